@@ -1,0 +1,1 @@
+"""Compares the speed of neuroevo with other evolution libraries."""

@@ -1,0 +1,1 @@
+"""Speed measurement on generated workloads."""
