@@ -1,0 +1,147 @@
+"""The settings of each problem, checked as they arrive from YAML or the command line."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from neuroevo.errors import require, require_choice
+
+MAX_LAGS = 10_000
+MAX_POINTS = 10_000_000
+TASKS = ("auto", "regression", "classification")
+
+
+@dataclass
+class AR:
+    """The signal x(n) = Σ coefficients[k] · x(n−1−k) + N(0, noise²), which starts at `initial`."""
+
+    name: str = "ar"
+    coefficients: Sequence[float] = (0.51, 0.05, -0.34, -0.01, 0.01, 0.01)
+    initial: Sequence[float] = (-1.0, 3.0, 6.0, -1.0, -4.0, -3.0)
+    points: int = 100
+    noise: float = 1.0
+    seed: int = 0
+    lags: int = 6
+    validation: float = 0.0
+    test: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.coefficients = _numbers("coefficients", self.coefficients)
+        self.initial = _numbers("initial", self.initial)
+        order = len(self.coefficients)
+        require(
+            len(self.initial) == order,
+            f"problem.initial has {len(self.initial)} values but problem.coefficients has "
+            f"{order}. Give one starting value per coefficient.",
+        )
+        _check_whole("lags", self.lags, 1, MAX_LAGS)
+        _check_whole("points", self.points, max(order, self.lags) + 1, MAX_POINTS)
+        _check_whole("seed", self.seed, 0, 2**63 - 1)
+        require(
+            _is_number(self.noise) and self.noise >= 0,
+            f"problem.noise={self.noise} must be a number, 0 or more.",
+        )
+        _check_shares(self.validation, self.test)
+
+
+@dataclass
+class Series:
+    """Predict one column from its own last `lags` values."""
+
+    name: str = "series"
+    target: str | None = None
+    lags: int = 12
+    validation: float = 0.15
+    test: float = 0.15
+    split_column: str | None = None
+    time: str | None = None
+
+    def __post_init__(self) -> None:
+        self.target = _column("target", self.target)
+        self.split_column = _column("split_column", self.split_column)
+        self.time = _column("time", self.time)
+        _check_whole("lags", self.lags, 1, MAX_LAGS)
+        _check_shares(self.validation, self.test)
+
+
+@dataclass
+class Table:
+    """Predict one or several columns from the others. `seed` shuffles the rows into splits."""
+
+    name: str = "table"
+    target: str | Sequence[str] | None = None
+    inputs: Sequence[str] | None = None
+    task: str = "auto"
+    validation: float = 0.15
+    test: float = 0.15
+    split_column: str | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        self.target = _columns("target", self.target)
+        self.inputs = _columns("inputs", self.inputs)
+        self.split_column = _column("split_column", self.split_column)
+        require_choice("problem.task", self.task, TASKS)
+        _check_whole("seed", self.seed, 0, 2**63 - 1)
+        _check_shares(self.validation, self.test)
+
+
+Problem = AR | Series | Table
+PROBLEMS: dict[str, type[Problem]] = {"ar": AR, "series": Series, "table": Table}
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str)
+
+
+def _check_whole(key: str, value: Any, low: int, high: int) -> None:
+    require(
+        type(value) is int and low <= value <= high,
+        f"problem.{key}={value} must be a whole number from {low:,} to {high:,}.",
+    )
+
+
+def _check_shares(validation: Any, test: Any) -> None:
+    for key, share in (("validation", validation), ("test", test)):
+        require(
+            _is_number(share) and 0 <= share < 1,
+            f"problem.{key}={share} must be a share of the rows, from 0 to below 1, such as 0.15.",
+        )
+    require(
+        validation + test < 1,
+        f"problem.validation={validation} and problem.test={test} leave no rows to train on. "
+        "Lower one of them.",
+    )
+
+
+def _numbers(key: str, values: Any) -> tuple[float, ...]:
+    require(
+        _is_list(values) and len(values) > 0 and all(map(_is_number, values)),
+        f"problem.{key}={values} must be a list of numbers, such as [0.5,-0.2].",
+    )
+    return tuple(map(float, values))
+
+
+def _column(key: str, name: Any) -> str | None:
+    """A column's name as text: a column called 2024 arrives as a number."""
+    require(
+        name is None or isinstance(name, str | int | float),
+        f"problem.{key}={name} must be the name of one column.",
+    )
+    return None if name is None else str(name)
+
+
+def _columns(key: str, names: Any) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    listed = names if _is_list(names) else [names]
+    require(
+        len(listed) > 0 and all(isinstance(name, str | int | float) for name in listed),
+        f"problem.{key}={names} must be a column's name, or a list such as [a,b].",
+    )
+    return tuple(map(str, listed))
