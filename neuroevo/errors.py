@@ -1,7 +1,10 @@
 """The one exception that is the user's to fix, and helpers that word it."""
 
 import difflib
+import math
 from collections.abc import Collection
+from numbers import Integral, Real
+from typing import TypeGuard
 
 
 class UserError(ValueError):
@@ -25,3 +28,25 @@ def suggest(typed: object, known: Collection[str], shown: int = 20) -> str:
 def require_choice(key: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise UserError(f"{key}={value} is not known. {suggest(value, choices)}")
+
+
+def is_number(value: object) -> TypeGuard[float]:
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(float(value)) < math.inf
+
+
+def require_number(key: str, value: object, low: float, high: float = math.inf) -> None:
+    require(
+        is_number(value) and low <= value <= high,
+        f"{key}={value} must be a number {_span(low, high)}.",
+    )
+
+
+def require_integer(key: str, value: object, low: int, high: float = math.inf) -> None:
+    require(
+        isinstance(value, Integral) and is_number(value) and low <= value <= high,
+        f"{key}={value} must be a whole number {_span(low, high)}.",
+    )
+
+
+def _span(low: float, high: float) -> str:
+    return f"from {low} to {high:,}" if high < math.inf else f"of {low} or more"

@@ -1,0 +1,69 @@
+"""The interface that backends share, and the choice between them."""
+
+from typing import Protocol, runtime_checkable
+
+import torch
+from torch import Tensor
+
+from neuroevo.backends.bmm import Bmm
+from neuroevo.errors import require
+from neuroevo.state import Headcounts, Operators, Population, Progress, Rates, Runs, Task
+
+
+class Backend(Protocol):
+    """The two steps that touch every gene."""
+
+    name: str
+    task: Task
+
+    def score(self, genomes: Tensor, dataset: Tensor, *, validation: bool = False) -> Tensor:
+        """The losses `[runs, individuals]`, each run on its data set; +inf where not finite."""
+
+    def breed(
+        self, genomes: Tensor, parents: Tensor, keys: Tensor, operators: Operators, rates: Rates
+    ) -> Tensor:
+        """Children, as `operators.variation.breed` defines them."""
+
+
+@runtime_checkable
+class RunsGenerations(Protocol):
+    """A backend that can take a GA through whole generations without coming back to Python."""
+
+    def run_generations(
+        self,
+        operators: Operators,
+        counts: Headcounts,
+        rates: Rates,
+        runs: Runs,
+        population: Population,
+        progress: Progress,
+        history: Tensor,
+    ) -> None:
+        """Update `population` and `progress` in place, and fill `history[run, generation]`."""
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    device = torch.device(name)
+    if device.type == "cuda":
+        found = torch.cuda.device_count()
+        require(
+            (device.index or 0) < found,
+            f"device={name} is not there: torch {torch.__version__} sees {found} CUDA devices. "
+            "Use device=auto or device=cpu.",
+        )
+    return device
+
+
+def choose_backend(name: str, task: Task) -> Backend:
+    """The named backend or, for `auto`, the fastest one for the task's device and dtype."""
+    inputs = task.train.inputs
+    if name == "bmm" or inputs.dtype != torch.float32:
+        return Bmm(task)
+    if inputs.is_cuda:
+        require(name == "auto", "backend=fused runs on the CPU. Use backend=bmm or device=cpu.")
+        return Bmm(task)
+    from neuroevo.backends.cpu import FusedCpu  # Numba is slow to import
+
+    return FusedCpu(task)

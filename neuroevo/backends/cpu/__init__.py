@@ -1,0 +1,111 @@
+"""The fused backend on the CPU: vectorised, threaded Numba kernels, in float32."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuroevo.backends.cpu import crew
+from neuroevo.backends.cpu.batches import score_all
+from neuroevo.backends.cpu.breeding import compiled_breeder
+from neuroevo.backends.cpu.generations import Desk, Plan, new_nursery, work
+from neuroevo.backends.cpu.scoring import aligned_empty, make_scorer, scratch_size
+from neuroevo.operators.variation import breed
+from neuroevo.settings import SELECTIONS
+from neuroevo.state import (
+    Headcounts,
+    Operators,
+    Population,
+    Progress,
+    Rates,
+    Runs,
+    Task,
+    map_tensors,
+)
+
+# In multiply-adds, of which a core does about 50,000 per microsecond.
+TASK_WORK = 200_000  # is worth claiming as one task
+CREW_WORK = 600_000  # of each generation is worth one more thread in its crew
+THREAD_WORK = 15_000_000  # is worth starting a thread
+BREEDING_WORK = 64  # per gene, as if it were that many more rows
+LARGEST_GROUP = 64
+
+
+class FusedCpu:
+    """Uses as many threads as `torch.get_num_threads()`; the results do not depend on that."""
+
+    name = "fused"
+    breed = staticmethod(breed)
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self._train = make_scorer(task.topology, task.loss, task.train)
+        self._validation = make_scorer(task.topology, task.loss, task.validation)
+
+    def score(self, genomes: Tensor, dataset: Tensor, *, validation: bool = False) -> Tensor:
+        scorer = self._validation if validation else self._train
+        runs, individuals, genes = genomes.shape
+        each = genes * scorer.tiles.shape[1] * scorer.tiles.shape[3]
+        slots = np.arange(_group(each, individuals), dtype=np.uint32)
+        board = crew.new_board(runs * -(-individuals // len(slots)))
+        losses = torch.empty(runs, individuals, dtype=torch.float32)
+        arrays = (genomes.detach().contiguous().numpy(), dataset.numpy(), slots, losses.numpy())
+        threads = _threads(runs * individuals * each // THREAD_WORK)
+        crew.together(
+            [partial(score_all, board, scorer, *arrays, self._desk()) for _ in range(threads)]
+        )
+        return losses
+
+    def run_generations(
+        self,
+        operators: Operators,
+        counts: Headcounts,
+        rates: Rates,
+        runs: Runs,
+        population: Population,
+        progress: Progress,
+        history: Tensor,
+    ) -> None:
+        """Crews take runs one after another. A pack has many small crews, one run has one."""
+        pack, size, genes = population.genomes.shape
+        each = genes * (self.task.train.inputs.shape[2] + BREEDING_WORK)
+        per_generation = each * operators.children
+        threads = _threads(pack * history.shape[1] * per_generation // THREAD_WORK)
+        crews = min(pack, threads)
+        helpers = min(threads // crews, max(1, per_generation // CREW_WORK)) - 1
+        group = _group(each, operators.children)
+        plan = Plan(
+            self._train,
+            self._validation,
+            compiled_breeder(operators.crossover, operators.mutation).address,
+            SELECTIONS.index(operators.selection),
+            group,
+            -(-operators.children // group),
+            map_tensors(Tensor.numpy, counts),
+            torch.stack(rates, 1).numpy(),
+            runs.seed.numpy(),
+            runs.dataset.numpy(),
+        )
+        state = [map_tensors(Tensor.numpy, each) for each in (population, progress, runs.limits)]
+        queue = crew.new_board(pack)
+        nurseries = [new_nursery(size, operators.children, genes) for _ in range(crews)]
+        calls = [
+            partial(work, member == 0, queue, plan, nursery, self._desk(), *state, history.numpy())
+            for nursery in nurseries
+            for member in range(1 + helpers)
+        ]
+        crew.together(calls, [nursery.board for nursery in nurseries])
+
+    def _desk(self) -> Desk:
+        return Desk(np.empty(LARGEST_GROUP), aligned_empty(scratch_size(self.task.topology)))
+
+
+def _threads(worthwhile: int) -> int:
+    return max(1, min(torch.get_num_threads(), worthwhile))
+
+
+def _group(work_each: int, count: int) -> int:
+    """How many genomes make a task: enough to repay the claim, and to share rows in cache."""
+    shared = min(8, count // (8 * torch.get_num_threads()))
+    return 2 * max(1, min(LARGEST_GROUP, max(shared, TASK_WORK // work_each)) // 2)

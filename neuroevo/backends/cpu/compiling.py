@@ -1,0 +1,103 @@
+"""How kernels are compiled, cached on disk, and joined to each other.
+
+The GA's loop is compiled once for all networks. It calls the two vector routines, which are small
+and specific to a topology or to a pair of operators, by address. A new shape then costs a
+fraction of a second.
+"""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from llvmlite import binding, ir
+from numba import types
+from numba.core.typing import Signature
+from numba.extending import intrinsic
+
+from neuroevo.backends.cpu.lanes import FLOAT32, Floats, Lanes
+from neuroevo.formulas import rebind
+
+FLOATS = types.CPointer(types.float32)
+_PACKAGE = Path(__file__).parents[2]
+_SOURCES = ("backends/cpu/*.py", "formulas/*.py", "network.py", "state.py")
+# Kernels allocate nothing, so they can do without Numba's atomic reference counts.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+
+kernel: Callable[..., Any] = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+
+
+def entry_point(function: Callable[..., Any]) -> Any:
+    """A kernel that Python calls: it releases the GIL and is cached on disk."""
+    function.__qualname__ = _cache_name(function.__name__)
+    return numba.njit(function, cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+
+
+def has_wide_vectors() -> bool:
+    """Whether kernels may use AVX-512, with its 32 registers of 16 floats."""
+    return "+avx512f" in _cpu_features()
+
+
+def traced(emit: Callable[..., Lanes], signature: Signature) -> Any:
+    """`emit`, a Python function of `Lanes` and `Floats`, as a function that kernels can call."""
+
+    def definition(typing_context: Any, *given: types.Type) -> Any:
+        def generate(context: Any, builder: ir.IRBuilder, _: Signature, arguments: Any) -> ir.Value:
+            operands: list[Floats | Lanes] = []
+            for index, wanted in enumerate(signature.args):
+                value = builder.extract_value(arguments[0], index)
+                value = context.cast(builder, value, given[index], wanted)
+                operands.append((Floats if wanted == FLOATS else Lanes)(builder, value))
+            return emit(*operands).value
+
+        return signature.return_type(types.StarArgTuple.from_types(given)), generate
+
+    return intrinsic(definition)
+
+
+def routine(
+    template: Callable[..., Any], body: Callable[..., Lanes], signature: Signature, *key: object
+) -> Any:
+    """Compile `template`, which only calls `body`, for `call`. `key` says what `body` depends on."""
+    function = rebind(template, {"__name__": template.__module__, "body": traced(body, signature)})
+    function.__qualname__ = _cache_name(template.__name__, *key)
+    return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
+
+
+@intrinsic
+def call(typing_context: Any, address: types.Type, *given: types.Type) -> Any:
+    """Call the `routine` at `address`, which returns a float32. An array goes as its address."""
+
+    def generate(context: Any, builder: ir.IRBuilder, _: Signature, arguments: Any) -> ir.Value:
+        operands = []
+        for index, kind in enumerate(given):
+            value = builder.extract_value(arguments[1], index)
+            is_array = isinstance(kind, types.Array)
+            operands.append(
+                context.make_array(kind)(context, builder, value).data if is_array else value
+            )
+        function = ir.FunctionType(FLOAT32, [operand.type for operand in operands])
+        return builder.call(builder.inttoptr(arguments[0], function.as_pointer()), operands)
+
+    return types.float32(address, types.StarArgTuple.from_types(given)), generate
+
+
+def _cache_name(name: str, *key: object) -> str:
+    # Numba names a cache file after the function, and notices edits to that function's file only.
+    # A file per key also keeps processes that compile at once out of each other's index.
+    digest = hashlib.sha256(repr((key, numba.__version__, _cpu_features())).encode() + _sources())
+    return f"{name}_{digest.hexdigest()[:20]}"
+
+
+@cache
+def _sources() -> bytes:
+    files = sorted(file for pattern in _SOURCES for file in _PACKAGE.glob(pattern))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+
+
+@cache
+def _cpu_features() -> str:
+    chosen: str | None = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
+    return binding.get_host_cpu_features().flatten() if chosen is None else chosen

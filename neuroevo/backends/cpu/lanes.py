@@ -1,0 +1,187 @@
+"""Vector registers for Numba kernels.
+
+Numba leaves vectorising to LLVM, which gives up on `exp` and on most loop nests. Inside a Numba
+intrinsic, a `Lanes` value is an explicit vector instead: Python's operators on it emit the
+instructions, so the shared formulas run on it as they are. LLVM splits a vector to fit any CPU.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+
+FLOAT32, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+
+
+def _operator(on_floats: str, on_integers: str, *, swap: bool = False) -> Callable[..., "Lanes"]:
+    def apply(self: "Lanes", other: "Lanes | float") -> "Lanes":
+        left, right = _matched(other, self) if swap else _matched(self, other)
+        if left.is_float:
+            # Fused multiply-adds are the only liberty: sums keep their order, and NaN its meaning.
+            emit = getattr(self.builder, on_floats)
+            return self.like(emit(left.value, right.value, flags=["contract"]))
+        return self.like(getattr(self.builder, on_integers)(left.value, right.value))
+
+    return apply
+
+
+def _comparison(symbol: str) -> Callable[..., "Lanes"]:
+    def apply(self: "Lanes", other: "Lanes | float") -> "Lanes":
+        left, right = _matched(self, other)
+        emit = self.builder.fcmp_ordered if left.is_float else self.builder.icmp_signed
+        return self.like(emit(symbol, left.value, right.value))
+
+    return apply
+
+
+class Lanes:
+    """A vector or a scalar in a kernel that is being compiled. Scalars broadcast."""
+
+    def __init__(self, builder: ir.IRBuilder, value: ir.Value) -> None:
+        self.builder = builder
+        self.value = value
+        self.width: int = getattr(value.type, "count", 1)
+        self.element: ir.Type = getattr(value.type, "element", value.type)
+        self.is_float = not isinstance(self.element, ir.IntType)
+
+    __add__ = __radd__ = _operator("fadd", "add")
+    __mul__ = __rmul__ = _operator("fmul", "mul")
+    __sub__, __rsub__ = _operator("fsub", "sub"), _operator("fsub", "sub", swap=True)
+    __truediv__, __rtruediv__ = _operator("fdiv", ""), _operator("fdiv", "", swap=True)
+    __floordiv__ = _operator("", "udiv")
+    __and__, __or__, __xor__ = _operator("", "and_"), _operator("", "or_"), _operator("", "xor")
+    __lshift__, __rshift__ = _operator("", "shl"), _operator("", "ashr")
+    __lt__, __le__ = _comparison("<"), _comparison("<=")
+    __gt__, __ge__ = _comparison(">"), _comparison(">=")
+
+    def __neg__(self) -> Self:
+        return self.like(self.builder.fneg(self.value))
+
+    def like(self, value: ir.Value) -> Self:
+        return type(self)(self.builder, value)
+
+    def spread(self, width: int) -> Self:
+        if width == self.width:
+            return self
+        vector = ir.VectorType(self.element, width)(ir.Undefined)
+        first = self.builder.insert_element(vector, self.value, INT32(0))
+        return self.like(self.builder.shuffle_vector(first, vector, _shaped(INT32, width)(None)))
+
+    def cast(self, element: ir.Type, instruction: str | None = None) -> Self:
+        if element == self.element:
+            return self
+        if instruction is None:
+            if self.is_float:
+                instruction = "fptosi"
+            elif isinstance(element, ir.IntType):
+                instruction = "sext" if element.width > self.element.width else "trunc"
+            else:
+                instruction = "sitofp"
+        emit = getattr(self.builder, instruction)
+        return self.like(emit(self.value, _shaped(element, self.width)))
+
+    def total(self) -> "Lanes":
+        """The sum of the lanes, by halves."""
+        if self.width == 1:
+            return self.like(self.builder.extract_element(self.value, INT32(0)))
+        half = ir.VectorType(INT32, self.width // 2)
+        low, high = (
+            self.like(self.builder.shuffle_vector(self.value, self.value, half(lanes.tolist())))
+            for lanes in np.arange(self.width).reshape(2, -1)
+        )
+        return (low + high).total()
+
+    def call(self, name: str, *operands: ir.Value, returns: ir.Type | None = None) -> Self:
+        """An LLVM intrinsic of this vector's type, by default with itself as the operand."""
+        operands = operands or (self.value,)
+        signature = ir.FunctionType(returns or self.value.type, [each.type for each in operands])
+        name = name.format(type=f"v{self.width}f32" if self.width > 1 else "f32")
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return self.like(self.builder.call(function, operands))
+
+
+class Floats:
+    """An address of float32 values."""
+
+    def __init__(self, builder: ir.IRBuilder, pointer: ir.Value) -> None:
+        self.builder = builder
+        self.pointer = pointer
+
+    def __add__(self, offset: Lanes | int) -> "Floats":
+        index = offset.value if isinstance(offset, Lanes) else INT64(offset)
+        return Floats(self.builder, self.builder.gep(self.pointer, [index], inbounds=True))
+
+    def load(self, width: int = 1, mask: Lanes | None = None) -> Lanes:
+        if mask is None:
+            return Lanes(self.builder, self.builder.load(self._of(width), align=4))
+        zeros = constant(self.builder, 0.0, width)
+        operands = (self._of(width), INT32(4), mask.value, zeros.value)
+        return zeros.call("llvm.masked.load.{type}.p0", *operands)
+
+    def store(self, lanes: Lanes, mask: Lanes | None = None) -> None:
+        if mask is None:
+            self.builder.store(lanes.value, self._of(lanes.width), align=4)
+        else:
+            operands = (lanes.value, self._of(lanes.width), INT32(4), mask.value)
+            lanes.call("llvm.masked.store.{type}.p0", *operands, returns=ir.VoidType())
+
+    def _of(self, width: int) -> ir.Value:
+        return self.builder.bitcast(self.pointer, _shaped(FLOAT32, width).as_pointer())
+
+
+class Variable:
+    """A value that a loop carries from one turn to the next, in a register."""
+
+    def __init__(self, first: Lanes) -> None:
+        self._builder = first.builder
+        self._slot = cgutils.alloca_once(first.builder, first.value.type)
+        self.set(first)
+
+    def get(self) -> Lanes:
+        return Lanes(self._builder, self._builder.load(self._slot))
+
+    def set(self, lanes: Lanes) -> None:
+        self._builder.store(lanes.value, self._slot)
+
+
+@contextmanager
+def loop(builder: ir.IRBuilder, count: Lanes | int) -> Iterator[Lanes]:
+    """A loop in the kernel. A Python loop, in contrast, repeats its body's instructions."""
+    with cgutils.for_range(
+        builder, count.value if isinstance(count, Lanes) else INT64(count)
+    ) as at:
+        yield Lanes(builder, at.index)
+
+
+def constant(builder: ir.IRBuilder, value: float, width: int = 1) -> Lanes:
+    return Lanes(builder, FLOAT32(value)).spread(width)
+
+
+def lane_numbers(builder: ir.IRBuilder, width: int) -> Lanes:
+    return Lanes(builder, ir.VectorType(INT32, width)(list(range(width))))
+
+
+def _shaped(element: ir.Type, width: int) -> ir.Type:
+    return ir.VectorType(element, width) if width > 1 else element
+
+
+def _matched(*operands: Any) -> list[Lanes]:
+    """The operands in one type and width. A Python number takes the type of its neighbour."""
+    traced = [each for each in operands if isinstance(each, Lanes)]
+    widest = max(traced, key=lambda each: getattr(each.element, "width", 0))
+    width = max(each.width for each in traced)
+    lifted = (
+        each if isinstance(each, Lanes) else widest.like(widest.element(each)) for each in operands
+    )
+    return [each.cast(widest.element).spread(width) for each in lifted]
+
+
+def where(condition: Lanes, chosen: Lanes | float, otherwise: Lanes | float) -> Lanes:
+    pair = _matched(chosen, otherwise)
+    width = max(condition.width, pair[0].width)
+    return condition.like(
+        condition.builder.select(condition.value, *(each.spread(width).value for each in pair))
+    )

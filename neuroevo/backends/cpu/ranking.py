@@ -1,0 +1,142 @@
+"""Selection and replacement for one run. They mirror `neuroevo.operators`, draw for draw."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.types import float32, int32, int64
+
+from neuroevo.backends.cpu.compiling import kernel, traced
+from neuroevo.backends.cpu.primitives import formulas
+from neuroevo.settings import SELECTIONS
+
+TOURNAMENT, TRUNCATION, ROULETTE, RANK, UNIVERSAL = range(len(SELECTIONS))
+
+draw = traced(formulas.draw, int32(int32, int32))
+entrant = traced(formulas.entrant, int32(int32, int32, int64))
+fitness = traced(formulas.fitness, int64(float32, float32))
+ticket = traced(formulas.ticket, int64(int32, int64))
+even_ticket = traced(formulas.even_ticket, int64(int32, int64, int64, int64))
+_SIGN = np.uint32(1 << 31)
+
+
+class Sorter(NamedTuple):
+    """Room for `sort`."""
+
+    items: np.ndarray  # uint64 [2, count]
+    counts: np.ndarray  # uint32 [4, 256]
+
+
+def new_sorter(count: int) -> Sorter:
+    return Sorter(np.empty((2, count), np.uint64), np.empty((4, 256), np.uint32))
+
+
+@kernel
+def sort(sorter: Sorter, keys: np.ndarray, order: np.ndarray) -> None:
+    """A stable argsort of uint32 `keys`. Radix passes have no branch to mispredict."""
+    items, spare, counts = sorter.items[0], sorter.items[1], sorter.counts
+    for digit in range(4):
+        for value in range(256):
+            counts[digit, value] = 0
+    for i in range(len(keys)):
+        items[i] = (np.uint64(keys[i]) << 32) | np.uint64(i)
+        for digit in range(4):
+            counts[digit, np.uint8(keys[i] >> 8 * digit)] += 1
+    for digit in range(4):
+        starts, before = counts[digit], np.uint32(0)
+        for value in range(256):
+            starts[value], before = before, np.uint32(before + starts[value])
+        for i in range(len(keys)):
+            value = np.uint8(items[i] >> (32 + 8 * digit))
+            spare[starts[value]] = items[i]
+            starts[value] += 1
+        items, spare = spare, items
+    for i in range(len(keys)):
+        order[i] = np.uint32(items[i])
+
+
+@kernel
+def sort_losses(sorter: Sorter, losses: np.ndarray, keys: np.ndarray, order: np.ndarray) -> None:
+    for i in range(len(losses)):
+        # Flipping bits this way orders floats as integers. Adding 0 makes -0 equal to 0.
+        bits = np.float32(losses[i] + np.float32(0)).view(np.uint32)
+        keys[i] = ~bits if bits & _SIGN else bits | _SIGN
+    sort(sorter, keys[: len(losses)], order)
+
+
+@kernel
+def fill_wheel(selection: int, losses: np.ndarray, wheel: np.ndarray) -> None:
+    """The running sum of tickets, for the selections that have any. `losses[0]` is finite."""
+    finite = leaders = 0
+    for loss in losses:
+        finite += loss < np.inf
+        leaders += loss == losses[0]
+    typical = losses[(leaders + finite - 1) // 2] - losses[0]
+    total = better = 0
+    for i in range(len(losses)):
+        if i < finite and selection == RANK:
+            better = better if losses[i] == losses[better] else i
+            total += len(losses) - better
+        elif i < finite:
+            total += fitness(losses[i] - losses[0], typical if typical > 0 else np.float32(1))
+        wheel[i] = total
+
+
+@kernel
+def shuffle(sorter: Sorter, key: int, parents: int, keys: np.ndarray, places: np.ndarray) -> None:
+    """Each parent's place among the evenly spaced pointers of universal sampling."""
+    for parent in range(parents):
+        keys[parent] = draw(key, parent)
+    sort(sorter, keys[:parents], places)
+
+
+@kernel
+def tournament_winner(key: int, size: int, breeders: int) -> int:
+    winner = entrant(key, 0, breeders)
+    for turn in range(1, size):
+        winner = min(winner, entrant(key, turn, breeders))
+    return winner
+
+
+@kernel
+def ticket_holder(wheel: np.ndarray, ticket: int) -> int:
+    low, count = 0, len(wheel)
+    while count > 1:
+        half = count >> 1
+        low += half * (wheel[np.uint64(low + half - 1)] <= ticket)
+        count -= half
+    return low
+
+
+@kernel
+def replace(
+    slots: np.ndarray,
+    losses: np.ndarray,
+    child_losses: np.ndarray,
+    order: np.ndarray,
+    kept_parents: int,
+    kept_children: int,
+    merged_slots: np.ndarray,
+    merged_losses: np.ndarray,
+) -> None:
+    """Merge the ranked parents and children. Genomes stay where they are; only `slots` move.
+
+    `slots` lists the population by rank and then the children by birth. Afterwards it lists the
+    survivors by rank and then the slots that are free for the next children.
+    """
+    size = len(losses)
+    parent = child = 0
+    for rank in range(size):
+        if child == kept_children or (
+            parent < kept_parents and losses[parent] <= child_losses[order[child]]
+        ):
+            merged_slots[rank], merged_losses[rank] = slots[parent], losses[parent]
+            parent += 1
+        else:
+            merged_slots[rank] = slots[size + order[child]]
+            merged_losses[rank] = child_losses[order[child]]
+            child += 1
+    # Each surviving child hands its place in the list to a parent that did not survive.
+    for survivor in range(child):
+        slots[size + order[survivor]] = slots[parent + survivor]
+    for rank in range(size):
+        slots[rank], losses[rank] = merged_slots[rank], merged_losses[rank]

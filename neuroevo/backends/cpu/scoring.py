@@ -1,0 +1,147 @@
+"""One genome's loss: the whole network in one pass over the rows, a tile of rows at a time."""
+
+from functools import cache, partial
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from neuroevo.backends.cpu.compiling import FLOATS, call, has_wide_vectors, kernel, routine
+from neuroevo.backends.cpu.lanes import Floats, Lanes, Variable, constant, loop
+from neuroevo.backends.cpu.primitives import exp, formulas, log
+from neuroevo.formulas.losses import ERROR_OF_LOSS, SOFTMAX_LOSSES
+from neuroevo.network import Layer, Topology
+from neuroevo.state import Patterns
+
+# Rows per tile, and units summed at once: together they fill three quarters of the registers.
+TILE, UNITS = (32, 12) if has_wide_vectors() else (16, 6)
+# Rows that stay in cache while a group of genomes passes over them, and are summed in float32.
+BLOCK = 2048 // TILE
+
+
+class Scorer(NamedTuple):
+    address: int
+    tiles: np.ndarray  # [datasets, tiles, inputs + targets + weights, TILE]
+
+
+def make_scorer(topology: Topology, loss: str, patterns: Patterns | None) -> Scorer:
+    tiles = np.empty((1, 0, 0, TILE), np.float32) if patterns is None else _tiled(patterns)
+    return Scorer(_compiled(topology, loss).address, tiles)
+
+
+def scratch_size(topology: Topology) -> int:
+    return 2 * max(topology.sizes[1:]) * TILE
+
+
+@kernel
+def score_group(
+    scorer: Scorer,
+    dataset: int,
+    genomes: np.ndarray,
+    slots: np.ndarray,
+    losses: np.ndarray,
+    sums: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    """Set `losses[i]` to the loss of `genomes[slots[i]]`, or +inf if it is not finite."""
+    tiles = scorer.tiles[dataset]
+    for i in range(len(slots)):
+        sums[i] = 0.0
+    for first in range(0, len(tiles), BLOCK):
+        count = min(BLOCK, len(tiles) - first)
+        for i in range(len(slots)):
+            sums[i] += call(scorer.address, genomes[slots[i]], tiles[first], count, scratch)
+    for i in range(len(slots)):
+        loss = np.float32(sums[i])
+        losses[i] = loss if abs(loss) < np.inf else np.inf
+
+
+def aligned_empty(*shape: int) -> np.ndarray:
+    """A float32 array on a cache line's boundary: a vector across two lines loads half as fast."""
+    size = int(np.prod(shape))
+    spare = np.empty(size + 16, np.float32)
+    return spare[-spare.ctypes.data % 64 // 4 :][:size].reshape(shape)
+
+
+def _tiled(patterns: Patterns) -> np.ndarray:
+    datasets, outputs, rows = patterns.targets.shape
+    columns = np.concatenate([each.numpy() for each in patterns], axis=1)
+    columns = np.pad(columns, ((0, 0), (0, 0), (0, -rows % TILE)), mode="edge")
+    columns[:, -outputs:, rows:] = 0
+    tiles = aligned_empty(datasets, columns.shape[2] // TILE, columns.shape[1], TILE)
+    tiles[:] = columns.reshape(datasets, columns.shape[1], -1, TILE).swapaxes(1, 2)
+    return tiles
+
+
+@cache
+def _compiled(topology: Topology, loss: str) -> Any:
+    signature = types.float32(FLOATS, FLOATS, types.int64, FLOATS)
+    return routine(_score, partial(_weighted_error, topology, loss), signature, topology, loss)
+
+
+body: Any = None  # `routine` binds this
+
+
+def _score(genome: Any, tiles: Any, count: Any, scratch: Any) -> Any:
+    return body(genome, tiles, count, scratch)
+
+
+def _weighted_error(
+    topology: Topology, loss: str, genome: Floats, tiles: Floats, count: Lanes, scratch: Floats
+) -> Lanes:
+    inputs, outputs = topology.sizes[0], topology.sizes[-1]
+    error = getattr(formulas, ERROR_OF_LOSS[loss])
+    halves = cycle([scratch, scratch + scratch_size(topology) // 2])
+    total = Variable(constant(count.builder, 0.0, TILE))
+    with loop(count.builder, count) as index:
+        signal = tile = tiles + index * ((inputs + 2 * outputs) * TILE)
+        for layer, result in zip(topology.layers(), halves, strict=False):
+            _dense(layer, genome + layer.offset, signal, result)
+            signal = result
+        shift = _log_sum_exp(signal, outputs) if loss in SOFTMAX_LOSSES else 0.0
+        with loop(count.builder, outputs) as unit:
+            target, weight = _row(tile, unit + inputs), _row(tile, unit + inputs + outputs)
+            total.set(total.get() + weight * error(_row(signal, unit) - shift, target))
+    return total.get().total()
+
+
+def _dense(layer: Layer, weights: Floats, signal: Floats, result: Floats) -> None:
+    passes = -(-layer.units // UNITS)
+    units = -(-layer.units // passes)  # even passes: 16 units as 8 + 8, not 12 + 4
+    whole, rest = divmod(layer.units, units)
+    with loop(weights.builder, whole) as index:
+        first = index * units
+        _units(layer, units, weights + first * layer.stride, signal, result + first * TILE)
+    if rest:
+        done = whole * units
+        _units(layer, rest, weights + done * layer.stride, signal, result + done * TILE)
+
+
+def _units(layer: Layer, count: int, weights: Floats, signal: Floats, result: Floats) -> None:
+    """`count` units on one tile. Their sums stay in registers, and each input is loaded once."""
+    own = [weights + unit * layer.stride for unit in range(count)]
+    zero = constant(weights.builder, 0.0)
+    sums = [
+        Variable(((each + layer.inputs).load() if layer.bias else zero).spread(TILE))
+        for each in own
+    ]
+    with loop(weights.builder, layer.inputs) as index:
+        value = _row(signal, index)
+        for total, each in zip(sums, own, strict=True):
+            total.set(total.get() + value * (each + index).load())
+    for unit, total in enumerate(sums):
+        (result + unit * TILE).store(getattr(formulas, layer.activation)(total.get()))
+
+
+def _log_sum_exp(signal: Floats, count: int) -> Lanes:
+    peak, total = Variable(_row(signal, 0)), Variable(constant(signal.builder, 0.0, TILE))
+    with loop(signal.builder, count) as unit:
+        peak.set(formulas.at_least(peak.get(), _row(signal, unit)))
+    with loop(signal.builder, count) as unit:
+        total.set(total.get() + exp(_row(signal, unit) - peak.get()))
+    return peak.get() + log(total.get())
+
+
+def _row(signal: Floats, index: Lanes | int) -> Lanes:
+    return (signal + index * TILE).load(TILE)

@@ -1,0 +1,1 @@
+"""The loop: generations, stopping, history and checkpoints."""

@@ -1,0 +1,32 @@
+"""The formulas as tensor ops."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from neuroevo.formulas import bind
+
+
+def _cast(dtype: torch.dtype) -> Callable[[Tensor | int], Tensor]:
+    # A constant becomes a CPU scalar, which CUDA ops take as an argument, with no copy.
+    return lambda value: torch.as_tensor(value, dtype=dtype)
+
+
+formulas = bind(
+    {
+        "exp": torch.exp,
+        "log": torch.log,
+        "sqrt": torch.sqrt,
+        "absolute": torch.abs,
+        "where": torch.where,
+        "at_least": torch.clamp_min,
+        "at_most": torch.clamp_max,
+        "to_float32": _cast(torch.float32),
+        "to_int32": _cast(torch.int32),
+        "to_int64": _cast(torch.int64),
+        # One pass over memory instead of four, with gradients that stay finite.
+        "sigmoid": torch.sigmoid,
+        "tanh": torch.tanh,
+    }
+)

@@ -1,0 +1,52 @@
+"""What a population's losses decide: who breeds, and when a run stops."""
+
+from neuroevo.formulas.draws import SELECT, below, draw
+from neuroevo.formulas.primitives import Array, to_int64, where
+
+INFINITY = float("inf")
+
+STOP_REASONS = ("running", "generations", "patience", "diversity", "target", "overflow")
+RUNNING, GENERATIONS, PATIENCE, DIVERSITY, TARGET, OVERFLOW = range(len(STOP_REASONS))
+
+
+def entrant(key: Array, turn: Array, count: Array) -> Array:
+    """One of the best `count` individuals. A tournament's winner is its entrant of lowest rank."""
+    return below(draw(key, SELECT + turn), count)
+
+
+def fitness(gap: Array, typical_gap: Array) -> Array:
+    """Roulette tickets for a loss `gap` above the best: the typical gap gets a quarter as many.
+
+    They are integers, so that their running sum is exact in any order and on any device.
+    """
+    share = 1.0 / (1.0 + gap / typical_gap)
+    return to_int64(share * share * 2.0**24) + 1
+
+
+def ticket(key: Array, tickets: Array) -> Array:
+    """One of `tickets` tickets, which may be more than 2³²."""
+    bits = to_int64(draw(key, SELECT)) & 0x7FFFFFFF
+    return (tickets >> 31) * bits + (((tickets & 0x7FFFFFFF) * bits) >> 31)
+
+
+def even_ticket(key: Array, place: Array, count: Array, tickets: Array) -> Array:
+    """Number `place` of `count` evenly spaced tickets, which one draw shifts together."""
+    whole = tickets // count
+    return place * whole + (place * (tickets - whole * count) + ticket(key, tickets)) // count
+
+
+def stop_reason(
+    generation: Array,
+    stalled: Array,
+    loss: Array,
+    diversity: Array,
+    generations: Array,
+    patience: Array,
+    target: Array,
+    least_diversity: Array,
+) -> Array:
+    reason = where(generation >= generations, GENERATIONS, generation * 0 + RUNNING)
+    reason = where(stalled >= patience, PATIENCE, reason)
+    reason = where(diversity <= least_diversity, DIVERSITY, reason)
+    reason = where(loss <= target, TARGET, reason)
+    return where(loss < INFINITY, reason, OVERFLOW)
