@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuroevo.errors import require
+
 SPLITS = ("train", "validation", "test")
+MAX_INPUT_VALUES = 250_000_000  # 2 GB
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,10 @@ class Split:
     def __len__(self) -> int:
         return len(self.inputs)
 
+    def take(self, rows: NDArray[np.intp]) -> "Split":
+        labels = [self.labels[row] for row in rows.tolist()]
+        return Split(self.inputs[rows], self.targets[rows], labels)
+
 
 @dataclass(frozen=True)
 class InputColumn:
@@ -29,6 +36,16 @@ class InputColumn:
     name: str
     categories: tuple[str, ...] = ()
     fill: float = 0.0  # stands in for an empty cell of a numeric column
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """When a series has values: every `step` units, except at the steps that are `closed`."""
+
+    unit: str  # "month", "microsecond", or "number" for a time column of plain numbers
+    step: float
+    cycle: int = 1  # steps in the day, week or year over which `closed` repeats
+    closed: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,14 +58,15 @@ class Schema:
     classes: tuple[str, ...] = ()
     lags: int = 0
     columns: tuple[InputColumn, ...] = ()  # table: the file's columns behind `features`
-    time: str | None = None  # series: the time column
-    period: str | None = None  # series: the time between values, such as "7 days"
+    time: tuple[str, ...] = ()  # series: the time column, or those that together give the time
+    calendar: Calendar | None = None
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Schema":
         """The inverse of `dataclasses.asdict`, also after a trip through JSON."""
         columns = tuple(InputColumn(**_tupled(column)) for column in stored.get("columns", ()))
-        return cls(**_tupled(stored) | {"columns": columns})
+        calendar = Calendar(**_tupled(stored["calendar"])) if stored.get("calendar") else None
+        return cls(**_tupled({**stored, "columns": columns, "calendar": calendar}))
 
 
 @dataclass(frozen=True)
@@ -57,6 +75,14 @@ class Dataset:
     splits: dict[str, Split]  # keyed by SPLITS; a split with no rows is absent
     notes: list[str] = field(default_factory=list)  # how the file was understood
     true_coefficients: tuple[float, ...] | None = None  # of a generated signal, lag 1 first
+
+
+def require_size(rows: int, features: int, remedy: str) -> None:
+    require(
+        rows * features <= MAX_INPUT_VALUES,
+        f"{rows:,} rows of {features:,} inputs are over the limit of {MAX_INPUT_VALUES:,} values. "
+        f"Use fewer rows, or {remedy}.",
+    )
 
 
 def _tupled(stored: Mapping[str, Any]) -> dict[str, Any]:

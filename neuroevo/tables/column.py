@@ -1,0 +1,66 @@
+"""A column's cells as they were typed, with where each came from."""
+
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Rows = NDArray[Any]  # row indices, or a mask
+
+# What people and programs write in place of a number or a date. In a text column these are words.
+NO_VALUE = (
+    r"(?i)^(|n/?[ad]|n\.[ad]\.|s/d|nan|nat|null|none|missing|[-–—.?]|--+"
+    r"|#[¡¿]?(n/[ad]|div/0!|[a-zú]+[!?]))$"
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    cells: pa.Array  # trimmed text, or the numbers or categories of a typed source
+    lines: NDArray[np.int64]
+    unit: str = "line"  # what `lines` counts
+    stored: NDArray[np.float64] | None = None  # a workbook's number cells; NaN for the others
+
+    @cached_property
+    def text(self) -> pa.Array:
+        return pc.fill_null(pc.cast(self.cells, pa.string()), "")
+
+    @property
+    def is_typed_number(self) -> bool:
+        return pa.types.is_integer(self.cells.type) or pa.types.is_floating(self.cells.type)
+
+    def take(self, rows: Rows) -> "Column":
+        cells = self.cells.filter(rows) if rows.dtype == bool else self.cells.take(rows)
+        stored = None if self.stored is None else self.stored[rows]
+        return Column(self.name, cells, self.lines[rows], self.unit, stored)
+
+    def distinct(self) -> tuple[list[str], NDArray[np.int32]]:
+        """The distinct texts in order of appearance, and each row's index into them."""
+        encoded = self.text.dictionary_encode()
+        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+    def cite(self, row: int | np.integer) -> str:
+        """A cell as messages name it."""
+        value = self.text[int(row)].as_py()
+        shown = value if len(value) <= 40 else value[:37] + "..."
+        return f"{shown!r} on {self.unit} {self.lines[row]}, column {self.name}"
+
+
+def matches(text: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
+
+
+def tidy(word: str) -> str:
+    """One spelling for texts that look the same: composed accents, single plain spaces."""
+    return " ".join(unicodedata.normalize("NFC", word).split())
+
+
+def fold(word: str) -> str:
+    """A key under which texts that differ only in case, width or spacing are equal."""
+    return tidy(unicodedata.normalize("NFKC", word).casefold())

@@ -1,0 +1,44 @@
+"""Chooses the reader by a file's first bytes, since its extension often misleads."""
+
+from pathlib import Path
+
+import pyarrow as pa
+
+from neuroevo.errors import UserError, require
+from neuroevo.tables.delimited import read_delimited
+from neuroevo.tables.options import ReadOptions
+from neuroevo.tables.table import Table
+from neuroevo.tables.workbook import read_workbook
+
+MAX_FILE_BYTES = 10**9
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_file(path: Path, options: ReadOptions) -> Table:
+    try:
+        require(path.exists(), f"There is no file {path}. Check the name and the folder.")
+        require(path.is_file(), f"{path} is not a file. Name a CSV, xlsx or Parquet file.")
+        size = path.stat().st_size
+        require(size > 0, f"{path.name} is empty.")
+        require(size <= MAX_FILE_BYTES, f"{path.name} is over the limit of 1 GB. Use fewer rows.")
+        with path.open("rb") as file:
+            mark = file.read(4)
+        if mark in _WORKBOOK_MARKS:
+            return read_workbook(path, options)
+        return _read_parquet(path, options) if mark == b"PAR1" else read_delimited(path, options)
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror or error}.") from None
+
+
+def _read_parquet(path: Path, options: ReadOptions) -> Table:
+    import pyarrow.parquet  # slow to import, and seldom needed
+
+    try:
+        table = pyarrow.parquet.ParquetFile(path).read()
+    except pa.ArrowException:
+        raise UserError(f"{path.name} is a damaged Parquet file. Export it again.") from None
+    # pandas saves an unnamed index as a column; row numbers are no data, but dates are.
+    table = table.drop_columns(
+        [f.name for f in table.schema if f.name == "__index_level_0__" and f.type == pa.int64()]
+    )
+    return Table.from_arrays(path.name, table.column_names, table.columns, options)
