@@ -32,7 +32,7 @@ def find_calendar(times: Times) -> Calendar:
     step = sizes[counts.argmax()] if 4 * counts.max() >= len(gaps) else np.median(gaps)
     if unit == "number" or step != int(step):
         return Calendar(unit, float(step))
-    step = int(step)
+    step = max(1, int(step))
     if unit == "microsecond" and step < _WEEK and (gaps % step).any() and not (gaps % _DAY).any():
         step = _DAY  # some days of each week, such as Mondays and Thursdays
     if not (gaps % step).any():

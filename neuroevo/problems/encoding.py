@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from neuroevo.errors import require
 from neuroevo.problems.dataset import InputColumn, require_size
-from neuroevo.tables.column import Column, Rows, fold, tidy
+from neuroevo.problems.splitting import names_splits
+from neuroevo.tables.column import NO_VALUE, Column, Rows, fold, matches, tidy
 from neuroevo.tables.table import Table
 
 MAX_CATEGORIES = 1000
@@ -90,7 +91,7 @@ def category_indices(
     words, index = column.distinct()
     known = {_key(category): i for i, category in enumerate(categories)}
     found = np.array([known.get(_key(word), -1) for word in words])[index]
-    unseen = (found < 0) & np.array([bool(word) for word in words])[index]
+    unseen = (found < 0) & ~matches(column.text, NO_VALUE)
     if unseen.any():
         table.note(
             f"Values of {name} that no training row has count as empty ({unseen.sum():,}); the "
@@ -119,12 +120,14 @@ def _fit(table: Table, name: str, rows: Rows | None, chosen: bool) -> InputColum
     categories = find_categories(column)
     if not categories or (distinct == 1 and not chosen):
         return "it has the same text throughout"
+    if not chosen and names_splits(categories):
+        return "it names splits; problem.split_column uses them"
     return InputColumn(name, categories)
 
 
 def _key(word: str) -> str:
-    """Yes and YES are one value, and so are 1 and 1.0. In codes such as Aa, case has meaning."""
-    folded = fold(word)
+    """One key for Yes, YES and yes., or for 1 and 1.0. In codes such as Aa, case counts."""
+    folded = fold(word).removesuffix(".")
     if len(word) <= 2 and folded not in ("no", "si", "sí"):
         return word
     return re.sub(r"^(-?\d+)[.,]0$", r"\1", folded)

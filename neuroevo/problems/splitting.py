@@ -1,5 +1,6 @@
 """Gives each row its part: an index into `SPLITS`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -43,6 +44,10 @@ def shuffled(groups: NDArray[np.intp], validation: float, test: float, seed: int
     parts = np.empty(len(groups), np.intp)
     parts[order[np.argsort(place, kind="stable")]] = in_order(len(groups), validation, test)
     return parts
+
+
+def names_splits(words: Sequence[str]) -> bool:
+    return len(words) > 1 and all(word.lower() in _PART_OF for word in words)
 
 
 def from_column(column: "Column") -> Parts:

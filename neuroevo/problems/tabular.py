@@ -102,10 +102,8 @@ def _targets(table: Table, names: Sequence[str], classes: Sequence[str]) -> NDAr
         if name not in table:
             continue
         if classes:
-            rows = np.flatnonzero(~matches(table.column(name).text, _NO_CLASS))
-            if len(rows):
-                index = category_indices(table, name, classes, rows)
-                targets[rows, output] = np.where(index < 0, np.nan, index)
+            index = category_indices(table, name, classes)
+            targets[:, output] = np.where(index < 0, np.nan, index)
         else:
             targets[:, output] = table.numbers(name)
     return targets

@@ -10,8 +10,8 @@ from neuroevo.errors import UserError, require
 from neuroevo.problems import calendars
 from neuroevo.problems.calendars import Times
 from neuroevo.problems.dataset import Calendar
-from neuroevo.tables.column import NO_VALUE, Column, fold, matches
-from neuroevo.tables.dates import format_dates, parse_dates
+from neuroevo.tables.column import Column, fold, matches
+from neuroevo.tables.dates import format_dates, is_coded, parse_dates
 from neuroevo.tables.table import Table
 
 _DATE = {"date", "datetime", "timestamp", "ds", "datum", "fecha", "data"}
@@ -20,8 +20,6 @@ _MONTH = {"month", "mes", "mês"}
 _DAY = {"day", "día", "dia"}
 _CLOCK = {"time", "hour", "hora"}
 _COUNTER = {"t", "n", "step", "period", "periodo", "período", "week", "semana", "tiempo", "tempo"}
-_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?$"
-_SPREADSHEET_DATE = r"^[2-6]\d{4}(\.\d+)?$"  # 1954 to 2091
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def find_time_columns(table: Table, taken: set[str]) -> tuple[str, ...]:
         f"{' and '.join(dates)} all hold dates. Choose the time column with problem.time=NAME.",
     )
     if dates:
-        clocks = [n for n in named(_CLOCK) if _all_match(table.column(n), r"^\d{1,2}:\d\d")]
+        clocks = [n for n in named(_CLOCK) if table.column(n).all_match(r"^\d{1,2}:\d\d")]
         has_clock = matches(table.column(dates[0]).text, ":").any()
         return (dates[0], *([] if has_clock else clocks[:1]))
     if named(_YEAR) and named(_MONTH):
@@ -71,9 +69,7 @@ def find_time_columns(table: Table, taken: set[str]) -> tuple[str, ...]:
     if sure := named(_DATE - {"data"}) + named(_YEAR):
         return (sure[0],)
     for name in names:
-        column = table.column(name)
-        likely = fold(name) in _COUNTER | _MONTH | _DAY | _CLOCK | _DATE
-        if kinds[name] == "number" and (likely or _all_match(column, _COMPACT_DATE)):
+        if kinds[name] == "number" and fold(name) in _COUNTER | _MONTH | _DAY | _CLOCK | _DATE:
             gaps = np.diff(np.sort(table.numbers(name)))
             # Times are distinct and mostly evenly spaced, unlike a measurement called t.
             if len(gaps) and gaps.min() > 0 and np.median(gaps) < 1.2 * gaps.min():
@@ -122,12 +118,6 @@ def _steps_between_lines(lines: NDArray[np.int64], columns: int) -> NDArray[np.i
     return gaps if columns == 1 and (gaps == 1).any() else np.ones_like(gaps)
 
 
-def _all_match(column: Column, pattern: str) -> bool:
-    return all(
-        matches(text, f"{pattern}|{NO_VALUE}").all() for text in (column.text[:9], column.text)
-    )
-
-
 def _read_times(table: Table, names: tuple[str, ...], rows: NDArray) -> tuple[Column, Times]:
     column = table.column(names[0], rows)
     if len(names) > 1:
@@ -135,8 +125,8 @@ def _read_times(table: Table, names: tuple[str, ...], rows: NDArray) -> tuple[Co
         joined = pc.binary_join_element_wise(*parts, " ")
         column = Column(" and ".join(names), joined, column.lines, column.unit)
         return column, parse_dates(column, table.options.date_order)[0]
-    serial = fold(column.name) not in _COUNTER and _all_match(column, _SPREADSHEET_DATE)
-    if table.kind(column.name) == "number" and not (serial or _all_match(column, _COMPACT_DATE)):
+    coded = fold(column.name) not in {"t", "n", "step"} and is_coded(column)
+    if table.kind(column.name) == "number" and not coded:
         return column, table.numbers(column.name, rows)
     return column, table.dates(column.name, rows)
 

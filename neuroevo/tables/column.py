@@ -45,6 +45,11 @@ class Column:
         encoded = self.text.dictionary_encode()
         return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
+    def all_match(self, pattern: str) -> bool:
+        """Whether every filled cell matches. The first few usually settle it."""
+        parts = (self.take(np.arange(min(9, len(self.lines)))), self)
+        return all(matches(part.text, f"{pattern}|{NO_VALUE}").all() for part in parts)
+
     def cite(self, row: int | np.integer) -> str:
         """A cell as messages name it."""
         value = self.text[int(row)].as_py()

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from neuroevo.errors import UserError
-from neuroevo.tables.column import NO_VALUE, Column, matches
+from neuroevo.tables.column import NO_VALUE, Column, fold, matches
 
 Dates = NDArray[np.datetime64]
 TICK = "datetime64[us]"
@@ -42,6 +42,18 @@ _WEEK = {"w"}
 _CLOCK = r"\d{1,2}:\d\d"
 _LAST_SHORT_YEAR = 40  # 40 is 2040 and 41 is 1941
 _SPREADSHEET_DAY_ZERO = np.datetime64("1899-12-30", "us")
+_SERIAL = r"^[2-6]\d{4}(\.\d+)?$"  # a spreadsheet's day count, for 1954 to 2091
+_COMPACT = r"^(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?$"
+_DATE_NAME = re.compile(r"(?<!to )\b(date|datetime|datum|ds|fecha)\b|^data d[aeo] ")
+
+
+def is_coded(column: Column) -> bool:
+    """Whether a column's numbers could all be dates, as 45322 or 20240131."""
+    return column.all_match(_SERIAL) or column.all_match(_COMPACT)
+
+
+def is_date_name(name: str) -> bool:
+    return bool(_DATE_NAME.search(fold(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name))))
 
 
 def is_date(cell: str) -> bool:
@@ -59,7 +71,7 @@ def parse_dates(column: Column, order: str | None) -> tuple[Dates, str | None]:
         return dates, None
     except pa.ArrowInvalid:
         pass  # not all ISO 8601
-    if matches(filled.text, r"^\d{5}(\.\d+)?$").all():
+    if matches(filled.text, _SERIAL).all():
         seconds = np.round(pc.cast(filled.text, pa.float64()).to_numpy() * 86_400)
         dates[known] = _SPREADSHEET_DAY_ZERO + seconds.astype("timedelta64[s]")
         return dates, None

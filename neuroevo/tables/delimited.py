@@ -1,5 +1,6 @@
 """CSV, TSV and their kin."""
 
+import codecs
 import csv
 import io
 import re
@@ -7,11 +8,11 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from bs4.dammit import UnicodeDammit
 from numpy.typing import NDArray
 
 from neuroevo.errors import UserError, require
@@ -45,35 +46,31 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
     header = find_header(rows)
     skipped = ends[header.skipped - 1] if header.skipped else 0
     data = "".join(text.split("\n", skipped)[skipped:]).rstrip("\n")
-    width = max(map(len, rows[max(header.skipped - 1, 0) :][:2]), default=1)
-    width = max(width, len(header.names), 1)
+    width = max(1, len(header.names), *map(len, rows[header.skipped :]))
     arrays, lines = _split_regular(data, separator, width) or _split_ragged(
         data, separator, width, skipped
     )
     body = [Column("", pc.utf8_trim(a, " \t\n\0\xa0\u3000"), lines + skipped) for a in arrays]
-    if header.names:
-        _require_no_overflow(body[len(header.names) :], len(header.names))
+    _require_no_overflow(body, len(header.names) or width)
     columns, layout_notes = arrange(path.name, header, body)
     return Table(path.name, columns, options, notes + layout_notes, separator in "," + _ONE_COLUMN)
 
 
 def _decode(path: Path, encoding: str | None) -> tuple[str, list[str]]:
-    # Among all code pages, a few accents in a sea of digits are misread as often as not.
-    candidates = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    found = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=candidates, threshold=100, preemptive_behaviour=False
-    ).best()
-    text = str(found)
+    # A fixed order: statistical detectors misread a few accents in a sea of digits.
+    found = UnicodeDammit(
+        path.read_bytes(), [encoding] if encoding else [], user_encodings=["utf-8", "cp1252"]
+    )
+    text, used = found.unicode_markup or "", codecs.lookup(found.original_encoding or "utf-8").name
+    binary = len(re.findall(r"[\0-\x08]", text[:1000])) > 2 + len(text[:1000]) / 50
     require(
-        found is not None and text.count("\0", 0, 1000) <= len(text[:1000]) / 4,
+        not binary and not found.contains_replacement_characters,
         f"{path.name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as "
         "CSV, xlsx or Parquet, or name its encoding, as in encoding=cp1251.",
     )
     if "\r" in text:
-        text = re.sub("\r+\n?", "\n", text) if "\r\r\n" in text else text.replace("\r\n", "\n")
-        text = text.replace("\r", "\n")
-    windows = found is not None and found.encoding == "cp1252" and not text.isascii()
-    return text, ["The text is read as Windows-1252."] * windows
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text, [] if used == "utf-8" else [f"The text is read as {used}."]
 
 
 def _head_rows(head: str, separator: str) -> tuple[list[list[str]], list[int]]:
@@ -129,13 +126,15 @@ def _split_regular(data: str, separator: str, width: int) -> Body | None:
 
 def _split_ragged(data: str, separator: str, width: int, skipped: int) -> Body:
     """Rows of any length, and cells of several lines. Strict, so a stray quote eats no rows."""
-    padding = re.escape(separator) + r"\n"
-    data = re.sub(rf'" +(?=[{padding}]|$)', '"', data) if separator != " " else data
+    if separator != " " and '" ' in data:  # the csv module refuses spaces after a quoted cell
+        data = re.sub(rf'(?<![^{re.escape(separator)}\n]) *+("(?:[^"]++|"")*+") *', r"\1", data)
     reader = csv.reader(io.StringIO(data), delimiter=separator, skipinitialspace=True, strict=True)
     cells: list[str] = []
     sizes, ends = [], [0]
     try:
         for row in reader:
+            if len(row) > width:  # one more column takes all the excess
+                row[width:] = ["".join(row[width:])]
             cells += row
             sizes.append(len(row))
             ends.append(reader.line_num)
@@ -146,19 +145,15 @@ def _split_ragged(data: str, separator: str, width: int, skipped: int) -> Body:
         ) from None
     flat, size = pa.array([*cells, ""], pa.string()), np.array(sizes, np.int64)
     first = np.cumsum(size) - size
-    # One column past the expected ones is enough to show that a row is too long.
-    shown = min(size.max(initial=0), 2 * width + 1)
-    arrays = [
-        flat.take(np.where(c < size, first + c, len(cells))) for c in range(max(shown, width))
-    ]
+    arrays = [flat.take(np.where(c < size, first + c, len(cells))) for c in range(width + 1)]
     return arrays, np.array(ends[:-1], np.int64) + 1
 
 
-def _require_no_overflow(extra: list[Column], width: int) -> None:
-    for column in extra:
+def _require_no_overflow(body: list[Column], width: int) -> None:
+    for column in body[width:]:
         if (row := pc.index(pc.not_equal(column.text, ""), True).as_py()) >= 0:
             raise UserError(
-                f"Line {column.lines[row]} has more cells than the header's {width}. Put "
+                f"Line {column.lines[row]} has more cells than the table's {width} columns. Put "
                 "quotation marks around a cell that holds the separator, or name it, as in "
                 "separator=semicolon."
             )

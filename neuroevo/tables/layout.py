@@ -61,6 +61,8 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
 
     above = [r for r in cells if r < start and 2 * len(cells[r].keys() & valued) >= len(valued)]
     top = max(above, key=rank, default=None)
+    if top is not None and data and above[-2:] == [top, top + 1] and rank(top) == rank(top + 1):
+        top += 1  # the first of the two names groups of columns
     if top is None or (2 * len(cells[top]) <= width and 0 in cells[top]):
         if not words[start] & valued and not _counts_up([cells[start][c] for c in values[start]]):
             return Header([], start, valued, ["There is no header: columns are column1, column2…"])

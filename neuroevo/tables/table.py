@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from neuroevo.errors import UserError, require, suggest
 from neuroevo.tables import numbers
 from neuroevo.tables.column import NO_VALUE, Column, Rows, fold, matches, tidy
-from neuroevo.tables.dates import Dates, is_date, parse_dates
+from neuroevo.tables.dates import Dates, is_coded, is_date, is_date_name, parse_dates
 from neuroevo.tables.options import DECIMALS, ReadOptions
 
 Kind = Literal["number", "date", "text", "empty"]
@@ -87,6 +87,8 @@ class Table:
     def kind(self, name: str, rows: Rows | None = None) -> Kind:
         """What most filled cells hold. Codes such as 007 are text."""
         column = self.column(name, rows)
+        if is_date_name(name) and is_coded(column) and len(_sample(column.text)):
+            return "date"
         if column.is_typed_number:
             return "number" if pc.any(pc.invert(pc.is_nan(column.cells))).as_py() else "empty"
         if pa.types.is_dictionary(column.cells.type):
@@ -99,7 +101,7 @@ class Table:
         if numeric.mean() >= 0.5:
             # A few stray words are mistakes; many different ones make a column of codes.
             mixed = len(others) > 20 and numeric.mean() < 0.9
-            padded = matches(sample, r"^0\d+$").any() and matches(sample, r"^\d+$")[numeric].all()
+            padded = matches(sample, r"^0\d+$").any() and not matches(sample, "[.,]").any()
             return "text" if mixed or padded else "number"
         dates = sum(count for cell, count in others.items() if is_date(cell))
         return "date" if dates >= len(sample) / 2 else "text"

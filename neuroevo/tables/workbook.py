@@ -21,7 +21,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         name = _choose_sheet(book, path, options.sheet)
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     except CalamineError as error:
         raise UserError(
             f"{path.name} cannot be opened as a workbook ({error}). Save it again as xlsx or "
@@ -65,7 +65,7 @@ def _choose_sheet(book: CalamineWorkbook, path: Path, wanted: str | int | None) 
 
 def _holds_table(book: CalamineWorkbook, name: str) -> bool:
     """A sheet of notes has no numbers, or only a line or two with them."""
-    rows = book.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS)
+    rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
     texts = [list(map(_as_text, row)) for row in rows]
     header = find_header(texts)
     return len(rows) == HEAD_ROWS or (bool(header.valued) and len(rows) - header.skipped > 2)
