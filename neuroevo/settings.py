@@ -66,13 +66,13 @@ class GA:
     population: int = 256
     children: int | None = None
     selection: str = "tournament"
-    tournament: int = 4
+    tournament: int = 16
     breeders: float = 0.1
-    crossover: str = "line"
-    crossover_rate: float = 0.9
+    crossover: str = "blend"
+    crossover_rate: float = 1.0
     crossover_spread: float | None = None
     mutation: str = "multiscale"
-    mutation_rate: float = 0.1
+    mutation_rate: float = 0.03
     mutation_step: float | None = None
     replacement: str = "elitist"
     elites: float = 1
@@ -169,7 +169,7 @@ class Settings:
     algorithm: GA = field(default_factory=GA)
     stop: Stop = field(default_factory=Stop)
     loss: str = "auto"
-    scaling: str = "auto"
+    scaling: str = "standard"
     seed: int = 0
     device: str = "auto"
     backend: str = "auto"
@@ -177,7 +177,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         require_choice("loss", self.loss, ("auto", *ERROR_OF_LOSS))
-        require_choice("scaling", self.scaling, ("auto", "standard", "range", "none"))
+        require_choice("scaling", self.scaling, ("standard", "range", "none"))
         require_integer("seed", self.seed, 0, 2**32 - 1)
         require_choice("backend", self.backend, ("auto", "fused", "bmm"))
         require_choice("dtype", self.dtype, ("float32", "float64"))

@@ -6,7 +6,7 @@ from torch import Tensor
 from neuroevo.formulas.losses import ERROR_OF_LOSS, SOFTMAX_LOSSES
 from neuroevo.formulas.on_torch import formulas
 from neuroevo.network import forward
-from neuroevo.operators.variation import breed, chunk_elements, chunks
+from neuroevo.operators.variation import CHUNK_ELEMENTS, breed, chunks
 from neuroevo.state import Patterns, Task
 
 FEWEST_INDIVIDUALS = 16  # per chunk: rows are split before the products get thinner than this
@@ -24,10 +24,11 @@ class Bmm:
         assert patterns is not None
         runs, individuals, _ = genomes.shape
         _, features, rows = patterns.inputs.shape
-        cells = max(1, chunk_elements(genomes.device) // max(self.task.topology.sizes[1:]))
+        elements = CHUNK_ELEMENTS[genomes.device.type]
+        cells = max(1, elements // max(self.task.topology.sizes[1:]))
         span = min(rows, max(64, cells // min(individuals, FEWEST_INDIVIDUALS)))
         # A chunk of several runs also holds a copy of each one's inputs.
-        most = min(cells, individuals * chunk_elements(genomes.device) // features) // span
+        most = min(cells, individuals * elements // features) // span
         losses = torch.zeros(runs, individuals, dtype=torch.float64, device=genomes.device)
         for first in range(0, rows, span):
             block = [columns[:, :, first : first + span] for columns in patterns]

@@ -1,30 +1,23 @@
 """The statistics of every generation of a pack, on the host."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 
 class History:
-    """`[runs, generations, STATISTICS]`, NaN past the generation that a run has reached."""
+    """A table `[generations, STATISTICS]` per run, to which rows are only ever added."""
 
-    def __init__(self, table: np.ndarray) -> None:
-        self._table = table
-        self._length = table.shape[1]
+    def __init__(self, tables: Sequence[np.ndarray]) -> None:
+        self._tables = list(tables)
+        self._lengths = [len(table) for table in tables]
 
-    def table(self) -> np.ndarray:
-        return np.ascontiguousarray(self._table[:, : self._length])
+    def __getitem__(self, run: int) -> np.ndarray:
+        return self._tables[run][: self._lengths[run]]
 
-    def of(self, run: int, generations: int) -> np.ndarray:
-        """A view of one run's rows, from generation 0 to `generations`."""
-        return self._table[run, : generations + 1]
-
-    def write(
-        self, runs: np.ndarray, first: np.ndarray, count: np.ndarray, rows: np.ndarray
-    ) -> None:
-        """For each of `runs`, put `count` of its `rows` at generation `first`."""
-        self._length = max(self._length, int((first + count).max()))
-        room = self._table.shape[1]
-        if self._length > room:
-            more = ((0, 0), (0, max(self._length - room, room)), (0, 0))
-            self._table = np.pad(self._table, more, constant_values=np.nan)
-        run, row = np.nonzero(np.arange(rows.shape[1]) < count[:, None])
-        self._table[runs[run], first[run] + row] = rows[run, row]
+    def extend(self, run: int, rows: np.ndarray) -> None:
+        first = self._lengths[run]
+        last = self._lengths[run] = first + len(rows)
+        if last > len(self._tables[run]):
+            self._tables[run] = np.resize(self._tables[run], (2 * last, rows.shape[1]))
+        self._tables[run][first:last] = rows

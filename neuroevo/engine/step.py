@@ -5,9 +5,9 @@ from torch import Tensor
 
 from neuroevo.algorithms.ga import GeneticAlgorithm
 from neuroevo.backends import Backend
-from neuroevo.formulas.on_torch import formulas
+from neuroevo.engine.stopping import stop_reasons
 from neuroevo.formulas.ranking import RUNNING
-from neuroevo.state import DIVERSITY_SAMPLE, Limits, Population, Progress, Runs, map_tensors
+from neuroevo.state import DIVERSITY_SAMPLE, Population, Progress, Runs, map_tensors
 
 Outcome = tuple[Population, Progress, Tensor]  # the last is a row of history per run
 
@@ -45,14 +45,6 @@ def step(
         map_tensors(unless_stopped, survivors, population),
         map_tensors(unless_stopped, further, progress),
         row,
-    )
-
-
-def stop_reasons(progress: Progress, limits: Limits) -> Tensor:
-    """Indices into STOP_REASONS. Being derived, not stored, they let a run take a later stop."""
-    stalled = progress.generation - progress.champion_generation
-    return formulas.stop_reason(
-        progress.generation, stalled, progress.loss, progress.diversity, *limits
     )
 
 

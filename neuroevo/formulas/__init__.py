@@ -24,8 +24,8 @@ def bind(
     wrap_function: Callable[[Any], Any] = lambda function: function,
     wrap_constant: Callable[[Any], Any] = lambda constant: constant,
 ) -> SimpleNamespace:
-    """All formulas over `primitives`, which may also replace a formula by a library's own."""
-    scope: dict[str, Any] = {"__name__": __name__}
+    """All formulas, over these `primitives`."""
+    scope: dict[str, Any] = {"__name__": __name__, "__builtins__": __builtins__}
     for module in MODULES:
         for name, value in vars(module).items():
             if name in primitives:

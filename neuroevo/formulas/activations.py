@@ -1,6 +1,6 @@
 """Activations. A new one is a function here and its name in ACTIVATIONS."""
 
-from neuroevo.formulas.primitives import Array, at_least, exp
+from neuroevo.formulas.primitives import Array, at_least, logistic
 
 ACTIVATIONS = ("identity", "sigmoid", "tanh", "relu")
 
@@ -10,11 +10,11 @@ def identity(x: Array) -> Array:
 
 
 def sigmoid(x: Array) -> Array:
-    return 1.0 / (1.0 + exp(-x))
+    return logistic(x, 1.0)
 
 
 def tanh(x: Array) -> Array:
-    return 1.0 - 2.0 / (1.0 + exp(x + x))
+    return 2.0 * logistic(x, 2.0) - 1.0
 
 
 def relu(x: Array) -> Array:

@@ -12,8 +12,7 @@ CROSSOVERS = {
     "one_point": 0.0,
     "two_point": 0.0,
     "uniform": 0.0,
-    "blend": 0.5,
-    "line": 1.0,
+    "blend": 0.4,
     "simulated_binary": 2.0,
 }
 
@@ -48,11 +47,6 @@ def blend(own: Array, other: Array, key: Array, gene: Array, genes: Array, sprea
     """BLX-α: uniform between the parents, and `spread` times their distance past each."""
     share = unit(draw(key, CROSS + gene)) * (1.0 + 2.0 * spread) - spread
     return own + share * (other - own)
-
-
-def line(own: Array, other: Array, key: Array, gene: Array, genes: Array, spread: Array) -> Array:
-    """A blend with one draw for all genes, which follows valleys that no axis follows."""
-    return blend(own, other, key, 0, genes, spread)
 
 
 def simulated_binary(

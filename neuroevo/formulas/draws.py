@@ -19,12 +19,8 @@ from neuroevo.formulas.primitives import (
 GOLDEN = -0x61C88647  # 2³² / φ, as an int32
 
 # Each purpose has its own stretch of an individual's sequence, and an index counts from there.
-MUTATE = 0
-CROSS = 1 << 28
-SELECT = 2 << 28
-MATE = 3 << 28
-STEP = 4 << 28
-START = 5 << 28
+# The length is no power of two, or their draws would differ in a few bits only before mixing.
+MUTATE, CROSS, SELECT, MATE, STEP, START = range(0, 6 * 300_000_007, 300_000_007)
 
 
 def mix(bits: Array) -> Array:

@@ -10,7 +10,7 @@ from neuroevo.formulas.primitives import Array, at_least, at_most, exp, where
 # Each with its default `step`. None stands for the mutation rate.
 MUTATIONS = {"proportional": None, "creep": 0.1, "reset": 0.0, "gaussian": 0.1, "multiscale": 0.5}
 
-STEP_RANGE = 6.907755  # ln 1000
+STEP_RANGE = 4.605170  # ln 100
 
 
 def proportional(
@@ -36,12 +36,12 @@ def gaussian(
 def multiscale(
     value: Array, chance: Array, key: Array, step: Array, low: Array, high: Array
 ) -> Array:
-    """Gaussian, with each child's own size, log-uniform from `step` down to a thousandth of it.
+    """Creep, with each child's own size, log-uniform from `step` down to a hundredth of it.
 
     Some children then always take steps of the size that the search needs, with no schedule.
     """
     size = step * exp(-STEP_RANGE * unit(draw(key, STEP)))
-    return gaussian(value, chance, key, size, low, high)
+    return creep(value, chance, key, size, low, high)
 
 
 def mutation_chance(key: Array, gene: Array, rate: Array) -> tuple[Array, Array]:

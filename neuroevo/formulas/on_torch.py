@@ -17,6 +17,7 @@ formulas = bind(
     {
         "exp": torch.exp,
         "log": torch.log,
+        "logistic": lambda x, gain: torch.sigmoid(x if gain == 1 else gain * x),
         "sqrt": torch.sqrt,
         "absolute": torch.abs,
         "where": torch.where,
@@ -25,8 +26,5 @@ formulas = bind(
         "to_float32": _cast(torch.float32),
         "to_int32": _cast(torch.int32),
         "to_int64": _cast(torch.int64),
-        # One pass over memory instead of four, with gradients that stay finite.
-        "sigmoid": torch.sigmoid,
-        "tanh": torch.tanh,
     }
 )

@@ -12,6 +12,7 @@ def _unbound(*operands: Array) -> Array:
 
 exp: Callable[[Array], Array] = _unbound
 log: Callable[[Array], Array] = _unbound
+logistic: Callable[[Array, float], Array] = _unbound  # of x and a gain: 1 / (1 + exp(-gain · x))
 sqrt: Callable[[Array], Array] = _unbound
 absolute: Callable[[Array], Array] = _unbound
 where: Callable[[Array, Array, Array], Array] = _unbound

@@ -9,9 +9,14 @@ STOP_REASONS = ("running", "generations", "patience", "diversity", "target", "ov
 RUNNING, GENERATIONS, PATIENCE, DIVERSITY, TARGET, OVERFLOW = range(len(STOP_REASONS))
 
 
-def entrant(key: Array, turn: Array, count: Array) -> Array:
-    """One of the best `count` individuals. A tournament's winner is its entrant of lowest rank."""
-    return below(draw(key, SELECT + turn), count)
+def entry(key: Array, turn: Array) -> Array:
+    """A draw that stands for a rank. The lowest of a tournament's entries is its winner's."""
+    return draw(key, SELECT + turn) & 0x7FFFFFFF
+
+
+def entrant(drawn: Array, count: Array) -> Array:
+    """The rank among the best `count` that an entry stands for."""
+    return below(drawn << 1, count)
 
 
 def fitness(gap: Array, typical_gap: Array) -> Array:

@@ -1,10 +1,14 @@
 """Who breeds. Losses come in ascending order, so an individual's index is its rank."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor
 
 from neuroevo.formulas.on_torch import formulas
 from neuroevo.state import Headcounts, Operators
+
+TURNS_AT_ONCE = 16  # bounds the memory of a large tournament
 
 
 def individual_keys(seed: Tensor, generation: Tensor, count: int) -> Tensor:
@@ -53,7 +57,10 @@ def _tournament_winners(keys: Tensor, largest: int, counts: Headcounts) -> Tenso
     turns = torch.arange(largest, device=keys.device)
     # A smaller tournament repeats its last entrant.
     turns = torch.minimum(turns, counts.tournament[:, None] - 1)[:, :, None]
-    return formulas.entrant(keys[:, None], turns, counts.breeders[:, None, None]).amin(1).long()
+    entries = (
+        formulas.entry(keys[:, None], some).amin(1) for some in turns.split(TURNS_AT_ONCE, 1)
+    )
+    return formulas.entrant(reduce(torch.minimum, entries), counts.breeders[:, None]).long()
 
 
 def _even_pointers(keys: Tensor, tickets: Tensor, children: Tensor) -> Tensor:

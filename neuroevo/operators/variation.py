@@ -9,6 +9,9 @@ from torch import Tensor
 from neuroevo.formulas.on_torch import formulas
 from neuroevo.state import Operators, Rates, map_tensors
 
+# How large a temporary may be: within a CPU's cache, or enough to keep a GPU busy.
+CHUNK_ELEMENTS = {"cpu": 1 << 18, "cuda": 1 << 26}
+
 
 def chunks(runs: int, individuals: int, most: int) -> Iterator[tuple[slice, slice]]:
     """Cover `[runs, individuals]` by rectangles of at most `most` cells."""
@@ -18,16 +21,11 @@ def chunks(runs: int, individuals: int, most: int) -> Iterator[tuple[slice, slic
         yield slice(run, run + height), slice(first, first + width)
 
 
-def chunk_elements(device: torch.device) -> int:
-    """How large a temporary may be: within a CPU's cache, or enough to keep a GPU busy."""
-    return 1 << 18 if device.type == "cpu" else 1 << 26
-
-
 def first_genomes(keys: Tensor, genes: int, rates: Rates) -> Tensor:
     """`[runs, individuals, genes]`, uniform in each run's starting range and within its bounds."""
     genomes = rates.low.new_empty(*keys.shape, genes)
     gene = torch.arange(genes, dtype=torch.int32, device=keys.device)
-    for runs, some in chunks(*keys.shape, max(1, chunk_elements(keys.device) // genes)):
+    for runs, some in chunks(*keys.shape, max(1, CHUNK_ELEMENTS[keys.device.type] // genes)):
         own = _per_gene(rates, runs)
         values = formulas.first_value(keys[runs, some, None], gene, own.low, own.high)
         genomes[runs, some] = formulas.clamp(values, own.floor, own.ceiling)
@@ -40,7 +38,7 @@ def breed(
     """Two children from each pair of `parents`, as `[runs, parents, genes]`."""
     genes = genomes.shape[2]
     children = genomes.new_empty(*parents.shape, genes)
-    pairs = max(1, chunk_elements(genomes.device) // (2 * genes))
+    pairs = max(1, CHUNK_ELEMENTS[genomes.device.type] // (2 * genes))
     for runs, some in chunks(*parents.shape, 2 * pairs):
         own = _per_gene(rates, runs)
         chosen = pick(genomes[runs], parents[runs, some])

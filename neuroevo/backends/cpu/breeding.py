@@ -6,11 +6,18 @@ from typing import Any
 from numba import types
 
 from neuroevo.backends.cpu.compiling import FLOATS, routine
-from neuroevo.backends.cpu.lanes import INT32, Floats, Lanes, constant, lane_numbers, loop, where
+from neuroevo.backends.cpu.lanes import (
+    INT32,
+    WIDTH,
+    Floats,
+    Lanes,
+    constant,
+    lane_numbers,
+    loop,
+    where,
+)
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.state import Rates
-
-WIDTH = 16
 
 
 @cache

@@ -60,7 +60,7 @@ def traced(emit: Callable[..., Lanes], signature: Signature) -> Any:
 def routine(
     template: Callable[..., Any], body: Callable[..., Lanes], signature: Signature, *key: object
 ) -> Any:
-    """Compile `template`, which only calls `body`, for `call`. `key` says what `body` depends on."""
+    """Compile `template`, which only calls `body`, for `call`. `key` is what `body` depends on."""
     function = rebind(template, {"__name__": template.__module__, "body": traced(body, signature)})
     function.__qualname__ = _cache_name(template.__name__, *key)
     return numba.cfunc(signature, cache=True, **_OPTIONS)(function)

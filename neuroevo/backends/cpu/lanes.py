@@ -14,6 +14,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 FLOAT32, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+WIDTH = 16  # 32-bit lanes in the widest register
 
 
 def _operator(on_floats: str, on_integers: str, *, swap: bool = False) -> Callable[..., "Lanes"]:
@@ -83,8 +84,8 @@ class Lanes:
         emit = getattr(self.builder, instruction)
         return self.like(emit(self.value, _shaped(element, self.width)))
 
-    def total(self) -> "Lanes":
-        """The sum of the lanes, by halves."""
+    def fold(self, combine: Callable[["Lanes", "Lanes"], "Lanes"]) -> "Lanes":
+        """All lanes combined into one, by halves."""
         if self.width == 1:
             return self.like(self.builder.extract_element(self.value, INT32(0)))
         half = ir.VectorType(INT32, self.width // 2)
@@ -92,7 +93,7 @@ class Lanes:
             self.like(self.builder.shuffle_vector(self.value, self.value, half(lanes.tolist())))
             for lanes in np.arange(self.width).reshape(2, -1)
         )
-        return (low + high).total()
+        return combine(low, high).fold(combine)
 
     def call(self, name: str, *operands: ir.Value, returns: ir.Type | None = None) -> Self:
         """An LLVM intrinsic of this vector's type, by default with itself as the operand."""

@@ -10,6 +10,9 @@ from llvmlite import ir
 from neuroevo.backends.cpu.lanes import FLOAT32, INT32, INT64, Lanes, where
 from neuroevo.formulas import bind
 
+# 2ᶠ ≈ (f² + EVEN + ODD f) / (f² + EVEN - ODD f), fitted for the least largest error on |f| ≤ ½.
+PADE_EVEN, PADE_ODD = 25.039107, 8.6778389
+
 
 def _polynomial(x: Lanes, function: Callable[..., Any], degree: int, *domain: float) -> Lanes:
     """`function` on `domain`, by interpolation at Chebyshev points, which is close to minimax."""
@@ -20,17 +23,30 @@ def _polynomial(x: Lanes, function: Callable[..., Any], degree: int, *domain: fl
     return result
 
 
-def exp(x: Lanes) -> Lanes:
-    """2ⁿ · 2ᶠ with whole n and |f| ≤ ½, to 3e-7. It saturates instead of overflowing."""
-    x = formulas.clamp(x, -87.0, 87.0)
+def _powers_of_two(x: Lanes, gain: float) -> tuple[Lanes, Lanes]:
+    """exp(gain · x) as 2ⁿ · 2ᶠ with whole n and |f| ≤ ½: returns 2ⁿ and f. It never overflows."""
+    gain *= math.log2(math.e)
+    x = formulas.clamp(x, -120 / abs(gain), 120 / abs(gain))
     # Adding 1.5 · 2²³ rounds to a whole number, and leaves it with its bias in the lowest bits.
     rounder = 1.5 * 2**23 + 127
-    rounded = x * math.log2(math.e) + rounder
-    fraction = x * math.log2(math.e) - (rounded - rounder)
+    rounded = x * gain + rounder
     power = (rounded.cast(INT32, "bitcast") << 23).cast(FLOAT32, "bitcast")
+    return power, x * gain - (rounded - rounder)
+
+
+def exp(x: Lanes) -> Lanes:
+    power, fraction = _powers_of_two(x, 1.0)
     # The domain is lopsided so that no interpolation point falls on 0 / 0.
     slope = _polynomial(fraction, lambda f: np.expm1(f * math.log(2)) / f, 4, -0.5, 0.5001)
     return (fraction * slope + 1.0) * power
+
+
+def logistic(x: Lanes, gain: float) -> Lanes:
+    """To 3e-7. With 2ᶠ as a ratio of quadratics, the one division serves both."""
+    power, fraction = _powers_of_two(x, -gain)
+    even = fraction * fraction + PADE_EVEN
+    denominator = even - PADE_ODD * fraction
+    return denominator / (denominator + power * (PADE_ODD * fraction + even))
 
 
 def log(x: Lanes) -> Lanes:
@@ -50,6 +66,7 @@ formulas = bind(
     {
         "exp": exp,
         "log": log,
+        "logistic": logistic,
         "sqrt": lambda x: x.call("llvm.sqrt.{type}"),
         "absolute": lambda x: x.call("llvm.fabs.{type}"),
         "where": where,

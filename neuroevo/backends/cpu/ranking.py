@@ -6,13 +6,13 @@ import numpy as np
 from numba.types import float32, int32, int64
 
 from neuroevo.backends.cpu.compiling import kernel, traced
+from neuroevo.backends.cpu.lanes import INT32, WIDTH, Lanes, Variable, lane_numbers, loop
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.settings import SELECTIONS
 
 TOURNAMENT, TRUNCATION, ROULETTE, RANK, UNIVERSAL = range(len(SELECTIONS))
 
 draw = traced(formulas.draw, int32(int32, int32))
-entrant = traced(formulas.entrant, int32(int32, int32, int64))
 fitness = traced(formulas.fitness, int64(float32, float32))
 ticket = traced(formulas.ticket, int64(int32, int64))
 even_ticket = traced(formulas.even_ticket, int64(int32, int64, int64, int64))
@@ -89,12 +89,16 @@ def shuffle(sorter: Sorter, key: int, parents: int, keys: np.ndarray, places: np
     sort(sorter, keys[:parents], places)
 
 
-@kernel
-def tournament_winner(key: int, size: int, breeders: int) -> int:
-    winner = entrant(key, 0, breeders)
-    for turn in range(1, size):
-        winner = min(winner, entrant(key, turn, breeders))
-    return winner
+def _tournament_winner(key: Lanes, size: Lanes, breeders: Lanes) -> Lanes:
+    lowest = Variable(key.like(INT32(2**31 - 1)).spread(WIDTH))
+    with loop(key.builder, (size + (WIDTH - 1)) // WIDTH) as index:
+        turns = lane_numbers(key.builder, WIDTH) + (index * WIDTH).cast(INT32)
+        entries = formulas.entry(key, formulas.at_most(turns, size.cast(INT32) - 1))
+        lowest.set(formulas.at_most(lowest.get(), entries))
+    return formulas.entrant(lowest.get().fold(formulas.at_most), breeders)
+
+
+tournament_winner = traced(_tournament_winner, int32(int32, int64, int64))
 
 
 @kernel

@@ -103,7 +103,7 @@ def _weighted_error(
         with loop(count.builder, outputs) as unit:
             target, weight = _row(tile, unit + inputs), _row(tile, unit + inputs + outputs)
             total.set(total.get() + weight * error(_row(signal, unit) - shift, target))
-    return total.get().total()
+    return total.get().fold(Lanes.__add__)
 
 
 def _dense(layer: Layer, weights: Floats, signal: Floats, result: Floats) -> None:

@@ -1,0 +1,71 @@
+"""Files that are whole or absent, and the versioned format of models and checkpoints."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from neuroevo.errors import UserError, require
+
+VERSIONS = {"model": 1, "checkpoint": 1, "run": 1, "sweep": 1}
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    """Whatever interrupts this, `path` holds its old content or the new."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            if path.exists():  # only then can a power cut lose anything, and syncing is slow
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
+
+
+def stamped(kind: str, content: Mapping[str, Any]) -> str:
+    """JSON that says what it is, and in which version of that format."""
+    return json.dumps({"format": kind, "version": VERSIONS[kind], **content})
+
+
+def unstamped(kind: str, text: str | bytes, path: Path) -> dict[str, Any]:
+    content: dict[str, Any] = json.loads(text)
+    require(content["format"] == kind, f"{path} holds a {content['format']}, not a {kind}.")
+    require(
+        content["version"] <= VERSIONS[kind],
+        f"{path} is in format version {content['version']}, which is newer than this neuroevo "
+        "reads. Upgrade neuroevo.",
+    )
+    return content
+
+
+def save_arrays(
+    path: Path, kind: str, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]
+) -> None:
+    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    write_atomically(path, safetensors.numpy.save(contiguous, {"neuroevo": stamped(kind, facts)}))
+
+
+def load_arrays(path: Path, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    with safetensors.safe_open(path, "np") as file:
+        facts = unstamped(kind, file.metadata()["neuroevo"], path)
+        return {name: file.get_tensor(name) for name in file.keys()}, facts  # noqa: SIM118
+
+
+@contextmanager
+def reading(path: Path, kind: str, remedy: str) -> Iterator[None]:
+    """Report whatever a damaged or foreign file makes its reader raise as the user's to fix."""
+    try:
+        yield
+    except UserError:
+        raise
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{path} is damaged, or is not a neuroevo {kind}. {remedy}") from error

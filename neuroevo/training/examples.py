@@ -1,0 +1,104 @@
+"""The rows to learn from, checked and in one form."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from neuroevo.errors import UserError, require
+
+
+class Rows(NamedTuple):
+    inputs: np.ndarray  # float64 [rows, features]
+    targets: np.ndarray  # float64 [rows, targets], or one column of indices into the classes
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    train: Rows
+    validation: Rows | None = None
+    classes: tuple[Any, ...] = ()  # empty for regression
+
+    @classmethod
+    def from_arrays(
+        cls,
+        train: tuple[ArrayLike, ArrayLike],
+        validation: tuple[ArrayLike, ArrayLike] | None,
+        *,
+        classify: bool,
+    ) -> Self:
+        """Targets that are text or booleans are classes; numbers are if `classify` says so."""
+        pairs = [train] if validation is None else [train, validation]
+        targets = [_as_array(targets, "targets") for _, targets in pairs]
+        classes: tuple[Any, ...] = ()
+        if classify or targets[0].dtype.kind in "bUS" or _holds_text(targets[0]):
+            classes, targets = _indexed(targets)
+        parts = [
+            Rows(as_matrix(inputs, "inputs"), as_matrix(own, "targets"))
+            for (inputs, _), own in zip(pairs, targets, strict=True)
+        ]
+        for part in parts:
+            require(
+                len(part.inputs) == len(part.targets) > 0,
+                f"There are {len(part.inputs)} rows of inputs and {len(part.targets)} of targets. "
+                "Give one target row for each input row, and at least one.",
+            )
+        widths = [(part.inputs.shape[1], part.targets.shape[1]) for part in parts]
+        require(
+            widths[0] == widths[-1],
+            f"Training rows have {widths[0]} inputs and targets, but validation rows {widths[-1]}.",
+        )
+        return cls(parts[0], None if validation is None else parts[1], classes)
+
+
+def as_matrix(values: ArrayLike, name: str) -> np.ndarray:
+    """Finite float64 `[rows, columns]`. One dimension is taken as one column."""
+    array = _as_array(values, name)
+    try:
+        matrix = array.astype(
+            np.float64, casting="unsafe" if array.dtype == object else "same_kind", copy=False
+        )
+    except (TypeError, ValueError) as error:
+        raise UserError(f"The {name} must be real numbers: {error}.") from None
+    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+    require(
+        matrix.ndim == 2 and matrix.shape[1] > 0,
+        f"The {name} must be [rows, columns], but their shape is {matrix.shape}.",
+    )
+    if not np.isfinite(matrix).all():
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        raise UserError(
+            f"The {name} hold {matrix[row, column]} at row {row}, column {column}. "
+            "Fill it in or leave the row out."
+        )
+    return matrix
+
+
+def _as_array(values: ArrayLike, name: str) -> np.ndarray:
+    if isinstance(values, torch.Tensor):
+        return values.numpy(force=True)
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise UserError(f"The rows of the {name} differ in length.") from None
+
+
+def _holds_text(values: np.ndarray) -> bool:
+    return values.dtype == object and any(isinstance(value, str) for value in values.flat)
+
+
+def _indexed(parts: list[np.ndarray]) -> tuple[tuple[Any, ...], list[np.ndarray]]:
+    require(
+        all(part.shape[1:] in ((), (1,)) and part.ndim for part in parts),
+        "Classification takes one label per row, not several columns.",
+    )
+    labels = np.concatenate([part.ravel() for part in parts])
+    require(
+        all(label is not None and label == label for label in labels.tolist()),
+        "A row has no label. Fill it in or leave the row out.",
+    )
+    classes, indices = np.unique(labels, return_inverse=True)
+    require(len(classes) > 1, "Classification needs at least two classes, but there is one.")
+    return tuple(classes.tolist()), np.split(indices, [len(parts[0])])[: len(parts)]

@@ -1,0 +1,83 @@
+"""An independent float64 model, and small tasks to compare against it."""
+
+from itertools import pairwise
+
+import torch
+from torch import nn
+
+from neuroevo import GA, Settings, Stop
+from neuroevo.engine.evolution import Evolution
+from neuroevo.network import Topology
+from neuroevo.state import Patterns, Task
+
+UNITS = {"identity": nn.Identity, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh, "relu": nn.ReLU}
+CRITERIA = {
+    "mse": nn.MSELoss(),
+    "mae": nn.L1Loss(),
+    "cross_entropy": nn.CrossEntropyLoss(),
+    "mape": lambda output, target: 100 * ((output - target) / target).abs().mean(),
+}
+
+
+def reference_network(topology, genome):
+    genes = iter(genome.double().tolist())
+    modules = []
+    for inputs, units in pairwise(topology.sizes):
+        linear = nn.Linear(inputs, units, topology.bias, device="meta").to_empty(device="cpu")
+        linear = linear.double().requires_grad_(False)
+        for unit in range(units):
+            linear.weight[unit] = torch.tensor([next(genes) for _ in range(inputs)], dtype=float)
+            if topology.bias:
+                linear.bias[unit] = next(genes)
+        modules += [linear, UNITS[topology.activation]()]
+    assert next(genes, None) is None
+    return nn.Sequential(*modules[:-1], UNITS[topology.output]())
+
+
+def reference_loss(task, genome, dataset=0, validation=False):
+    patterns = task.validation if validation else task.train
+    inputs, targets, weights = (columns[dataset].T.double().cpu() for columns in patterns)
+    real = weights.sum(1) > 0
+    outputs = reference_network(task.topology, genome)(inputs[real])
+    return float(CRITERIA[task.loss](outputs, targets[real]))
+
+
+def random_patterns(topology, loss, rows, *, datasets=1, seed=0, dtype=torch.float32, device="cpu"):
+    generator = torch.Generator().manual_seed(seed)
+    features, outputs = topology.sizes[0], topology.sizes[-1]
+    inputs = torch.randn(datasets, features, rows, generator=generator)
+    mixing = torch.randn(outputs, features, generator=torch.Generator().manual_seed(0))
+    targets = torch.tanh(mixing @ inputs) + 2
+    weights = torch.full_like(targets, 1 / (rows * outputs), dtype=torch.float64)
+    if loss == "cross_entropy":
+        targets = nn.functional.one_hot(targets.argmax(1), outputs).mT.contiguous()
+        weights *= outputs
+    elif loss == "mape":
+        weights *= 100 / targets.double().abs()
+    return Patterns(*(each.to(device, dtype) for each in (inputs, targets, weights)))
+
+
+def random_task(sizes=(3, 4, 1), rows=40, *, loss="mse", validation=0, network=None, **options):
+    topology = Topology(sizes, **(network or {}))
+    held_out = validation and random_patterns(topology, loss, validation, seed=1, **options)
+    return Task(topology, loss, random_patterns(topology, loss, rows, **options), held_out or None)
+
+
+def evolution(task, place, *runs, **options):
+    """Each run is a dict of GA settings, which may also hold `seed` and `stop`."""
+    settings = []
+    for run in runs or [{}]:
+        ga = {"population": 24} | run
+        seed, stop = ga.pop("seed", 0), ga.pop("stop", Stop(generations=10))
+        settings.append(Settings(algorithm=GA(**ga), stop=stop, seed=seed, **place))
+    return Evolution(task, settings, **options)
+
+
+def same_bits(first, second):
+    """Whether two snapshots hold the same run at the same generation."""
+
+    def arrays(snapshot):
+        everything = snapshot.state | snapshot.progress | {"history": snapshot.history}
+        return {name: array.tobytes() for name, array in everything.items()}
+
+    return arrays(first) == arrays(second)
