@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +11,11 @@ import torch
 from torch import Tensor
 
 from neuroevo.algorithms.ga import GeneticAlgorithm
-from neuroevo.backends import RunsGenerations, choose_backend
+from neuroevo.backends import Backend, RunsGenerations, choose_backend
 from neuroevo.engine.history import History
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.engine.step import first_step, step
+from neuroevo.engine.stepping import Stepper
 from neuroevo.engine.stopping import pack_limits, stop_reasons
 from neuroevo.formulas.ranking import RUNNING, STOP_REASONS
 from neuroevo.settings import Settings
@@ -73,6 +75,7 @@ class Evolution:
             self._history = History([each.history for each in saved])
             self._seconds = np.array([each.seconds for each in saved])
         self.pack = Pack(algorithm, runs, state, progress)
+        self._stepper = Stepper(partial(_next_generation, self.backend))
 
     def blocks(self) -> Iterator[None]:
         """Evolve until every run has stopped, yielding after each block of generations."""
@@ -136,13 +139,10 @@ class Evolution:
     def _block(self, pack: Pack, generations: int) -> tuple[Pack, Tensor]:
         algorithm, runs, state, progress = pack
         rows = progress.loss.new_empty(len(runs.seed), generations, len(STATISTICS))
-        if isinstance(self.backend, RunsGenerations):
-            self.backend.run_generations(*algorithm, runs, state, progress, rows)
-        else:
-            for row in rows.unbind(1):
-                state, progress, statistics = step(algorithm, self.backend, runs, state, progress)
-                row.copy_(statistics)
-        return Pack(algorithm, runs, state, progress), rows
+        if not isinstance(self.backend, RunsGenerations):
+            return self._stepper(pack, rows), rows
+        self.backend.run_generations(*algorithm, runs, state, progress, rows)
+        return pack, rows
 
     def _stops(self) -> tuple[np.ndarray, np.ndarray]:
         codes = stop_reasons(self.pack.progress, self.pack.runs.limits).cpu().numpy()
@@ -155,3 +155,8 @@ class Evolution:
     def _stacked(self, runs: Sequence[dict[str, np.ndarray]]) -> dict[str, Any]:
         stacks = {name: np.stack([run[name] for run in runs]) for name in runs[0]}
         return {name: torch.from_numpy(stack).to(self.device) for name, stack in stacks.items()}
+
+
+def _next_generation(backend: Backend, pack: Pack) -> tuple[Pack, Tensor]:
+    state, progress, row = step(pack.algorithm, backend, *pack[1:])
+    return pack._replace(state=state, progress=progress), row
