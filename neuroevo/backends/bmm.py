@@ -32,7 +32,7 @@ class Bmm:
         losses = torch.zeros(runs, individuals, dtype=torch.float64, device=genomes.device)
         for first in range(0, rows, span):
             block = [columns[:, :, first : first + span] for columns in patterns]
-            for some_runs, some in chunks(runs, individuals, max(1, most)):
+            for some_runs, some in chunks(losses.shape, max(1, most)):
                 own = Patterns(*(columns.index_select(0, dataset[some_runs]) for columns in block))
                 losses[some_runs, some] += self._weighted_error(genomes[some_runs, some], own)
         return losses.to(genomes.dtype).nan_to_num(torch.inf, torch.inf, torch.inf)

@@ -1,6 +1,6 @@
 """New genomes: the first generation, and children by crossover and mutation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 import torch
@@ -13,8 +13,9 @@ from neuroevo.state import Operators, Rates, map_tensors
 CHUNK_ELEMENTS = {"cpu": 1 << 18, "cuda": 1 << 26}
 
 
-def chunks(runs: int, individuals: int, most: int) -> Iterator[tuple[slice, slice]]:
+def chunks(shape: Sequence[int], most: int) -> Iterator[tuple[slice, slice]]:
     """Cover `[runs, individuals]` by rectangles of at most `most` cells."""
+    runs, individuals = shape
     width = min(individuals, most)
     height = most // width
     for run, first in product(range(0, runs, height), range(0, individuals, width)):
@@ -25,7 +26,7 @@ def first_genomes(keys: Tensor, genes: int, rates: Rates) -> Tensor:
     """`[runs, individuals, genes]`, uniform in each run's starting range and within its bounds."""
     genomes = rates.low.new_empty(*keys.shape, genes)
     gene = torch.arange(genes, dtype=torch.int32, device=keys.device)
-    for runs, some in chunks(*keys.shape, max(1, CHUNK_ELEMENTS[keys.device.type] // genes)):
+    for runs, some in chunks(keys.shape, max(1, CHUNK_ELEMENTS[keys.device.type] // genes)):
         own = _per_gene(rates, runs)
         values = formulas.first_value(keys[runs, some, None], gene, own.low, own.high)
         genomes[runs, some] = formulas.clamp(values, own.floor, own.ceiling)
@@ -39,7 +40,7 @@ def breed(
     genes = genomes.shape[2]
     children = genomes.new_empty(*parents.shape, genes)
     pairs = max(1, CHUNK_ELEMENTS[genomes.device.type] // (2 * genes))
-    for runs, some in chunks(*parents.shape, 2 * pairs):
+    for runs, some in chunks(parents.shape, 2 * pairs):
         own = _per_gene(rates, runs)
         chosen = pick(genomes[runs], parents[runs, some])
         crossed = cross(chosen, keys[runs, some], operators.crossover, own)

@@ -1,60 +1,44 @@
-"""One child from two parents: draws, crossover, mutation and bounds in one pass over the genes."""
+"""Two children of two parents: draws, crossover, mutation and bounds in one pass over the genes."""
 
 from functools import cache, partial
 from typing import Any
 
-from numba import types
+from numba import float32, int32, int64
 
 from neuroevo.backends.cpu.compiling import FLOATS, routine
-from neuroevo.backends.cpu.lanes import (
-    INT32,
-    WIDTH,
-    Floats,
-    Lanes,
-    constant,
-    lane_numbers,
-    loop,
-    where,
-)
+from neuroevo.backends.cpu.lanes import INT32, WIDTH, Floats, Lanes, constant, each_vector, where
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.state import Rates
 
 
 @cache
 def compiled_breeder(crossover: str, mutation: str) -> Any:
-    signature = types.float32(FLOATS, FLOATS, FLOATS, types.int64, types.int32, types.int32, FLOATS)
-    return routine(_breed, partial(_child, crossover, mutation), signature, crossover, mutation)
+    signature = float32(FLOATS, FLOATS, FLOATS, FLOATS, int32, int32, int64, FLOATS)
+    return routine(partial(_twins, crossover, mutation), signature)
 
 
-body: Any = None  # `routine` binds this
-
-
-def _breed(child: Any, own: Any, other: Any, genes: Any, pair: Any, key: Any, rates: Any) -> Any:
-    return body(child, own, other, genes, pair, key, rates)
-
-
-def _child(
+def _twins(
     crossover: str,
     mutation: str,
-    child: Floats,
-    own: Floats,
-    other: Floats,
+    mother: Floats,
+    father: Floats,
+    first: Floats,
+    second: Floats,
+    first_key: Lanes,
+    second_key: Lanes,
     genes: Lanes,
-    pair_key: Lanes,
-    key: Lanes,
     rate_values: Floats,
 ) -> Lanes:
-    builder, length = genes.builder, genes.cast(INT32)
+    cross, mutate = getattr(formulas, crossover), getattr(formulas, mutation)
     rates: Any = Rates._make((rate_values + index).load() for index in range(len(Rates._fields)))
-    with loop(builder, (genes + (WIDTH - 1)) // WIDTH) as index:
-        first = index * WIDTH
-        gene = lane_numbers(builder, WIDTH) + first.cast(INT32)
-        inside = gene < length
-        value, mate = (own + first).load(WIDTH, inside), (other + first).load(WIDTH, inside)
-        crossed = getattr(formulas, crossover)(value, mate, pair_key, gene, length, rates.spread)
-        value = where(formulas.mates(pair_key, rates.crossover), crossed, value)
-        mutates, chance = formulas.mutation_chance(key, gene, rates.mutation)
-        mutated = getattr(formulas, mutation)(value, chance, key, rates.step, rates.low, rates.high)
-        value = formulas.clamp(where(mutates, mutated, value), rates.floor, rates.ceiling)
-        (child + first).store(value, inside)
-    return constant(builder, 0.0)
+    with each_vector(genes) as (offset, gene, inside):
+        parents = (mother + offset).load(WIDTH, inside), (father + offset).load(WIDTH, inside)
+        # The twins' crossover draws are the same expressions, which LLVM computes once.
+        for child, key, (own, other) in ((first, first_key, parents), (second, second_key, parents[::-1])):
+            crossed = cross(own, other, first_key, gene, genes.cast(INT32), rates.spread)
+            value = where(formulas.mates(first_key, rates.crossover), crossed, own)
+            mutates, chance = formulas.mutation_chance(key, gene, rates.mutation)
+            mutated = mutate(value, chance, key, rates.step, rates.low, rates.high)
+            value = formulas.clamp(where(mutates, mutated, value), rates.floor, rates.ceiling)
+            (child + offset).store(value, inside)
+    return constant(genes.builder, 0.0)

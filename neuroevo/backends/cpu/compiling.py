@@ -7,15 +7,15 @@ fraction of a second.
 
 import hashlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite import binding, ir
-from numba import types
+from numba import extending, types
+from numba.core import cgutils
 from numba.core.typing import Signature
-from numba.extending import intrinsic
 
 from neuroevo.backends.cpu.lanes import FLOAT32, Floats, Lanes
 from neuroevo.formulas import rebind
@@ -24,15 +24,16 @@ FLOATS = types.CPointer(types.float32)
 _PACKAGE = Path(__file__).parents[2]
 _SOURCES = ("backends/cpu/*.py", "formulas/*.py", "network.py", "state.py")
 # Kernels allocate nothing, so they can do without Numba's atomic reference counts.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
-kernel: Callable[..., Any] = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+intrinsic: Callable[..., Any] = extending.intrinsic
+kernel: Callable[..., Any] = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})
 
 
 def entry_point(function: Callable[..., Any]) -> Any:
     """A kernel that Python calls: it releases the GIL and is cached on disk."""
     function.__qualname__ = _cache_name(function.__name__)
-    return numba.njit(function, cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+    return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
 
 
 def has_wide_vectors() -> bool:
@@ -57,13 +58,13 @@ def traced(emit: Callable[..., Lanes], signature: Signature) -> Any:
     return intrinsic(definition)
 
 
-def routine(
-    template: Callable[..., Any], body: Callable[..., Lanes], signature: Signature, *key: object
-) -> Any:
-    """Compile `template`, which only calls `body`, for `call`. `key` is what `body` depends on."""
-    function = rebind(template, {"__name__": template.__module__, "body": traced(body, signature)})
-    function.__qualname__ = _cache_name(template.__name__, *key)
-    return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
+def routine(emit: partial[Lanes], signature: Signature) -> Any:
+    """Compile `emit` for `call`. Its bound arguments are what sets this routine apart."""
+    scope = {"__name__": __name__, "_body": traced(emit, signature)}
+    function = rebind(_forward, scope)
+    function.__qualname__ = _cache_name(emit.func.__name__, emit.args)
+    packed = signature.return_type(types.Tuple(signature.args))
+    return numba.cfunc(packed, cache=True, **_OPTIONS | {"no_cfunc_wrapper": False})(function)
 
 
 @intrinsic
@@ -78,10 +79,18 @@ def call(typing_context: Any, address: types.Type, *given: types.Type) -> Any:
             operands.append(
                 context.make_array(kind)(context, builder, value).data if is_array else value
             )
-        function = ir.FunctionType(FLOAT32, [operand.type for operand in operands])
-        return builder.call(builder.inttoptr(arguments[0], function.as_pointer()), operands)
+        packed = cgutils.pack_struct(builder, operands)
+        function = ir.FunctionType(FLOAT32, [packed.type])
+        return builder.call(builder.inttoptr(arguments[0], function.as_pointer()), [packed])
 
     return types.float32(address, types.StarArgTuple.from_types(given)), generate
+
+
+_body: Any = None  # `routine` binds this
+
+
+def _forward(arguments: Any) -> Any:
+    return _body(*arguments)
 
 
 def _cache_name(name: str, *key: object) -> str:

@@ -13,9 +13,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.typing import Signature
-from numba.extending import intrinsic
 
-from neuroevo.backends.cpu.compiling import kernel
+from neuroevo.backends.cpu.compiling import intrinsic, kernel
 
 # Counters that only rise, a cache line apart.
 POSTED, CLAIMED, FINISHED, CLOSED = range(0, 32, 8)

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.types import float32, int32, int64
+from numba import float32, int32, int64
 
 from neuroevo.backends.cpu import crew, ranking
 from neuroevo.backends.cpu.compiling import call, entry_point, kernel, traced
@@ -166,14 +166,10 @@ def _take_tasks(plan: Plan, nursery: Nursery, desk: Desk) -> None:
         rates, genes = plan.rates[run], genomes.shape[1]
         for child in range(first, last, 2):
             keys = ranking.draw(key, child), ranking.draw(key, child + 1)
-            parents = (
-                slots[_parent(plan, nursery, run, child, keys[0])],
-                slots[_parent(plan, nursery, run, child + 1, keys[1])],
-            )
-            for twin in range(2):
-                own, other = genomes[parents[twin]], genomes[parents[1 - twin]]
-                newborn = genomes[slots[size + child + twin]]
-                call(plan.breeder, newborn, own, other, genes, keys[0], keys[twin], rates)
+            mother = genomes[slots[_parent(plan, nursery, run, child, keys[0])]]
+            father = genomes[slots[_parent(plan, nursery, run, child + 1, keys[1])]]
+            twins = genomes[slots[size + child]], genomes[slots[size + child + 1]]
+            call(plan.breeder, mother, father, twins[0], twins[1], keys[0], keys[1], genes, rates)
         born, losses = slots[size + first : size + last], nursery.child_losses[first:last]
         score_group(plan.train, plan.dataset[run], genomes, born, losses, desk.sums, desk.scratch)
         done += 1

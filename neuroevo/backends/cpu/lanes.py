@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
@@ -84,16 +83,18 @@ class Lanes:
         emit = getattr(self.builder, instruction)
         return self.like(emit(self.value, _shaped(element, self.width)))
 
+    def halves(self) -> tuple[Self, Self]:
+        low, high = range(self.width // 2), range(self.width // 2, self.width)
+        return self._shuffled(self, low), self._shuffled(self, high)
+
+    def joined(self, other: Self) -> Self:
+        return self._shuffled(other, range(2 * self.width))
+
     def fold(self, combine: Callable[["Lanes", "Lanes"], "Lanes"]) -> "Lanes":
         """All lanes combined into one, by halves."""
         if self.width == 1:
             return self.like(self.builder.extract_element(self.value, INT32(0)))
-        half = ir.VectorType(INT32, self.width // 2)
-        low, high = (
-            self.like(self.builder.shuffle_vector(self.value, self.value, half(lanes.tolist())))
-            for lanes in np.arange(self.width).reshape(2, -1)
-        )
-        return combine(low, high).fold(combine)
+        return combine(*self.halves()).fold(combine)
 
     def call(self, name: str, *operands: ir.Value, returns: ir.Type | None = None) -> Self:
         """An LLVM intrinsic of this vector's type, by default with itself as the operand."""
@@ -102,6 +103,10 @@ class Lanes:
         name = name.format(type=f"v{self.width}f32" if self.width > 1 else "f32")
         function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return self.like(self.builder.call(function, operands))
+
+    def _shuffled(self, other: Self, lanes: range) -> Self:
+        chosen = ir.VectorType(INT32, len(lanes))(list(lanes))
+        return self.like(self.builder.shuffle_vector(self.value, other.value, chosen))
 
 
 class Floats:
@@ -157,12 +162,19 @@ def loop(builder: ir.IRBuilder, count: Lanes | int) -> Iterator[Lanes]:
         yield Lanes(builder, at.index)
 
 
+@contextmanager
+def each_vector(length: Lanes) -> Iterator[tuple[Lanes, Lanes, Lanes]]:
+    """A loop over `length` values: a vector's offset, its lanes' indices, and which are inside."""
+    builder = length.builder
+    with loop(builder, (length + (WIDTH - 1)) // WIDTH) as turn:
+        offset = turn * WIDTH
+        lanes = Lanes(builder, ir.VectorType(INT32, WIDTH)(list(range(WIDTH))))
+        index = lanes + offset.cast(INT32)
+        yield offset, index, index < length.cast(INT32)
+
+
 def constant(builder: ir.IRBuilder, value: float, width: int = 1) -> Lanes:
     return Lanes(builder, FLOAT32(value)).spread(width)
-
-
-def lane_numbers(builder: ir.IRBuilder, width: int) -> Lanes:
-    return Lanes(builder, ir.VectorType(INT32, width)(list(range(width))))
 
 
 def _shaped(element: ir.Type, width: int) -> ir.Type:

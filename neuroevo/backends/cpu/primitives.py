@@ -2,51 +2,64 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
 
-from neuroevo.backends.cpu.lanes import FLOAT32, INT32, INT64, Lanes, where
+from neuroevo.backends.cpu.compiling import has_wide_vectors
+from neuroevo.backends.cpu.lanes import FLOAT32, INT32, INT64, WIDTH, Lanes, where
 from neuroevo.formulas import bind
 
 # 2ᶠ ≈ (f² + EVEN + ODD f) / (f² + EVEN - ODD f), fitted for the least largest error on |f| ≤ ½.
 PADE_EVEN, PADE_ODD = 25.039107, 8.6778389
 
 
-def _polynomial(x: Lanes, function: Callable[..., Any], degree: int, *domain: float) -> Lanes:
-    """`function` on `domain`, by interpolation at Chebyshev points, which is close to minimax."""
-    fit = np.polynomial.Chebyshev.interpolate(function, degree, domain)
-    *rest, result = fit.convert(kind=np.polynomial.Polynomial).coef.tolist()
-    for coefficient in reversed(rest):
-        result = x * result + coefficient
-    return result
+def _reduced(x: Lanes, gain: float) -> tuple[Lanes, float, Callable[[Lanes], Lanes]]:
+    """Split exp(gain · x) into 2ⁿ · 2ᶠ, with whole n and |f| ≤ ½.
 
-
-def _powers_of_two(x: Lanes, gain: float) -> tuple[Lanes, Lanes]:
-    """exp(gain · x) as 2ⁿ · 2ᶠ with whole n and |f| ≤ ½: returns 2ⁿ and f. It never overflows."""
+    Returns f plus a constant, that constant, and the function that multiplies by 2ⁿ.
+    """
     gain *= math.log2(math.e)
+    if has_wide_vectors() and x.width >= WIDTH:
+        exponent = x * gain + 0.5
+        fraction = _avx512("reduce", exponent, INT32(9))  # what rounding down would drop
+        return fraction, 0.5, lambda value: _avx512("scalef", value, exponent)
     x = formulas.clamp(x, -120 / abs(gain), 120 / abs(gain))
     # Adding 1.5 · 2²³ rounds to a whole number, and leaves it with its bias in the lowest bits.
     rounder = 1.5 * 2**23 + 127
     rounded = x * gain + rounder
     power = (rounded.cast(INT32, "bitcast") << 23).cast(FLOAT32, "bitcast")
-    return power, x * gain - (rounded - rounder)
+    return x * gain - (rounded - rounder), 0.0, lambda value: value * power
+
+
+def _avx512(name: str, x: Lanes, second: Lanes | ir.Constant) -> Lanes:
+    if x.width > WIDTH:
+        seconds = second.halves() if isinstance(second, Lanes) else (second, second)
+        low, high = (_avx512(name, *pair) for pair in zip(x.halves(), seconds, strict=True))
+        return low.joined(high)
+    every_lane, usual_rounding = ir.IntType(WIDTH)(-1), INT32(4)
+    operands = (x.value, getattr(second, "value", second), x.value, every_lane, usual_rounding)
+    return x.call(f"llvm.x86.avx512.mask.{name}.ps.512", *operands)
+
+
+def _exp_as_ratio(x: Lanes, gain: float) -> tuple[Lanes, Lanes]:
+    """The numerator and denominator of exp(gain · x), to 5e-7."""
+    fraction, centre, scale = _reduced(x, gain)
+
+    def quadratic(odd: float) -> Lanes:
+        return (fraction + (odd - 2 * centre)) * fraction + (PADE_EVEN + centre * (centre - odd))
+
+    return scale(quadratic(PADE_ODD)), quadratic(-PADE_ODD)
 
 
 def exp(x: Lanes) -> Lanes:
-    power, fraction = _powers_of_two(x, 1.0)
-    # The domain is lopsided so that no interpolation point falls on 0 / 0.
-    slope = _polynomial(fraction, lambda f: np.expm1(f * math.log(2)) / f, 4, -0.5, 0.5001)
-    return (fraction * slope + 1.0) * power
+    numerator, denominator = _exp_as_ratio(x, 1.0)
+    return numerator / denominator
 
 
 def logistic(x: Lanes, gain: float) -> Lanes:
-    """To 3e-7. With 2ᶠ as a ratio of quadratics, the one division serves both."""
-    power, fraction = _powers_of_two(x, -gain)
-    even = fraction * fraction + PADE_EVEN
-    denominator = even - PADE_ODD * fraction
-    return denominator / (denominator + power * (PADE_ODD * fraction + even))
+    numerator, denominator = _exp_as_ratio(x, -gain)
+    return denominator / (denominator + numerator)  # one division serves both ratios
 
 
 def log(x: Lanes) -> Lanes:
@@ -54,7 +67,12 @@ def log(x: Lanes) -> Lanes:
     bits = x.cast(INT32, "bitcast")
     exponent = (bits - int(np.float32(math.sqrt(0.5)).view(np.int32))) >> 23
     excess = (bits - (exponent << 23)).cast(FLOAT32, "bitcast") - 1.0
-    slope = _polynomial(excess, lambda m: np.log1p(m) / m, 8, math.sqrt(0.5) - 1, math.sqrt(2) - 1)
+    # ln(1 + e) / e, interpolated at Chebyshev points, which is close to the best polynomial.
+    domain = (math.sqrt(0.5) - 1, math.sqrt(2) - 1)
+    fit = np.polynomial.Chebyshev.interpolate(lambda e: np.log1p(e) / e, 8, domain)
+    *rest, slope = fit.convert(kind=np.polynomial.Polynomial).coef.tolist()
+    for coefficient in reversed(rest):
+        slope = excess * slope + coefficient
     return exponent.cast(FLOAT32) * math.log(2) + excess * slope
 
 

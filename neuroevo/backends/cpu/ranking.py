@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.types import float32, int32, int64
+from numba import float32, int32, int64
 
 from neuroevo.backends.cpu.compiling import kernel, traced
-from neuroevo.backends.cpu.lanes import INT32, WIDTH, Lanes, Variable, lane_numbers, loop
+from neuroevo.backends.cpu.lanes import INT32, WIDTH, Lanes, Variable, each_vector, where
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.settings import SELECTIONS
 
@@ -46,9 +46,9 @@ def sort(sorter: Sorter, keys: np.ndarray, order: np.ndarray) -> None:
         for value in range(256):
             starts[value], before = before, np.uint32(before + starts[value])
         for i in range(len(keys)):
-            value = np.uint8(items[i] >> (32 + 8 * digit))
-            spare[starts[value]] = items[i]
-            starts[value] += 1
+            byte = np.uint8(items[i] >> (32 + 8 * digit))
+            spare[starts[byte]] = items[i]
+            starts[byte] += 1
         items, spare = spare, items
     for i in range(len(keys)):
         order[i] = np.uint32(items[i])
@@ -91,10 +91,9 @@ def shuffle(sorter: Sorter, key: int, parents: int, keys: np.ndarray, places: np
 
 def _tournament_winner(key: Lanes, size: Lanes, breeders: Lanes) -> Lanes:
     lowest = Variable(key.like(INT32(2**31 - 1)).spread(WIDTH))
-    with loop(key.builder, (size + (WIDTH - 1)) // WIDTH) as index:
-        turns = lane_numbers(key.builder, WIDTH) + (index * WIDTH).cast(INT32)
-        entries = formulas.entry(key, formulas.at_most(turns, size.cast(INT32) - 1))
-        lowest.set(formulas.at_most(lowest.get(), entries))
+    with each_vector(size) as (_, turn, inside):
+        lower = formulas.at_most(lowest.get(), formulas.entry(key, turn))
+        lowest.set(where(inside, lower, lowest.get()))
     return formulas.entrant(lowest.get().fold(formulas.at_most), breeders)
 
 

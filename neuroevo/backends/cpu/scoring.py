@@ -77,14 +77,7 @@ def _tiled(patterns: Patterns) -> np.ndarray:
 @cache
 def _compiled(topology: Topology, loss: str) -> Any:
     signature = types.float32(FLOATS, FLOATS, types.int64, FLOATS)
-    return routine(_score, partial(_weighted_error, topology, loss), signature, topology, loss)
-
-
-body: Any = None  # `routine` binds this
-
-
-def _score(genome: Any, tiles: Any, count: Any, scratch: Any) -> Any:
-    return body(genome, tiles, count, scratch)
+    return routine(partial(_weighted_error, topology, loss), signature)
 
 
 def _weighted_error(
