@@ -30,8 +30,9 @@ class Layer(NamedTuple):
 
     def parameters(self, genomes: Tensor) -> tuple[Tensor, Tensor]:
         """Views `[..., units, inputs]` of the weights and `[..., units, 1 or 0]` of the biases."""
-        units = genomes[..., self.offset : self.end].unflatten(-1, (self.units, self.stride))
-        return units[..., : self.inputs], units[..., self.inputs :]
+        units = genomes[..., self.offset : self.end].view(*genomes.shape[:-1], self.units, -1)
+        weights, biases = units.split_with_sizes([self.inputs, int(self.bias)], -1)
+        return weights, biases
 
 
 @dataclass(frozen=True)
@@ -70,16 +71,36 @@ def forward(topology: Topology, genomes: Tensor, inputs: Tensor) -> Tensor:
     is `[runs, individuals, outputs, rows]`. Rows come last because they are the long axis.
     """
     runs, individuals, _ = genomes.shape
-    signal = inputs
-    for layer in topology.layers():
-        # A run's individuals share their inputs, so the first layer is one tall product per run.
-        batch = len(signal)
-        weights, biases = layer.parameters(genomes)
-        weights = weights.reshape(batch, -1, layer.inputs)
-        if layer.bias:
-            signal = torch.baddbmm(biases.reshape(batch, -1, 1), weights, signal)
+    # A run's individuals share their inputs: one run broadcasts them, and several make their
+    # first layer one tall product each.
+    signal = inputs.expand(individuals, -1, -1) if runs == 1 else inputs
+    for layer, weights, biases in _as_sigmoids(topology, genomes):
+        weights = weights.reshape(len(signal), -1, layer.inputs).contiguous()
+        if biases.shape[-1]:
+            signal = torch.baddbmm(biases.reshape(len(signal), -1, 1), weights, signal)
         else:
             signal = torch.bmm(weights, signal)
-        signal = getattr(formulas, layer.activation)(signal)
+        if layer.activation == "sigmoid":
+            signal.sigmoid_()  # in place, the widest temporary is allocated once
+        else:
+            signal = getattr(formulas, layer.activation)(signal)
         signal = signal.view(runs * individuals, layer.units, -1)
-    return signal.unflatten(0, (runs, individuals))
+    return signal.view(runs, individuals, *signal.shape[1:])
+
+
+def _as_sigmoids(topology: Topology, genomes: Tensor) -> Iterator[tuple[Layer, Tensor, Tensor]]:
+    """The layers and their parameters, with hidden tanh units rewritten as sigmoids.
+
+    tanh x = 2 sigmoid(2x) - 1, and the weights on both sides can take the rest. That leaves one
+    pass over the activations, ten times as fast on a CPU as torch's own tanh.
+    """
+    *hidden, output = topology.layers()
+    rewrite = topology.activation == "tanh"
+    for layer in (*hidden, output):
+        weights, biases = layer.parameters(genomes)
+        if rewrite and layer.offset:
+            shift = weights.sum(-1, keepdim=True)
+            weights, biases = 2 * weights, biases - shift if layer.bias else -shift
+        if rewrite and layer is not output:
+            layer, weights, biases = layer._replace(activation="sigmoid"), 2 * weights, 2 * biases
+        yield layer, weights, biases

@@ -42,4 +42,4 @@ class Bmm:
         if self.task.loss in SOFTMAX_LOSSES:
             outputs = outputs.log_softmax(2)
         error = getattr(formulas, ERROR_OF_LOSS[self.task.loss])
-        return (error(outputs, patterns.targets[:, None]) * patterns.weights[:, None]).sum((2, 3))
+        return error(outputs, patterns.targets[:, None]).mul_(patterns.weights[:, None]).sum((2, 3))

@@ -24,14 +24,16 @@ MUTATE, CROSS, SELECT, MATE, STEP, START = range(0, 6 * 300_000_007, 300_000_007
 
 
 def mix(bits: Array) -> Array:
-    bits = (bits ^ ((bits >> 16) & 0xFFFF)) * 0x7FEB352D
-    bits = (bits ^ ((bits >> 15) & 0x1FFFF)) * -0x7B935975
-    return bits ^ ((bits >> 16) & 0xFFFF)
+    # Typed constants halve the cost of a small tensor op. The masks make the shifts unsigned.
+    half, low_half = to_int32(16), to_int32(0xFFFF)
+    bits = (bits ^ ((bits >> half) & low_half)) * to_int32(0x7FEB352D)
+    bits = (bits ^ ((bits >> to_int32(15)) & to_int32(0x1FFFF))) * to_int32(-0x7B935975)
+    return bits ^ ((bits >> half) & low_half)
 
 
 def draw(key: Array, index: Array) -> Array:
     """32 random bits, which can be the key of further draws."""
-    return mix(key + to_int32(index) * GOLDEN)
+    return mix(key + to_int32(index) * to_int32(GOLDEN))
 
 
 def generation_key(seed: Array, generation: Array) -> Array:
@@ -46,7 +48,9 @@ def below(bits: Array, count: Array) -> Array:
 
 def unit(bits: Array) -> Array:
     """A float in (0, 1). Small values keep 31 bits, so a rare event can reuse its draw."""
-    return at_most(to_float32((bits & 0x7FFFFFFF) | 1) * 2.0**-31, 1.0 - 2.0**-24)
+    return at_most(
+        to_float32((bits & to_int32(0x7FFFFFFF)) | to_int32(1)) * 2.0**-31, 1.0 - 2.0**-24
+    )
 
 
 def normal(chance: Array) -> Array:

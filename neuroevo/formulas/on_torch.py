@@ -1,6 +1,7 @@
 """The formulas as tensor ops."""
 
 from collections.abc import Callable
+from functools import cache, partial
 
 import torch
 from torch import Tensor
@@ -10,7 +11,8 @@ from neuroevo.formulas import bind
 
 def _cast(dtype: torch.dtype) -> Callable[[Tensor | int], Tensor]:
     # A constant becomes a CPU scalar, which CUDA ops take as an argument, with no copy.
-    return lambda value: torch.as_tensor(value, dtype=dtype)
+    constant = cache(partial(torch.tensor, dtype=dtype, device="cpu"))
+    return lambda value: constant(value) if isinstance(value, int) else value.to(dtype)
 
 
 formulas = bind(

@@ -10,7 +10,7 @@ from neuroevo.formulas.on_torch import formulas
 from neuroevo.state import Operators, Rates, map_tensors
 
 # How large a temporary may be: within a CPU's cache, or enough to keep a GPU busy.
-CHUNK_ELEMENTS = {"cpu": 1 << 18, "cuda": 1 << 26}
+CHUNK_ELEMENTS = {"cpu": 1 << 21, "cuda": 1 << 26}
 
 
 def chunks(shape: Sequence[int], most: int) -> Iterator[tuple[slice, slice]]:
@@ -39,7 +39,9 @@ def breed(
     """Two children from each pair of `parents`, as `[runs, parents, genes]`."""
     genes = genomes.shape[2]
     children = genomes.new_empty(*parents.shape, genes)
-    pairs = max(1, CHUNK_ELEMENTS[genomes.device.type] // (2 * genes))
+    pairs = max(
+        1, CHUNK_ELEMENTS[genomes.device.type] // (8 * genes)
+    )  # a rule holds several at once
     for runs, some in chunks(parents.shape, 2 * pairs):
         own = _per_gene(rates, runs)
         chosen = pick(genomes[runs], parents[runs, some])

@@ -25,8 +25,8 @@ from neuroevo.state import (
 )
 
 # In multiply-adds, of which a core does about 50,000 per microsecond.
-TASK_WORK = 200_000  # is worth claiming as one task
-CREW_WORK = 600_000  # of each generation is worth one more thread in its crew
+TASK_WORK = 150_000  # is worth claiming as one task
+CREW_WORK = 300_000  # of each generation is worth one more thread in its crew
 THREAD_WORK = 15_000_000  # is worth starting a thread
 BREEDING_WORK = 64  # per gene, as if it were that many more rows
 LARGEST_GROUP = 64

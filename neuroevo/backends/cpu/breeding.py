@@ -34,7 +34,10 @@ def _twins(
     with each_vector(genes) as (offset, gene, inside):
         parents = (mother + offset).load(WIDTH, inside), (father + offset).load(WIDTH, inside)
         # The twins' crossover draws are the same expressions, which LLVM computes once.
-        for child, key, (own, other) in ((first, first_key, parents), (second, second_key, parents[::-1])):
+        for child, key, (own, other) in (
+            (first, first_key, parents),
+            (second, second_key, parents[::-1]),
+        ):
             crossed = cross(own, other, first_key, gene, genes.cast(INT32), rates.spread)
             value = where(formulas.mates(first_key, rates.crossover), crossed, own)
             mutates, chance = formulas.mutation_chance(key, gene, rates.mutation)

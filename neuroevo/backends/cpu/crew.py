@@ -1,4 +1,4 @@
-"""Threads that share a generation, which can be as short as 50 µs.
+"""Threads that share a generation, which can be as short as 10 µs.
 
 That is too short for a thread pool, and OpenMP's barrier stalls on every thread that a busy
 machine has put to sleep. Here a leader posts numbered tasks on a board, and whichever thread is
