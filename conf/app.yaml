@@ -1,0 +1,28 @@
+# Hydra writes nothing itself, so that a folder which holds another run stays untouched.
+defaults:
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+hydra:
+  run:
+    dir: ${out}
+  sweep:
+    dir: ${out}
+  output_subdir: null
+  job:
+    name: neuroevo
+    chdir: false
+  help:
+    template: |
+      usage: neuroevo train [FILE] [key=value ...] [-m]
+
+      Evolve a network. Without FILE, it identifies a generated AR(6) signal.
+      With -m, values separated by commas make a sweep: seed=0,1,2 or 'seed=range(100)'.
+
+      Groups, as in problem=series:
+
+      $APP_CONFIG_GROUPS
+      Keys and their values, as in algorithm.population=512:
+
+      $CONFIG
+      --cfg job prints the config alone, and --hydra-help lists Hydra's own flags.

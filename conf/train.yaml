@@ -1,0 +1,40 @@
+defaults:
+  - _self_
+  - app
+  - problem: ar
+  - algorithm: ga
+  - experiment: null
+  - scheme: null
+
+file: null # FILE on the command line
+out: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+seed: 0
+device: auto # cpu, cuda, cuda:N
+backend: auto # fused, bmm
+dtype: float32 # float64
+loss: auto # mse, mae, mape, cross_entropy
+scaling: standard # range, none
+
+network:
+  hidden: auto # such as [12,6] or [], or a rule: auto, midway, double
+  activation: tanh # identity, sigmoid, relu
+  output: identity
+  bias: true
+
+stop: # null turns a rule off
+  generations: 1000
+  target: null # a training loss
+  patience: null # generations without a better result
+  diversity: null
+  seconds: null
+
+# How to read the file. null finds it from the file.
+encoding: null
+separator: null # comma, semicolon, tab, pipe, space
+decimal: null # point, comma
+date_order: null # dmy, mdy, ymd
+sheet: null
+
+tensorboard: true
+plots: auto # true, false; auto draws them for a single run, not for a sweep's jobs
+checkpoint_seconds: 2

@@ -1,0 +1,47 @@
+"""The `neuroevo` command. Hydra lives only here; plain dataclasses go inward."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from neuroevo.errors import UserError, require, suggest
+from neuroevo.interrupts import Interrupted
+
+COMMANDS = {
+    "train": ("[FILE] [key=value ...] [-m]", "evolve a network, or with -m a sweep of them"),
+    "predict": ("RUN_DIR FILE [out=...]", "apply a trained model to a file"),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    try:
+        _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+    except UserError as error:
+        _fail(str(error), 2)
+    except Interrupted as interruption:
+        _fail(str(interruption), 128 + interruption.signal)
+    except KeyboardInterrupt:
+        _fail("Interrupted.", 130)
+    except OSError as error:
+        where = f": {error.filename}" if error.filename else ""
+        _fail(f"{error.strerror or error}{where}. Put that right and repeat the command.", 1)
+    sys.exit(0)
+
+
+def _dispatch(arguments: list[str]) -> None:
+    command, *rest = arguments or ["--help"]
+    if command in ("-h", "--help"):
+        for name, (usage, purpose) in COMMANDS.items():
+            print(f"neuroevo {f'{name} {usage}':<40} {purpose}")
+        print("\nneuroevo COMMAND --help says more.")
+    elif command == "--version":
+        print(import_module("importlib.metadata").version("neuroevo"))
+    else:
+        require(command in COMMANDS, f"There is no command {command}. {suggest(command, COMMANDS)}")
+        import_module(f"neuroevo.cli.{command}").run(rest)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"neuroevo: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,122 @@
+"""Runs a Hydra application on arguments as people type them, with errors that they can read."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import hydra
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from neuroevo.errors import UserError, require, suggest
+from neuroevo.jobs.job import flattened
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel holds conf/ inside the package, and a checkout beside it.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+_OVERRIDE = re.compile(r"~[\w./@]+|[+~]{0,2}[\w./@]+=.*", re.DOTALL)
+_FLAGS_WITH_A_VALUE = frozenset(
+    "--cfg -c --package -p --config-path -cp --config-name -cn --config-dir -cd --info -i".split()  # noqa: SIM905
+)
+_PLAIN_WORDS = re.compile(r"[^,\[\]{}'\"$\\]*[^\x00-\x7f][^,\[\]{}'\"$\\]*")
+
+
+def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Hydra's flags, and overrides in which FILE and `out=` are quoted to mean what was typed."""
+    flags, overrides, files = [], [], []
+    for before, argument in zip(["", *arguments], arguments, strict=False):
+        key, _, value = argument.partition("=")
+        if argument.startswith("-") or before in _FLAGS_WITH_A_VALUE:
+            flags.append(argument)
+        elif key == "out":
+            require(value, "out= needs the name of a folder.")
+            overrides.append(f"out={quoted(value)}")
+        elif not _OVERRIDE.fullmatch(argument) or os.path.isfile(argument):  # noqa: PTH113
+            files.append(argument)
+        elif _PLAIN_WORDS.fullmatch(
+            value
+        ):  # such as a column called año, which the grammar refuses
+            overrides.append(f"{key}={quoted(value)}")
+        else:
+            overrides.append(argument)
+    require(
+        len(files) <= 1,
+        f"Expected one file and then key=value pairs, but got {' and '.join(files)}. "
+        "Quote a name that has spaces, and put none around =.",
+    )
+    return flags, [f"file={quoted(file)}" for file in files] + overrides
+
+
+def quoted(text: str) -> str:
+    return QuotedString(without_interpolation(text), Quote.single).with_quotes()
+
+
+def without_interpolation(text: str) -> str:
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+
+
+def launch(
+    task: Callable[[DictConfig], Any], config: str, flags: list[str], overrides: list[str]
+) -> None:
+    app = hydra.main(config_path=str(CONF), config_name=config, version_base="1.3")(task)
+    # Hydra reads sys.argv, and unless told otherwise prints errors with their tracebacks.
+    with (
+        patch.object(sys, "argv", ["neuroevo", *overrides, *flags]),
+        patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
+    ):
+        try:
+            app()
+        except (HydraException, OmegaConfBaseException, YAMLError) as error:
+            raise UserError(_explained(error)) from None
+
+
+def _explained(error: Exception) -> str:
+    message = str(error)
+    if isinstance(error, OverrideParseException):
+        key, _, value = error.override.partition("=")
+        return (
+            f"Cannot read {error.override}. A list goes in brackets, and text with brackets or "
+            f"other marks in two pairs of quotes: \"{key}='{value}'\""
+        )
+    if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
+        group, _, name = error.missing_cfg_file.rpartition("/")
+        return f"{group}={name} is not known. {suggest(name, error.options)}"
+    if unknown := re.match(r"Could not override '([^']+)'\.\s+To append", message):
+        return _unknown_key(unknown[1])
+    if ambiguous := re.match(r"Ambiguous value for argument '(.+)'", message):
+        return (
+            f"{ambiguous[1]} has several values. Add -m to sweep them, or put a list in brackets."
+        )
+    paragraph = message.split("\n\n")[0].split("\n    full_key")[0]
+    return " ".join(paragraph.split())
+
+
+def _unknown_key(key: str) -> str:
+    owners: dict[str, list[str]] = {}
+    for file in sorted(CONF.glob("[pa]*/*.yaml")):  # the problem and algorithm groups
+        group, config = file.parent.name, _loaded(file)
+        for name in flattened({group: config.get(group, config)}):
+            owners.setdefault(name, []).append(f"{group}={file.stem}")
+    if key in owners:
+        return (
+            f"{key} is a setting of {' or '.join(owners[key])} only. Choose that, or leave it out."
+        )
+    known = [
+        *owners,
+        *flattened(_loaded(CONF / "train.yaml")),
+        *(path.stem for path in CONF.iterdir() if path.is_dir()),
+    ]
+    inner = [name for name in known if name.endswith(f".{key}")]
+    return f"There is no setting {key}. {suggest(inner[0] if inner else key, known, shown=8)}"
+
+
+def _loaded(file: Path) -> Any:
+    return OmegaConf.to_container(OmegaConf.load(file))

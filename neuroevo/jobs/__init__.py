@@ -1,0 +1,1 @@
+"""Work that starts from a config and ends in a folder."""

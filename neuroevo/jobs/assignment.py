@@ -1,0 +1,72 @@
+"""A job that has passed every check, with its data ready. Making one writes nothing."""
+
+import hashlib
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from neuroevo.engine.snapshot import Snapshot
+from neuroevo.engine.stopping import earlier_stop
+from neuroevo.errors import require
+from neuroevo.jobs.folder import CHECKPOINT, RunFolder
+from neuroevo.jobs.job import Job
+from neuroevo.problems.dataset import Dataset
+from neuroevo.reports.baselines import Baselines
+from neuroevo.settings import Settings
+from neuroevo.training.examples import Examples, Rows
+from neuroevo.training.preparation import Prepared, Run
+
+
+class Material:
+    """A data set and what is worked out from it, once for all the jobs that share it."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+        self.baselines = Baselines(dataset)
+        self._prepared: dict[Hashable, Prepared] = {}
+
+    @cached_property
+    def digest(self) -> str:
+        schema = self.dataset.schema
+        digest = hashlib.sha256(repr((schema.features, schema.targets, schema.classes)).encode())
+        for name, split in self.dataset.splits.items():
+            digest.update(name.encode())
+            digest.update(np.ascontiguousarray(split.inputs).data)
+            digest.update(np.ascontiguousarray(split.targets).data)
+        return digest.hexdigest()
+
+    def prepared(self, settings: Settings) -> Prepared:
+        key = Prepared.key(settings)
+        if key not in self._prepared:
+            rows = {
+                name: Rows(split.inputs, split.targets)
+                for name, split in self.dataset.splits.items()
+            }
+            examples = Examples(rows["train"], rows.get("validation"), self.dataset.schema.classes)
+            self._prepared[key] = Prepared(examples, settings)
+        return self._prepared[key]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    job: Job
+    material: Material
+
+    @cached_property
+    def folder(self) -> RunFolder:
+        return RunFolder(self.job, self.material.digest)
+
+    def run(self) -> Run:
+        """The run from where its checkpoint left off, if it has one."""
+        settings, checkpoint = self.job.settings, self.folder.path / CHECKPOINT
+        saved = Snapshot.load(checkpoint) if checkpoint.exists() else None
+        if saved:
+            passed = earlier_stop(saved.history, settings.stop)
+            require(
+                passed is None,
+                f"The run in {self.job.out} is at generation {saved.generation}, but these stop "
+                f"rules end it at {passed}. Give a later stop, or choose another out=.",
+            )
+        return Run(self.material.prepared(settings), settings, saved)

@@ -1,0 +1,101 @@
+"""A run's folder: whose it is, how far it has come, and the files in it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from neuroevo.errors import UserError, require
+from neuroevo.jobs.job import Job
+from neuroevo.storage import reading, stamped, unstamped, write_atomically
+
+MARKER, SWEEP_MARKER = "run.json", "sweep.json"
+CONFIG, RESULT, ERROR = "config.yaml", "result.json", "error.txt"
+CHECKPOINT, MODEL, PREDICTIONS = "checkpoint.safetensors", "model.safetensors", "predictions.csv"
+PLOTS = ("fit.png", "loss.png", "topology.png")
+ANOTHER_FOLDER = "Choose another out=. Nothing was changed."
+
+
+class RunFolder:
+    """Building one only reads, and refuses a folder that holds anything but this job's run."""
+
+    def __init__(self, job: Job, data_digest: str) -> None:
+        self.job, self.path = job, job.out
+        self._data_digest = data_digest
+        self.check()
+
+    def check(self) -> None:
+        marker = self.path / MARKER
+        if not marker.exists():
+            taken = (CONFIG, RESULT, ERROR, CHECKPOINT, MODEL, PREDICTIONS, SWEEP_MARKER, *PLOTS)
+            return require_free(self.path, taken)
+        with reading(marker, "run", ANOTHER_FOLDER):
+            stored = unstamped("run", marker.read_bytes(), marker)
+            settings, data = stored["settings"].items(), stored["data"]
+        for key, before in settings:
+            now = self.job.identity.get(key, before)
+            require(
+                now == before,
+                f"{self.path} holds a run with {key}={before}, not {now}. {ANOTHER_FOLDER}",
+            )
+        require(
+            data == self._data_digest, f"{self.path} holds a run on other data. {ANOTHER_FOLDER}"
+        )
+        return None
+
+    def finished_result(self) -> dict[str, Any] | None:
+        """The result, if the run has already ended under this job's stop rules."""
+        result = read_result(self.path)
+        return result if result and result["stop"] == asdict(self.job.settings.stop) else None
+
+    def open(self) -> None:
+        """Mark the folder as this job's and unfinished: a result is there only when all else is."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        if not (self.path / MARKER).exists():
+            identity = {"settings": self.job.identity, "data": self._data_digest}
+            write_atomically(self.path / MARKER, stamped("run", identity))
+        for stale in (RESULT, ERROR, *PLOTS):
+            (self.path / stale).unlink(missing_ok=True)
+        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+        config = yaml.dump(self.job.config, Dumper=dumper, sort_keys=False, allow_unicode=True)
+        write_atomically(self.path / CONFIG, config)
+
+
+def read_result(folder: Path) -> dict[str, Any] | None:
+    """None if there is none, or only a damaged one: the checkpoint can make it again."""
+    try:
+        result: dict[str, Any] = json.loads((folder / RESULT).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    return result
+
+
+def require_free(folder: Path, names: Sequence[str]) -> None:
+    if folder.exists():
+        require(folder.is_dir(), f"{folder} is a file, not a folder. {ANOTHER_FOLDER}")
+        for name in names:
+            require(
+                not (folder / name).exists(),
+                f"{folder} already holds a {name} that is not this command's. {ANOTHER_FOLDER}",
+            )
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other commands out. The system lets go of the lock when its process dies."""
+    lock = FileLock(folder / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UserError(
+            f"Another neuroevo is writing to {folder}. Wait for it, or choose another out=."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,112 @@
+"""A resolved config as checked dataclasses. Importing this does not import torch."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from neuroevo.errors import UserError, require, require_choice, require_number, suggest
+from neuroevo.problems import load_problem
+from neuroevo.problems.config import PROBLEMS, Problem
+from neuroevo.settings import ALGORITHMS, Network, Settings, Stop
+from neuroevo.tables import ReadOptions
+
+if TYPE_CHECKING:
+    from neuroevo.problems.dataset import Dataset
+
+Section = TypeVar("Section")
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    problem: Problem
+    file: Path | None
+    reading: ReadOptions
+    out: Path
+    tensorboard: bool
+    plots: bool
+    checkpoint_seconds: float
+    config: dict[str, Any]
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any], out: Path, *, alone: bool = True) -> Self:
+        """Keys that a user added at the top level are kept; those added inside a group are not."""
+        for key in ("tensorboard", "plots"):
+            value = config.get(key, True)
+            valid = isinstance(value, bool) or (key, value) == ("plots", "auto")
+            require(valid, f"{key}={value} must be true or false.")
+        require_number("checkpoint_seconds", config.get("checkpoint_seconds"), 0)
+        sections = {
+            "network": _section(Network, "network", config),
+            "algorithm": _variant(ALGORITHMS, "algorithm", config),
+            "stop": _section(Stop, "stop", config),
+        }
+        file = None if config.get("file") is None else Path(str(config["file"])).expanduser()
+        return cls(
+            settings=Settings(**_keys_of(Settings, config) | sections),
+            problem=_variant(PROBLEMS, "problem", config),
+            file=file,
+            reading=ReadOptions(**_keys_of(ReadOptions, config)),
+            out=out,
+            tensorboard=config.get("tensorboard", True),
+            plots=alone if config.get("plots", "auto") == "auto" else config["plots"],
+            checkpoint_seconds=config["checkpoint_seconds"],
+            config={**config, "file": file and str(file.absolute()), "out": str(out)},
+        )
+
+    def load(self) -> "Dataset":
+        return load_problem(self.problem, self.file, self.reading)
+
+    @cached_property
+    def hyperparameters(self) -> dict[str, Any]:
+        return flattened(asdict(self.settings) | {"problem": asdict(self.problem)})
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """What must stay the same for a run to go on. It may move, and it may stop later."""
+        free = ("stop", "device", "backend")
+        return {
+            key: value
+            for key, value in self.hyperparameters.items()
+            if key.split(".")[0] not in free
+        }
+
+
+def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested mappings as one with dotted keys, and tuples as lists, as JSON would have them."""
+    flat = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            flat |= flattened(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = list(value) if isinstance(value, tuple) else value
+    return flat
+
+
+def _keys_of(kind: Any, config: Mapping[str, Any]) -> dict[str, Any]:
+    return {key.name: config[key.name] for key in fields(kind) if key.init and key.name in config}
+
+
+def _section(kind: type[Section], name: str, config: Mapping[str, Any]) -> Section:
+    values, known = _mapping(name, config), [key.name for key in fields(kind)]  # type: ignore[arg-type]
+    for key in values:
+        if key not in known:
+            raise UserError(f"There is no setting {name}.{key}. {suggest(key, known)}")
+    return kind(**_keys_of(kind, values))
+
+
+def _variant(kinds: Mapping[str, Any], name: str, config: Mapping[str, Any]) -> Any:
+    chosen = _mapping(name, config).get("name")
+    require_choice(name, chosen, kinds)
+    return _section(kinds[str(chosen)], name, config)
+
+
+def _mapping(name: str, config: Mapping[str, Any]) -> Mapping[str, Any]:
+    values = config.get(name, {})
+    require(
+        isinstance(values, Mapping),
+        f"{name} is a group of settings, so {name}={values} means nothing. Set {name}.KEY=VALUE.",
+    )
+    return values

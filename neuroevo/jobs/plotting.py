@@ -1,0 +1,27 @@
+"""A run's plots, drawn from the files in its folder."""
+
+from pathlib import Path
+
+from neuroevo.engine.snapshot import Snapshot
+from neuroevo.jobs.folder import CHECKPOINT, MODEL, PLOTS, PREDICTIONS
+from neuroevo.problems.dataset import Schema
+from neuroevo.reports import plots
+from neuroevo.reports.predictions import read_predictions
+from neuroevo.storage import write_atomically
+from neuroevo.training.model import Model
+
+
+def draw_run(folder: Path) -> dict[str, bytes]:
+    """Write the plots, and return them by file name."""
+    model, snapshot = Model.load(folder / MODEL), Snapshot.load(folder / CHECKPOINT)
+    schema = Schema.from_dict(model.schema)
+    table = read_predictions(folder / PREDICTIONS, schema)
+    figures = (
+        plots.fit(table, schema),
+        plots.losses(snapshot.history, validates="validation" in table.splits),
+        plots.topology(model, schema),
+    )
+    images = {name: plots.png(figure) for name, figure in zip(PLOTS, figures, strict=True)}
+    for name, image in images.items():
+        write_atomically(folder / name, image)
+    return images

@@ -1,0 +1,88 @@
+"""Turns a run's snapshots into its folder's files."""
+
+import json
+import math
+import time
+from dataclasses import asdict, replace
+from typing import Any
+
+from neuroevo.engine.snapshot import Snapshot
+from neuroevo.jobs.assignment import Assignment
+from neuroevo.jobs.folder import CHECKPOINT, MODEL, PREDICTIONS, RESULT
+from neuroevo.jobs.job import flattened
+from neuroevo.reports.assessment import assess
+from neuroevo.reports.predictions import predictions_csv
+from neuroevo.storage import write_atomically
+from neuroevo.tracking.events import EventLog
+from neuroevo.training.api import Result
+from neuroevo.training.model import Model
+from neuroevo.training.preparation import Run
+
+CHECKPOINT_SHARE = 0.05  # of the time, at most, however large the population
+
+
+class Recorder:
+    def __init__(self, assignment: Assignment, run: Run) -> None:
+        self._job, self._material, self._data = assignment.job, assignment.material, run.data
+        self._checkpoint_due = time.monotonic() + self._job.checkpoint_seconds
+        assignment.folder.open()
+        self._events = None
+        if self._job.tensorboard:
+            validates = run.data.validation is not None
+            self._events = EventLog(self._job.out, self._job.hyperparameters, run.saved, validates)
+
+    def update(self, snapshot: Snapshot, *, save: bool = False) -> None:
+        """Curves come before the checkpoint, so that a resumed run leaves no gap in them."""
+        if self._events:
+            self._events.curves(snapshot)
+        started = time.monotonic()
+        if save or snapshot.stopped or started >= self._checkpoint_due:
+            snapshot.save(self._job.out / CHECKPOINT)
+            cost = time.monotonic() - started
+            self._checkpoint_due = started + max(
+                self._job.checkpoint_seconds, cost / CHECKPOINT_SHARE
+            )
+
+    def save_model(self, snapshot: Snapshot) -> Model:
+        model = replace(self._data.model(snapshot), schema=asdict(self._material.dataset.schema))
+        model.save(self._job.out / MODEL)
+        return model
+
+    def finish(self, snapshot: Snapshot) -> dict[str, Any]:
+        """Write what a run that has stopped leaves behind, and return its result."""
+        out, dataset = self._job.out, self._material.dataset
+        model, outcome = self.save_model(snapshot), Result.of(snapshot, self._data)
+        outputs = {name: model.outputs(split.inputs) for name, split in dataset.splits.items()}
+        write_atomically(
+            out / PREDICTIONS, predictions_csv(dataset.schema, dataset.splits, outputs)
+        )
+        result = _without_infinities(
+            {key: value for key, value in vars(outcome).items() if key not in ("model", "history")}
+            | {"loss_function": self._data.loss, "network": str(model.topology)}
+            | {"stop": asdict(self._job.settings.stop)}
+            | assess(model, outputs, dataset, self._material.baselines)
+        )
+        fit = self.draw() if self._job.plots else None
+        if self._events:
+            scores = {"loss": result["loss"], "validation_loss": result["validation_loss"]}
+            self._events.finish(
+                snapshot.generation,
+                flattened({"result": scores, "metrics": result["metrics"]}),
+                fit,
+            )
+        write_atomically(out / RESULT, json.dumps(result, indent=2, ensure_ascii=False) + "\n")
+        return result
+
+    def draw(self) -> bytes:
+        from neuroevo.jobs.plotting import draw_run  # matplotlib is slow to import
+
+        return draw_run(self._job.out)["fit.png"]
+
+
+def _without_infinities(value: Any) -> Any:
+    """JSON has no infinity or NaN, so they become null."""
+    if isinstance(value, dict):
+        return {key: _without_infinities(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_infinities(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,46 @@
+"""One job, from its data to its finished folder."""
+
+import shlex
+from contextlib import suppress
+from typing import Any
+
+from neuroevo.errors import UserError
+from neuroevo.interrupts import Interrupted, deferred_signals
+from neuroevo.jobs.assignment import Assignment, Material
+from neuroevo.jobs.folder import locked
+from neuroevo.jobs.following import follow
+from neuroevo.jobs.job import Job
+from neuroevo.jobs.recorder import Recorder
+from neuroevo.problems.dataset import Dataset
+from neuroevo.tracking.progress import progress_bar
+from neuroevo.training.packing import require_room
+
+
+def train(job: Job, dataset: Dataset) -> dict[str, Any]:
+    """Run the job or go on with it, and return what `result.json` holds."""
+    assignment = Assignment(job, Material(dataset))
+    folder = assignment.folder
+    with locked(job.out):
+        folder.check()  # another command may have been first
+        if result := folder.finished_result():
+            return result
+        run = assignment.run()
+        require_room(run)
+        recorder = Recorder(assignment, run)
+        total, done = job.settings.stop.generations, run.saved.generation if run.saved else 0
+        with deferred_signals() as signals, progress_bar("generation", total, done) as bar:
+            for (snapshot,) in follow([run], should_pause=lambda: signals):
+                recorder.update(snapshot, save=bool(signals))
+                bar.set_postfix(loss=float(snapshot.progress["champion_loss"]), refresh=False)
+                bar.update(snapshot.generation - bar.n)
+                if snapshot.stopped:
+                    break
+        if snapshot.stopped:
+            return recorder.finish(snapshot)
+        with suppress(UserError):  # there may be no champion yet
+            recorder.save_model(snapshot)
+        raise Interrupted(
+            f"Saved at generation {snapshot.generation}. To go on, repeat the command with "
+            f"{shlex.quote(f'out={job.out}')}",
+            signals[0],
+        )

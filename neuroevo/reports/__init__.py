@@ -1,0 +1,1 @@
+"""Results for people: scores beside baselines, tables, plots and pages."""

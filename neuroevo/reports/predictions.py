@@ -1,0 +1,57 @@
+"""`predictions.csv`: a row's label, its split, and each target as it was and as predicted."""
+
+import csv
+import math
+from collections.abc import Mapping
+from itertools import repeat
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neuroevo.problems.dataset import Schema, Split
+from neuroevo.reports.spreadsheet import as_text, to_csv
+
+
+class Predictions(NamedTuple):
+    """Values are `[targets, rows]`: numbers, or indices into the classes."""
+
+    labels: np.ndarray
+    splits: np.ndarray
+    actual: np.ndarray
+    predicted: np.ndarray
+
+
+def predictions_csv(
+    schema: Schema, splits: Mapping[str, Split], outputs: Mapping[str, np.ndarray]
+) -> str:
+    """There is no split column if the only split has no name."""
+    suffixes = [f"_{name}" for name in schema.targets] if len(schema.targets) > 1 else [""]
+    header = ["period" if schema.kind == "series" else "row", *(["split"] if any(splits) else [])]
+    header += [f"{side}{suffix}" for suffix in suffixes for side in ("actual", "predicted")]
+    parts = [to_csv([header])]
+    for name, split in splits.items():
+        columns: list[Any] = [map(as_text, split.labels), *([repeat(name)] if name else [])]
+        predicted = outputs[name].argmax(1)[:, None] if schema.classes else outputs[name]
+        for pair in zip(split.targets.T, predicted.T, strict=True):
+            columns += [_cells(values, schema) for values in pair]
+        parts.append(to_csv(zip(*columns, strict=False)))
+    return "".join(parts)
+
+
+def read_predictions(path: Path, schema: Schema) -> Predictions:
+    with path.open(encoding="utf-8", newline="") as file:
+        _, *rows = csv.reader(file)
+    labels, splits, *columns = zip(*rows, strict=True)
+    index = {as_text(name): number for number, name in enumerate(schema.classes)}
+    value = index.__getitem__ if schema.classes else lambda cell: float(cell or "nan")
+    values = np.array([list(map(value, column)) for column in columns])
+    return Predictions(np.array(labels), np.array(splits), values[::2], values[1::2])
+
+
+def _cells(values: np.ndarray, schema: Schema) -> list[object]:
+    names = [as_text(name) for name in schema.classes]
+    return [
+        "" if math.isnan(value) else names[int(value)] if names else value
+        for value in values.tolist()
+    ]

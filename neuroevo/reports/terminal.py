@@ -1,0 +1,81 @@
+"""Results as text."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+MOST_LAGS = 24
+
+
+def describe_run(result: Mapping[str, Any], out: Path, tensorboard: bool) -> str:
+    reason = (
+        "" if result["stop_reason"] == "generations" else f", stopped by {result['stop_reason']}"
+    )
+    lines = [
+        *result["notes"],
+        f"Evolved a {result['network']} network for {result['generations']:,} generations in "
+        f"{result['seconds']:.2f} s ({result['backend']} on {result['device']}{reason}). "
+        f"The best is from generation {result['best_generation']:,}.",
+    ]
+    if result["overflows"]:
+        lines.append(f"{result['overflows']:,} networks overflowed, and ranked last.")
+    lines += ["", _scores(result)]
+    if "coefficients" in result:
+        lines += ["", _coefficients(result)]
+    lines += ["", f"Saved in {shown(out)}"]
+    if tensorboard:
+        lines.append(f"Curves: tensorboard --logdir {shown(out)}")
+    return "\n".join(lines)
+
+
+def shown(path: Path) -> str:
+    """A path to paste into a shell."""
+    here = Path.cwd()
+    return shlex.quote(os.fspath(path.relative_to(here) if path.is_relative_to(here) else path))
+
+
+def table(rows: Sequence[Sequence[object]], left: int = 1) -> str:
+    """Aligned columns, of which the first `left` are text."""
+    cells = [[number(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if index < left else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in cells
+    )
+
+
+def number(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.5g}"
+    return "" if value is None else str(value)
+
+
+def _scores(result: Mapping[str, Any]) -> str:
+    """The first metric on every split, and the others on the last."""
+    splits = list(result["metrics"])
+    last = result["metrics"][splits[-1]]
+    first, *others = [name for name in ("accuracy", "mse", "mae", "mape") if name in last]
+    columns = [(split, first) for split in splits] + [(splits[-1], name) for name in others]
+    titles = {"accuracy": "accuracy", "mse": "MSE", "mae": "MAE", "mape": "MAPE %"}
+    rows = [["", *(f"{split} {titles[name]}" for split, name in columns)]]
+    for method, metrics in ({"network": result["metrics"]} | result["baselines"]).items():
+        rows.append([method.replace("_", " "), *(metrics[split][name] for split, name in columns)])
+    zeros = last.get("mape_left_out")
+    return table(rows) + (f"\nMAPE leaves out {zeros:,} actual values of zero." if zeros else "")
+
+
+def _coefficients(result: Mapping[str, Any]) -> str:
+    sources = {"network": "", "least squares": "least_squares_", "true": "true_"}
+    columns = {
+        name: [f"{value:.4f}" for value in result[f"{prefix}coefficients"][:MOST_LAGS]]
+        for name, prefix in sources.items()
+        if f"{prefix}coefficients" in result
+    }
+    rows = [(lag, *values) for lag, values in enumerate(zip_longest(*columns.values()), start=1)]
+    return table([("lag", *columns), *rows])
