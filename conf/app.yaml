@@ -2,6 +2,7 @@
 defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
+  - override hydra/sweeper: packed
 
 hydra:
   run:

@@ -3,8 +3,8 @@ defaults:
   - app
   - problem: ar
   - algorithm: ga
-  - experiment: null
   - scheme: null
+  - experiment: null
 
 file: null # FILE on the command line
 out: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
@@ -38,3 +38,6 @@ sheet: null
 tensorboard: true
 plots: auto # true, false; auto draws them for a single run, not for a sweep's jobs
 checkpoint_seconds: 2
+
+cluster:
+  address: null # of a Dask scheduler, for a sweep

@@ -1,4 +1,4 @@
-"""The one exception that is the user's to fix, and helpers that word it."""
+"""Errors that are shown without a traceback, and helpers that word them."""
 
 import difflib
 import math
@@ -9,6 +9,10 @@ from typing import TypeGuard
 
 class UserError(ValueError):
     """A mistake in a setting or a file. The message names the cause and the remedy."""
+
+
+class WorkFailedError(RuntimeError):
+    """Some of a command's work failed, after the rest was done and saved."""
 
 
 def require(condition: object, message: str) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -54,10 +54,12 @@ def save_arrays(
     write_atomically(path, safetensors.numpy.save(contiguous, {"neuroevo": stamped(kind, facts)}))
 
 
-def load_arrays(path: Path, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+def load_arrays(
+    path: Path, kind: str, only: Sequence[str] = ()
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     with safetensors.safe_open(path, "np") as file:
         facts = unstamped(kind, file.metadata()["neuroevo"], path)
-        return {name: file.get_tensor(name) for name in file.keys()}, facts  # noqa: SIM118
+        return {name: file.get_tensor(name) for name in only or file.keys()}, facts
 
 
 @contextmanager

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from neuroevo.errors import UserError, require, suggest
+from neuroevo.errors import UserError, WorkFailedError, require, suggest
 from neuroevo.interrupts import Interrupted
 
 COMMANDS = {
     "train": ("[FILE] [key=value ...] [-m]", "evolve a network, or with -m a sweep of them"),
     "predict": ("RUN_DIR FILE [out=...]", "apply a trained model to a file"),
+    "report": ("DIR", "write a sweep's report, or draw a run's plots"),
+    "bench": ("[key=value ...]", "measure each device and backend on this machine"),
 }
 
 
@@ -19,6 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except UserError as error:
         _fail(str(error), 2)
+    except WorkFailedError as error:
+        _fail(str(error), 1)
     except Interrupted as interruption:
         _fail(str(interruption), 128 + interruption.signal)
     except KeyboardInterrupt:

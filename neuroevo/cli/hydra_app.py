@@ -41,6 +41,8 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
             overrides.append(f"out={quoted(value)}")
         elif not _OVERRIDE.fullmatch(argument) or os.path.isfile(argument):  # noqa: PTH113
             files.append(argument)
+        elif re.fullmatch(r"[\d,]+", value) and (CONF / key).is_dir():  # a group takes no numbers
+            overrides.append(f"{key}={','.join(map(quoted, value.split(',')))}")
         elif _PLAIN_WORDS.fullmatch(
             value
         ):  # such as a column called año, which the grammar refuses
@@ -76,6 +78,9 @@ def launch(
             app()
         except (HydraException, OmegaConfBaseException, YAMLError) as error:
             raise UserError(_explained(error)) from None
+        except ValueError as error:
+            require("Config group override" not in str(error), "A group takes a name: see --help.")
+            raise
 
 
 def _explained(error: Exception) -> str:

@@ -9,7 +9,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from neuroevo.cli.hydra_app import launch, split_arguments
-from neuroevo.errors import UserError
+from neuroevo.errors import UserError, require
 from neuroevo.jobs.job import Job
 
 
@@ -28,6 +28,10 @@ def train_one(config: DictConfig) -> float:
     out = Path(hydra.runtime.output_dir)
     try:
         job = Job.from_config(resolved, out, alone=hydra.mode == RunMode.RUN)
+        require(
+            OmegaConf.select(config, "cluster.address") is None,
+            "cluster.address is for packed sweeps. Add -m, and name no launcher or sweeper.",
+        )
         dataset = job.load()
     except UserError:
         if not any(override.startswith("out=") for override in hydra.overrides.task):

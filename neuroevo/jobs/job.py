@@ -76,7 +76,7 @@ class Job:
 
 def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested mappings as one with dotted keys, and tuples as lists, as JSON would have them."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         if isinstance(value, Mapping):
             flat |= flattened(value, f"{prefix}{key}.")

@@ -64,15 +64,12 @@ class EventLog:
         self._next, self._seconds, self._evaluations = last + 1, seconds, evaluations
         steps = logged_generations(first, last, ends=snapshot.stopped)
         moments = time.time() - elapsed * (last - steps) / (last - first + 1)
-        tags = [TAGS[column] for column in self._columns]
-        self.scalars(tags, steps, snapshot.history[steps][:, self._columns], moments)
+        self.statistics(steps, snapshot.history[steps], moments)
         if elapsed > 0:
             self._append([_scalars_event(last, {SPEED_TAG: done / elapsed})])
 
-    def scalars(
-        self, tags: list[str], steps: np.ndarray, rows: np.ndarray, moments: np.ndarray
-    ) -> None:
-        event = _scalars_event(0, dict.fromkeys(tags, 0.0))
+    def statistics(self, steps: np.ndarray, rows: np.ndarray, moments: np.ndarray) -> None:
+        event = _scalars_event(0, {TAGS[column]: 0.0 for column in self._columns})
         values = list(event.summary.value)
 
         def filled(step: int, row: list[float], moment: float) -> Event:
@@ -81,7 +78,7 @@ class EventLog:
                 value.simple_value = number
             return event
 
-        self._append(map(filled, steps.tolist(), rows.tolist(), moments.tolist()))
+        self._append(map(filled, steps.tolist(), rows[:, self._columns].tolist(), moments.tolist()))
 
     def finish(self, step: int, scores: Mapping[str, float | None], fit: bytes | None) -> None:
         known = {key.replace(".", "/", 1): v for key, v in scores.items() if v is not None}

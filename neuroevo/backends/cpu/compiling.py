@@ -24,10 +24,11 @@ FLOATS = types.CPointer(types.float32)
 _PACKAGE = Path(__file__).parents[2]
 _SOURCES = ("backends/cpu/*.py", "formulas/*.py", "network.py", "state.py")
 # Kernels allocate nothing, so they can do without Numba's atomic reference counts.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+_INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cfunc_wrapper": True, "no_cpython_wrapper": True}
 
 intrinsic: Callable[..., Any] = extending.intrinsic
-kernel: Callable[..., Any] = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})
+kernel: Callable[..., Any] = numba.njit(**_INNER_OPTIONS)
 
 
 def entry_point(function: Callable[..., Any]) -> Any:
@@ -64,7 +65,7 @@ def routine(emit: partial[Lanes], signature: Signature) -> Any:
     function = rebind(_forward, scope)
     function.__qualname__ = _cache_name(emit.func.__name__, emit.args)
     packed = signature.return_type(types.Tuple(signature.args))
-    return numba.cfunc(packed, cache=True, **_OPTIONS | {"no_cfunc_wrapper": False})(function)
+    return numba.cfunc(packed, cache=True, **_OPTIONS)(function)
 
 
 @intrinsic

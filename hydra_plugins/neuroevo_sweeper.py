@@ -1,0 +1,18 @@
+"""Hydra wants a sweeper in this package, which every Hydra program imports: keep it tiny."""
+
+from typing import Any
+
+from hydra.plugins.sweeper import Sweeper
+
+
+class PackedSweeper(Sweeper):
+    def __init__(self, params: dict[str, str] | None = None) -> None:
+        self._params = params or {}
+
+    def setup(self, **context: Any) -> None:
+        self._context = context
+
+    def sweep(self, arguments: list[str]) -> Any:
+        from neuroevo.cli.sweeper import sweep
+
+        return sweep(arguments, self._params, **self._context)

@@ -1,0 +1,111 @@
+"""Each job's config, in a fraction of the 100 ms that Hydra takes to compose one.
+
+Hydra composes once for each combination of the overrides that are not plain values. Plain values
+are then set in a copy. A config that refers to Hydra's own state is left to Hydra altogether.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from copy import deepcopy
+from functools import cache
+from typing import Any
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, OverrideType
+from omegaconf import DictConfig, OmegaConf, open_dict
+
+from neuroevo.cli.hydra_app import without_interpolation
+
+_NEEDS_HYDRA = re.compile(r"\$\{\s*\.*(hydra|now|out)\b")
+
+
+class Composer:
+    def __init__(self, loader: ConfigLoader, parser: OverridesParser, master: DictConfig) -> None:
+        self._loader, self._master = loader, master
+        self.parsed = cache(parser.parse_override)
+        self._template = cache(self._compose_template)
+        self._is_group = cache(lambda key: bool(loader.get_group_options(key)))
+        raw: Any = OmegaConf.to_container(master.hydra.sweep)
+        typed = any(text.startswith("hydra.sweep.subdir=") for text in master.hydra.overrides.hydra)
+        self._names_are_ours = raw["subdir"] == "${hydra.job.num}" and not typed
+        self._out = master.out
+
+    @staticmethod
+    def text(override: Override) -> str:
+        value = override.value()
+        return value if isinstance(value, str) else override.get_value_element_as_str()
+
+    def compose(
+        self, overrides: Sequence[str], swept: Sequence[str], number: int, name: str
+    ) -> tuple[str, dict[str, Any]]:
+        """The job's folder, which is `name` unless the user chose another, and its config."""
+        plain = [text for text in swept if self._is_plain(text, overrides)]
+        template = self._template(tuple(text for text in overrides if text not in plain))
+        config = deepcopy(template)
+        if self._names_are_ours and all(_set(config, self.parsed(text)) for text in plain):
+            text = repr(config | {"out": None})
+            if "${" not in text and "???" not in text:
+                return name, config | {"out": self._out}
+            if not _NEEDS_HYDRA.search(text):
+                return name, _resolved(OmegaConf.create(config | {"out": ""})) | {"out": self._out}
+        return self._by_hydra(overrides, number, name)
+
+    def _is_plain(self, text: str, overrides: Sequence[str]) -> bool:
+        """Whether it changes one value, with which no other override has to do."""
+        override = self.parsed(text)
+        key = override.key_or_group
+        others = (self.parsed(other).key_or_group for other in overrides if other != text)
+        return (
+            override.type == OverrideType.CHANGE
+            and override.package is None
+            and not self._is_group(key)
+            and not any(f"{key}.".startswith(f"{o}.") and not self._is_group(o) for o in others)
+            and not isinstance(override.value(), dict)
+        )
+
+    def _compose_template(self, overrides: tuple[str, ...]) -> Any:
+        return OmegaConf.to_container(_task_part(self._load(overrides)))
+
+    def _by_hydra(self, overrides: Sequence[str], number: int, name: str) -> tuple[str, Any]:
+        config = self._load(overrides)
+        with open_dict(config):
+            config.hydra.job.id = config.hydra.job.num = number
+        before = HydraConfig.instance().cfg
+        try:
+            HydraConfig.instance().set_config(config)
+            name = name if self._names_are_ours else str(config.hydra.sweep.subdir)
+            folder = os.path.abspath(os.path.join(config.hydra.sweep.dir, name))  # noqa: PTH100, PTH118
+            OmegaConf.set_readonly(config.hydra, False)
+            config.hydra.runtime.output_dir = without_interpolation(folder)
+            HydraConfig.instance().set_config(config)
+            return name, _resolved(_task_part(config))
+        finally:
+            HydraConfig.instance().cfg = before
+
+    def _load(self, overrides: Sequence[str]) -> DictConfig:
+        return self._loader.load_sweep_config(self._master, list(overrides))
+
+
+def _set(config: Any, override: Override) -> bool:
+    """Change a value that is there already, and say whether it was."""
+    *path, last = override.key_or_group.split(".")
+    for key in path:
+        config = config.get(key) if isinstance(config, dict) else None
+    if not isinstance(config, dict) or last not in config or isinstance(config[last], dict):
+        return False
+    config[last] = override.value()
+    return True
+
+
+def _task_part(config: DictConfig) -> DictConfig:
+    config = deepcopy(config)
+    with open_dict(config):
+        del config["hydra"]
+    return config
+
+
+def _resolved(config: DictConfig) -> Any:
+    return OmegaConf.to_container(config, resolve=True)

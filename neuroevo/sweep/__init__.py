@@ -1,0 +1,1 @@
+"""Many jobs as a few packs, and what they found."""
