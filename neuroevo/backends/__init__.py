@@ -1,5 +1,7 @@
 """The interface that backends share, and the choice between them."""
 
+import warnings
+from importlib.util import find_spec
 from typing import Protocol, runtime_checkable
 
 import torch
@@ -62,8 +64,23 @@ def choose_backend(name: str, task: Task) -> Backend:
     if name == "bmm" or inputs.dtype != torch.float32:
         return Bmm(task)
     if inputs.is_cuda:
-        require(name == "auto", "backend=fused runs on the CPU. Use backend=bmm or device=cpu.")
-        return Bmm(task)
+        return _cuda_backend(name, task)
     from neuroevo.backends.cpu import FusedCpu  # Numba is slow to import
 
     return FusedCpu(task)
+
+
+def _cuda_backend(name: str, task: Task) -> Backend:
+    has_triton = find_spec("triton") is not None
+    if name == "auto":  # the fused kernels have not run on hardware, so they must be asked for
+        if not has_triton:
+            warnings.warn("Triton is not installed, so CUDA runs on backend=bmm.", stacklevel=3)
+        return Bmm(task)
+    require(
+        has_triton,
+        "backend=fused needs Triton on CUDA, and it is not installed. "
+        "Use backend=bmm or, on Linux, run: pip install triton",
+    )
+    from neuroevo.backends.cuda import FusedCuda
+
+    return FusedCuda(task)

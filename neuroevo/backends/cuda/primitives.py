@@ -1,0 +1,101 @@
+"""The shared formulas on Triton's blocks, and what else all kernels share."""
+
+import math
+from types import FunctionType, ModuleType
+from typing import Any, TypeAlias
+
+import torch
+import triton
+import triton.language as tl
+
+from neuroevo.formulas import bind
+
+Array: TypeAlias = tl.tensor  # Triton evaluates annotations, and takes only its own types
+
+LOG2_E = tl.constexpr(math.log2(math.e))
+# A block's last axis has this length, so that each of its rows is one warp's.
+WARP = tl.constexpr(32)
+
+
+def launch(kernel: Any, programs: int, *arguments: Any, **options: Any) -> None:
+    """Run `kernel` where its tensors are, along the grid's first axis: the others are short."""
+    with torch.cuda.device_of(next(each for each in arguments if torch.is_tensor(each))):
+        kernel[(programs,)](*arguments, **options, enable_fp_fusion=True)
+
+
+@triton.jit
+def logistic(x: Array, gain: tl.constexpr) -> Array:
+    root = tl.rsqrt(1.0 + tl.exp2(x * (-gain * LOG2_E)))
+    return root * root  # two instructions, where a division takes five
+
+
+@triton.jit
+def at_least(x: Array, floor: Array) -> Array:
+    return tl.maximum(x, floor, propagate_nan=tl.PropagateNan.ALL)
+
+
+@triton.jit
+def at_most(x: Array, ceiling: Array) -> Array:
+    return tl.minimum(x, ceiling, propagate_nan=tl.PropagateNan.ALL)
+
+
+@triton.jit
+def to_float32(x: Array) -> Array:
+    return tl.cast(x, tl.float32)
+
+
+@triton.jit
+def to_int32(x: Array) -> Array:
+    return tl.cast(x, tl.int32)
+
+
+@triton.jit
+def to_int64(x: Array) -> Array:
+    return tl.cast(x, tl.int64)
+
+
+# The interpreter swaps Triton's built-ins by name, so the formulas must not hold the originals.
+@triton.jit
+def exp(x: Array) -> Array:
+    return tl.exp(x)
+
+
+@triton.jit
+def log(x: Array) -> Array:
+    return tl.log(x)
+
+
+@triton.jit
+def sqrt(x: Array) -> Array:
+    return tl.sqrt(x)
+
+
+@triton.jit
+def absolute(x: Array) -> Array:
+    return tl.abs(x)
+
+
+@triton.jit
+def where(condition: Array, chosen: Array, otherwise: Array) -> Array:
+    return tl.where(condition, chosen, otherwise)
+
+
+@triton.jit
+def finite_or_worst(loss: Array) -> Array:
+    return tl.where(tl.abs(loss) < float("inf"), loss, float("inf"))
+
+
+def _jit(formula: FunctionType) -> Any:
+    # Triton reads a formula's source, annotations too, and its interpreter looks for `tl`.
+    formula.__globals__.update(Array=Array, tl=tl)
+    return triton.jit(formula)
+
+
+def _constant(value: float) -> Any:
+    # The interpreter cannot add a block to a constexpr, and needs none.
+    return value if triton.knobs.runtime.interpret else tl.constexpr(value)
+
+
+# As a module, whose attributes a kernel may name.
+formulas = ModuleType("formulas")
+vars(formulas).update(vars(bind(globals(), wrap_function=_jit, wrap_constant=_constant)))

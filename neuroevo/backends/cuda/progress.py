@@ -1,0 +1,136 @@
+"""A generation's statistics and champion on the card, as `engine.step` defines them.
+
+One program observes one run, so its sums do not depend on the other runs of the pack.
+"""
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from neuroevo.backends.cuda.primitives import Array, formulas, launch, to_int64
+from neuroevo.state import DIVERSITY_SAMPLE, STATISTICS, Limits, Population, Progress
+
+SAMPLE, COLUMNS = tl.constexpr(DIVERSITY_SAMPLE), tl.constexpr(len(STATISTICS))
+GENES = tl.constexpr(128)  # at once: one for each thread
+
+
+def observe(
+    population: Population,
+    score: Tensor | None,
+    new_losses: Tensor,
+    evaluations: Tensor,
+    before: Progress,
+    limits: Limits,
+) -> tuple[Progress, Tensor]:
+    """The progress and a row of history. `score` is each leader's loss on validation rows."""
+    runs, size, genes = population.genomes.shape
+    after = Progress(*map(torch.empty_like, before))
+    row = before.loss.new_empty(runs, len(STATISTICS))
+    arrays = (population, score, new_losses, evaluations, before, limits, after, row)
+    losses_at_once = min(triton.next_power_of_2(size), 2048)
+    numbers = (new_losses.shape[1], size, genes, losses_at_once)
+    launch(observe_run, runs, *arrays, *numbers, maxnreg=128)  # left to itself, ptxas spills at 80
+    return after, row
+
+
+@triton.jit
+def is_running(progress: Array, limits: Array, run: Array) -> Array:
+    generation = tl.load(progress.generation + run)
+    reason = formulas.stop_reason(
+        generation,
+        generation - tl.load(progress.champion_generation + run),
+        tl.load(progress.loss + run),
+        tl.load(progress.diversity + run),
+        tl.load(limits.generations + run),
+        tl.load(limits.patience + run),
+        tl.load(limits.target + run),
+        tl.load(limits.diversity + run),
+    )
+    return reason == formulas.RUNNING
+
+
+@triton.jit(do_not_specialize=["born"])
+def observe_run(
+    population: Array,
+    scores: Array,
+    new_losses: Array,
+    evaluations: Array,
+    before: Array,
+    limits: Array,
+    after: Array,
+    row: Array,
+    born: tl.int32,
+    size: tl.constexpr,
+    genes: tl.constexpr,
+    block: tl.constexpr,
+) -> None:
+    run = to_int64(tl.program_id(0))
+    genomes, losses = population.genomes + run * size * genes, population.losses + run * size
+    loss = tl.load(losses)
+    score = loss if scores is None else tl.load(scores + run)
+    bred = tl.load(evaluations + run)
+    finite, total = _finite(losses, size, block)
+    overflows = bred - _finite(new_losses + run * born, bred, block)[0]
+    diversity = _diversity(genomes, size, genes)
+    statistics = (loss, (total / finite).to(tl.float32), score, diversity)
+    for column in tl.static_range(COLUMNS):
+        tl.store(row + run * COLUMNS + column, statistics[column])
+
+    running = is_running(before, limits, run)
+    generation = tl.load(before.generation + run) + 1
+    _update(after.generation, before.generation, run, running, generation)
+    bred += tl.load(before.evaluations + run)
+    _update(after.evaluations, before.evaluations, run, running, bred)
+    overflows += tl.load(before.overflows + run)
+    _update(after.overflows, before.overflows, run, running, overflows)
+    _update(after.loss, before.loss, run, running, loss)
+    _update(after.diversity, before.diversity, run, running, diversity)
+
+    better = running & (score < tl.load(before.champion_score + run)) & (loss < formulas.INFINITY)
+    _update(after.champion_loss, before.champion_loss, run, better, loss)
+    _update(after.champion_score, before.champion_score, run, better, score)
+    _update(after.champion_generation, before.champion_generation, run, better, generation)
+    champion = tl.where(better, genomes, before.champion + run * genes)
+    first = 0
+    while first < genes:
+        gene = first + tl.arange(0, 8 * GENES)
+        values = tl.load(champion + gene, gene < genes)
+        tl.store(after.champion + run * genes + gene, values, gene < genes)
+        first += 8 * GENES
+
+
+@triton.jit
+def _update(after: Array, before: Array, run: Array, changes: Array, value: Array) -> None:
+    tl.store(after + run, tl.where(changes, value, tl.load(before + run)))
+
+
+@triton.jit
+def _finite(losses: Array, count: Array, block: tl.constexpr) -> tuple[Array, Array]:
+    """The number and the sum of those of `count` losses that are finite."""
+    number, total = tl.zeros((block,), tl.int32), tl.zeros((block,), tl.float64)
+    first = 0
+    while first < count:
+        index = first + tl.arange(0, block)
+        loss = tl.load(losses + index, index < count, float("inf"))
+        number += loss < formulas.INFINITY
+        total += tl.where(loss < formulas.INFINITY, loss, 0.0).to(tl.float64)
+        first += block
+    return tl.sum(number), tl.sum(total)
+
+
+@triton.jit
+def _diversity(genomes: Array, size: tl.constexpr, genes: tl.constexpr) -> Array:
+    stride: tl.constexpr = (size + SAMPLE - 1) // SAMPLE
+    count: tl.constexpr = (size + stride - 1) // stride
+    member = tl.arange(0, SAMPLE)[:, None]
+    squares = tl.zeros((GENES,), tl.float32)
+    first = 0
+    while first < genes:
+        gene = first + tl.arange(0, GENES)[None, :]
+        inside = (member < count) & (gene < genes)
+        values = tl.load(genomes + to_int64(member) * (stride * genes) + gene, inside, 0.0)
+        offsets = tl.where(inside, values - tl.sum(values, 0, keep_dims=True) / count, 0.0)
+        squares += tl.sum(offsets * offsets, 0)
+        first += GENES
+    return tl.sqrt(tl.sum(squares) / count / genes)

@@ -1,0 +1,30 @@
+import os
+import warnings
+
+import numpy as np
+import pytest
+import torch
+
+# Triton reads this as it is imported, so one process either interprets kernels or compiles them.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
+
+@pytest.fixture(
+    params=[
+        pytest.param("cpu", id="interpreter", marks=pytest.mark.triton),
+        pytest.param("cuda", marks=pytest.mark.cuda),
+    ]
+)
+def fused(request, monkeypatch):
+    """Like `place`, but `backend=fused` is the Triton kernels on the CPU too."""
+    pytest.importorskip("triton")
+    if request.param == "cpu":
+        if torch.cuda.is_available():
+            pytest.skip("Triton is compiling for the card")
+        from neuroevo.backends.cuda import FusedCuda
+
+        monkeypatch.setattr("neuroevo.backends.cpu.FusedCpu", FusedCuda)
+    with np.errstate(all="ignore"), warnings.catch_warnings():  # NumPy runs the interpreter
+        warnings.filterwarnings("ignore", module="triton")
+        yield {"device": request.param, "backend": "fused"}

@@ -1,0 +1,141 @@
+from functools import partial
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from neuroevo import Stop
+from neuroevo.backends import graphs
+from neuroevo.backends.bmm import Bmm
+from neuroevo.engine.step import step
+from neuroevo.engine.stepping import Stepper
+from neuroevo.operators.variation import CHUNK_ELEMENTS
+from neuroevo.settings import SELECTIONS
+from neuroevo.state import map_tensors
+from tests.reference import evolution, random_task, same_bits
+
+CAPTURABLE = SimpleNamespace(capturable=True)
+
+
+class Pair(NamedTuple):
+    gain: int
+    older: torch.Tensor
+    newer: torch.Tensor
+    left: torch.Tensor
+    middle: torch.Tensor
+    right: torch.Tensor
+
+
+def shuffle(pair):
+    """A step some of whose results are its own inputs, in other places."""
+    newer = (pair.older + pair.gain * pair.newer) % 1009
+    following = Pair(pair.gain, pair.newer, newer, pair.middle, pair.right, pair.left)
+    return following, torch.stack([newer, pair.left], 1)
+
+
+def outcome(stepper, generations, *, runs=2, gain=1, start=0, device="cpu"):
+    pair = Pair(gain, *(start + torch.arange(5 * runs, device=device)).view(5, runs))
+    rows = pair.newer.new_full((runs, generations, 2), -1)
+    return [each.tolist() for each in (*stepper(pair, rows)[1:], rows, *pair[1:])]
+
+
+@pytest.fixture
+def recordings(monkeypatch):
+    """Graphs on the CPU. The stand-in repeats its work on the tensors that it was recorded with."""
+    made = []
+
+    def record(work, warm_up):
+        warm_up()
+        made.append(work)
+        return work
+
+    monkeypatch.setitem(graphs.RECORDERS, "cpu", record)
+    return made
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_replayed_blocks_equal_eager_ones(recordings, device):
+    stepper = Stepper(shuffle, CAPTURABLE)
+    for start, generations in enumerate([3, 16, 35, 1, 0]):
+        run = partial(outcome, generations=generations, start=start, device=device)
+        assert run(stepper) == run(Stepper(shuffle))
+
+
+def test_graphs_are_recorded_again_only_for_another_shape(recordings):
+    stepper, counts = Stepper(shuffle, CAPTURABLE), []
+    for generations, options in [
+        (15, {}),
+        (16, {}),
+        (40, {"start": 5}),
+        (2, {}),
+        (16, {"runs": 3}),
+        (16, {"runs": 3, "gain": 2}),
+    ]:
+        expected = outcome(Stepper(shuffle), generations, **options)
+        assert outcome(stepper, generations, **options) == expected
+        counts.append(len(recordings) // len(graphs.LENGTHS))
+    assert counts == [0, 1, 1, 1, 2, 3]
+
+
+def test_a_result_outlives_the_next_block(recordings):
+    stepper, rows = Stepper(shuffle, CAPTURABLE), torch.empty(1, 16, 2, dtype=torch.int64)
+    first = stepper(Pair(1, *torch.arange(5)[:, None]), rows)
+    before = map_tensors(torch.Tensor.tolist, first)
+    stepper(first, rows)
+    assert map_tensors(torch.Tensor.tolist, first) == before
+
+
+@pytest.mark.parametrize(
+    "parts", [(), (object(),), (CAPTURABLE, object()), (SimpleNamespace(capturable=False),)]
+)
+def test_a_step_is_eager_unless_every_part_allows_graphs(recordings, parts):
+    outcome(Stepper(shuffle, *parts), 20)
+    assert not recordings
+
+
+def test_a_large_pack_is_not_copied_into_graphs(recordings, monkeypatch):
+    monkeypatch.setattr(graphs, "LARGEST_PACK_BYTES", 79)
+    outcome(Stepper(shuffle, CAPTURABLE), 20)
+    assert not recordings
+
+
+@pytest.mark.parametrize("selection", ["tournament", "universal"])
+def test_replayed_generations_equal_eager_ones(fused, recordings, monkeypatch, selection):
+    task = random_task((1, 1), 3, validation=2, device=fused["device"])
+    runs = [{"population": 3, "selection": selection, "stop": Stop(generations=n)} for n in (2, 5)]
+    eager = evolution(task, fused, *runs).run()
+    monkeypatch.setattr(graphs, "LENGTHS", (2, 1))
+    replayed = evolution(task, fused, *runs)
+    assert [replayed.advance(3), replayed.advance(2)] == [3, 2]
+    assert fused["device"] == "cuda" or len(recordings) == 4
+    assert all(map(same_bits, eager, replayed.snapshots()))
+
+
+class OnTheDeviceOnly(TorchDispatchMode):
+    """Meta tensors stand for the card's: reading one fails. This refuses copies to them too."""
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        result = operation(*arguments, **(options or {}))
+        tensors = [each for each in tree_leaves((arguments, result)) if torch.is_tensor(each)]
+        on_host = [tensor for tensor in tensors if not tensor.is_meta]
+        is_copy = "copy" in operation.name() or "where" in operation.name()
+        if on_host and len(on_host) < len(tensors):
+            assert not is_copy, operation
+            assert all(tensor.ndim == 0 for tensor in on_host), operation  # a kernel's argument
+        return result
+
+
+@pytest.mark.parametrize("selection", SELECTIONS)
+def test_a_step_in_torch_never_talks_to_the_host(monkeypatch, selection):
+    monkeypatch.setitem(CHUNK_ELEMENTS, "meta", CHUNK_ELEMENTS["cuda"])
+    task = random_task(validation=5)
+    pack = evolution(task, {"device": "cpu", "backend": "bmm"}, {"selection": selection}).pack
+    task, pack = (map_tensors(lambda tensor: tensor.to("meta"), each) for each in (task, pack))
+    with OnTheDeviceOnly():
+        *_, row = step(pack.algorithm, Bmm(task), *pack[1:])
+        with pytest.raises(AssertionError):
+            torch.ones(1).to("meta")
+    assert row.is_meta
