@@ -7,8 +7,8 @@ from evotorch import Problem
 from evotorch.algorithms import GeneticAlgorithm
 from evotorch.operators import OnePointCrossOver, functional
 
-from benchmarks.peers import Search
 from benchmarks.peers.torch_fitness import TorchFitness
+from neuroevo.bench.search import Search
 from neuroevo.bench.workloads import Workload
 
 TOURNAMENT_SIZE = 4

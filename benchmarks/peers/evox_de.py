@@ -8,8 +8,8 @@ from evox.algorithms import DE
 from evox.core import Problem
 from evox.workflows import StdWorkflow
 
-from benchmarks.peers import Search
 from benchmarks.peers.torch_fitness import TorchFitness
+from neuroevo.bench.search import Search
 from neuroevo.bench.workloads import Workload
 
 WEIGHT_BOUND = 5.0  # DE needs one

@@ -67,7 +67,11 @@ def expand(
         configs.append(resolved)
 
     shared = [text for index, text in enumerate(jobs[0]) if index not in swept]
-    command = [text for text in shared if not text.startswith(("out=", "hydra", "cluster."))]
+    command = [
+        text for text in shared if not text.startswith(("file=", "out=", "hydra", "cluster."))
+    ]
+    if any(text.startswith("file=") for text in shared) and configs[0]["file"]:
+        command.insert(0, str(Path(str(configs[0]["file"])).expanduser().absolute()))
     for source in config.hydra.runtime.config_sources:
         if source.provider == "command-line":
             command += ["--config-dir", source.path]

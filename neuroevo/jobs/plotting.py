@@ -18,7 +18,11 @@ def draw_run(folder: Path) -> dict[str, bytes]:
     table = read_predictions(folder / PREDICTIONS, schema)
     figures = (
         plots.fit(table, schema),
-        plots.losses(snapshot.history, validates="validation" in table.splits),
+        plots.losses(
+            snapshot.history,
+            int(snapshot.progress["champion_generation"]),
+            validates="validation" in table.splits,
+        ),
         plots.topology(model, schema),
     )
     images = {name: plots.png(figure) for name, figure in zip(PLOTS, figures, strict=True)}

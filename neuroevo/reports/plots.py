@@ -48,13 +48,14 @@ def fit(table: Predictions, schema: Schema) -> Figure:
     return figure
 
 
-def losses(history: np.ndarray, *, validates: bool) -> Figure:
+def losses(history: np.ndarray, chosen: int, *, validates: bool) -> Figure:
     figure, (axes,) = new_figure()
     curves = {"population mean": (1, "0.6"), "best": (0, COLOURS["train"])}
     if validates:
         curves["best, on validation rows"] = (2, COLOURS["validation"])
     for label, (column, colour) in curves.items():
         axes.plot(history[:, column], color=colour, label=label, linewidth=1)
+    axes.axvline(chosen, color="k", linestyle=":", linewidth=1, label="the model")
     axes.set(xlabel="generation", ylabel="loss")
     loss_scale(axes, history[:, :2])
     axes.legend(frameon=False, loc="upper right")

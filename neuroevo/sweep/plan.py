@@ -36,7 +36,7 @@ class Plan:
 
     def command(self, entry: Entry) -> str:
         """The command that runs one job alone."""
-        return shlex.join(["neuroevo", "train", *entry.overrides, *self.shared])
+        return shlex.join(["neuroevo", "train", *self.shared, *entry.overrides])
 
     def check(self) -> None:
         """Refuse a folder that holds anything but this sweep, or a part of it."""

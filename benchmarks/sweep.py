@@ -1,0 +1,59 @@
+"""A whole sweep, process and files included, beside a stock Hydra sweep over EvoTorch."""
+
+from pathlib import Path
+from statistics import median
+
+from benchmarks import reporting
+from benchmarks.processes import NEUROEVO, Cost, python
+
+RATES = "0.01,0.03,0.1,0.3"
+BASELINE = Path(__file__).parent / "peers" / "evotorch_sweep.py"
+BASELINE_JOBS = 64
+
+
+def main() -> None:
+    parser = reporting.arguments(__doc__)
+    parser.add_argument(
+        "file", type=Path, help="a CSV with a column N02BE: the weekly pharmacy sales"
+    )
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--backend", default="auto")
+    parser.add_argument("--jobs", type=int, nargs="*", default=[100, 1000, 10_000])
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    file = args.file.absolute()
+
+    def ours(jobs: int) -> Cost:
+        return python(
+            *(*NEUROEVO, "train", "-m", file, "problem=series", "problem.target=N02BE"),
+            *("network.activation=sigmoid", "algorithm.population=128", "stop.generations=100"),
+            *(f"seed=range({jobs // 4})", f"algorithm.mutation_rate={RATES}"),
+            *(f"device={args.device}", f"backend={args.backend}"),
+        )
+
+    def stock(threads: int) -> float:
+        """Seconds per job, less the imports, which asking for the config alone also pays."""
+        sweep = ("-m", f"seed=range({BASELINE_JOBS // 4})", f"mutation_rate={RATES}")
+        whole, imports = (
+            python(BASELINE, f"file='{file}'", *rest, OMP_NUM_THREADS=str(threads)).seconds
+            for rest in (sweep, ("--cfg", "job"))
+        )
+        return (whole - imports) / BASELINE_JOBS
+
+    ours(4)  # compiles the kernels
+    rounds = [(ours(1000).seconds / 1000, stock(1), stock(2)) for _ in range(args.rounds)]
+    packed, *baselines = (1e3 * median(column) for column in zip(*rounds, strict=True))
+    per_job = {"packed": packed, "stock": min(baselines)}
+    reporting.show(
+        ["ms per job, packed", "stock", "times as fast"],
+        [[*per_job.values(), min(baselines) / packed]],
+    )
+    growth = {jobs: ours(jobs) for jobs in args.jobs}
+    reporting.show(["jobs", "seconds", "peak MB"], [[jobs, *cost] for jobs, cost in growth.items()])
+    reporting.save(
+        args.out, "sweep", {"ms_per_job": per_job, "growth": growth}, ["evotorch"], args.device
+    )
+
+
+if __name__ == "__main__":
+    main()
