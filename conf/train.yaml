@@ -14,6 +14,7 @@ backend: auto # fused, bmm
 dtype: float32 # float64
 loss: auto # mse, mae, mape, cross_entropy
 scaling: standard # range, none
+batch: null # rows that score a generation, drawn anew for each; null is all
 
 network:
   hidden: auto # such as [12,6] or [], or a rule: auto, midway, double

@@ -4,28 +4,44 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from neuroevo.errors import UserError
-from neuroevo.settings import GA, Network, Settings, Stop
+from neuroevo.settings import CMAES, DE, GA, PGPE, Hybrid, Network, Settings, Stop, TorchModule
 
 if TYPE_CHECKING:
-    from neuroevo.training.api import Result, train, train_many
+    from neuroevo.training.api import Evolved, Result, train, train_many
     from neuroevo.training.model import Model
+    from neuroevo.training.search import Minimum, Search, minimize, minimize_many
 
 __all__ = [
+    "CMAES",
+    "DE",
     "GA",
+    "PGPE",
+    "Evolved",
+    "Hybrid",
+    "Minimum",
     "Model",
     "Network",
     "Result",
+    "Search",
     "Settings",
     "Stop",
+    "TorchModule",
     "UserError",
+    "minimize",
+    "minimize_many",
     "train",
     "train_many",
 ]
 
 # These need torch, which the command line imports only once the config is known to be good.
 _LAZY = {
+    "Evolved": "training.api",
+    "Minimum": "training.search",
     "Model": "training.model",
     "Result": "training.api",
+    "Search": "training.search",
+    "minimize": "training.search",
+    "minimize_many": "training.search",
     "train": "training.api",
     "train_many": "training.api",
 }

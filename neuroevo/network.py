@@ -63,6 +63,9 @@ class Topology:
     def is_linear(self) -> bool:
         return all(layer.activation == "identity" for layer in self.layers())
 
+    def forward(self, genomes: Tensor, inputs: Tensor) -> Tensor:
+        return forward(self, genomes, inputs)
+
 
 def forward(topology: Topology, genomes: Tensor, inputs: Tensor) -> Tensor:
     """Every individual's outputs on every row.

@@ -32,6 +32,8 @@ class Task(NamedTuple):
     loss: str
     train: Patterns
     validation: Patterns | None = None
+    # In place of `loss`: outputs [runs, individuals, outputs, rows] and targets to losses.
+    own_loss: Callable[[Tensor, Tensor], Tensor] | None = None
 
 
 class Population(NamedTuple):
@@ -72,6 +74,40 @@ class Rates(NamedTuple):
     low: Tensor  # the starting range
     high: Tensor
     floor: Tensor  # the bounds
+    ceiling: Tensor
+
+
+class Box(NamedTuple):
+    """Where each run's genes start, and their bounds."""
+
+    low: Tensor
+    high: Tensor
+    floor: Tensor
+    ceiling: Tensor
+
+
+class Learners(NamedTuple):
+    """Individuals that descend their gradients: `[runs, individuals]`, the first four by gene."""
+
+    genomes: Tensor
+    velocity: Tensor
+    variance: Tensor
+    in_use: Tensor  # 0 for a weight that must stay 0, else 1
+    age: Tensor  # in steps
+    learning_rate: Tensor
+    weight_decay: Tensor
+
+
+class Descent(NamedTuple):
+    """How learners step. The tensors hold a value per run."""
+
+    optimizer: str
+    steps: int
+    rows: int  # per step, or all that a data set has if those are fewer
+    lengths: Tensor  # of its data set, without padding
+    gain: Tensor  # takes the gradient from the user's units to the network's
+    momentum: Tensor
+    floor: Tensor
     ceiling: Tensor
 
 

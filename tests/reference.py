@@ -5,9 +5,11 @@ from itertools import pairwise
 import torch
 from torch import nn
 
-from neuroevo import GA, Settings, Stop
+from neuroevo import Settings, Stop
+from neuroevo.algorithms.ga import GeneticAlgorithm
 from neuroevo.engine.evolution import Evolution
 from neuroevo.network import Topology
+from neuroevo.settings import ALGORITHMS
 from neuroevo.state import Patterns, Task
 
 UNITS = {"identity": nn.Identity, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh, "relu": nn.ReLU}
@@ -63,13 +65,17 @@ def random_task(sizes=(3, 4, 1), rows=40, *, loss="mse", validation=0, network=N
     return Task(topology, loss, random_patterns(topology, loss, rows, **options), held_out or None)
 
 
+def packed_ga(*runs):
+    return GeneticAlgorithm.pack(runs, random_task(), torch.zeros(len(runs), dtype=torch.int64))
+
+
 def evolution(task, place, *runs, **options):
-    """Each run is a dict of GA settings, which may also hold `seed` and `stop`."""
+    """Each run is a dict of its algorithm's settings, and perhaps `seed`, `stop` and `batch`."""
     settings = []
     for run in runs or [{}]:
-        ga = {"population": 24} | run
-        seed, stop = ga.pop("seed", 0), ga.pop("stop", Stop(generations=10))
-        settings.append(Settings(algorithm=GA(**ga), stop=stop, seed=seed, **place))
+        own = {"name": "ga", "population": 24, "stop": Stop(generations=10)} | run
+        others = {key: own.pop(key) for key in ("seed", "stop", "batch") if key in own}
+        settings.append(Settings(algorithm=ALGORITHMS[own.pop("name")](**own), **others, **place))
     return Evolution(task, settings, **options)
 
 

@@ -76,7 +76,7 @@ def network_loss(workload: Workload) -> Callable[[jax.Array], jax.Array]:
 class Program:
     """The compiled `init` and `advance` of a workload. Their states lead with the runs axis."""
 
-    def __init__(self, workload: Workload, device: str, plain: bool) -> None:
+    def __init__(self, workload: Workload, device: str, plain: bool, shard: bool = True) -> None:
         self.workload = workload
         self.tuned = device == "cpu" and not plain
         individual_bytes = 4 * workload.rows * max(workload.layers[1:])
@@ -84,7 +84,7 @@ class Program:
         total_bytes = workload.runs * workload.population * individual_bytes
         platform, _, index = device.partition(":")
         devices = jax.devices(platform)
-        if not self.tuned or total_bytes < SHARD_FROM_BYTES:
+        if not (self.tuned and shard) or total_bytes < SHARD_FROM_BYTES:
             devices = [devices[int(index or 0)]]
         self.mesh = Mesh(devices, ("cores",))
         self.shard_runs = workload.runs % self.mesh.size == 0
@@ -99,6 +99,9 @@ class Program:
             ),
             static_argnums=2,
         )
+
+    def algorithm(self, tunables: Tunables) -> Any:
+        return TracedGA(self.workload, tunables)
 
     def fitness(self, genomes: jax.Array) -> jax.Array:
         if not self.tuned:
@@ -116,7 +119,7 @@ class Program:
         )
 
     def _each_run(self, function: Callable, runs: Any, tunables: Tunables) -> Any:
-        one_run = partial(function, TracedGA(self.workload, tunables))
+        one_run = partial(function, self.algorithm(tunables))
         if not self.tuned:
             return jax.vmap(one_run)(runs)
         # One run after another stays in cache, which beats `vmap`.

@@ -12,5 +12,9 @@ mutation_rate: 0.03 # per gene
 mutation_step: null # null takes the mutation's default
 replacement: elitist # plus, children
 elites: 1 # a count, or a share below 1
+adaptive: false # true lets each individual evolve its own mutation_step
+islands: 1 # the population splits evenly, and the counts above are then per island
+migrants: 1 # from each island to the next
+migration_interval: 20 # generations
 start_range: [-1.0, 1.0]
 bounds: null

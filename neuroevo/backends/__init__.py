@@ -8,15 +8,28 @@ import torch
 from torch import Tensor
 
 from neuroevo.backends.bmm import Bmm
+from neuroevo.custom import CustomTopology
 from neuroevo.errors import require
-from neuroevo.state import Headcounts, Operators, Population, Progress, Rates, Runs, Task
+from neuroevo.state import (
+    Descent,
+    Headcounts,
+    Learners,
+    Operators,
+    Population,
+    Progress,
+    Rates,
+    Runs,
+    Task,
+)
 
 
 class Backend(Protocol):
-    """The two steps that touch every gene."""
+    """The steps that touch every gene."""
 
     name: str
     task: Task
+
+    def __init__(self, task: Task) -> None: ...
 
     def score(self, genomes: Tensor, dataset: Tensor, *, validation: bool = False) -> Tensor:
         """The losses `[runs, individuals]`, each run on its data set; +inf where not finite."""
@@ -25,6 +38,14 @@ class Backend(Protocol):
         self, genomes: Tensor, parents: Tensor, keys: Tensor, operators: Operators, rates: Rates
     ) -> Tensor:
         """Children, as `operators.variation.breed` defines them."""
+
+    def noise(self, seed: Tensor, generation: Tensor, count: int, genes: int, law: str) -> Tensor:
+        """Random numbers, as `operators.sampling.noise` defines them."""
+
+    def descend(
+        self, learners: Learners, descent: Descent, key: Tensor, dataset: Tensor
+    ) -> Learners:
+        """Gradient steps, as `operators.descent.descend` defines them."""
 
 
 @runtime_checkable
@@ -61,7 +82,12 @@ def choose_device(name: str) -> torch.device:
 def choose_backend(name: str, task: Task) -> Backend:
     """The named backend or, for `auto`, the fastest one for the task's device and dtype."""
     inputs = task.train.inputs
-    if name == "bmm" or inputs.dtype != torch.float32:
+    custom = task.own_loss or isinstance(task.topology, CustomTopology)
+    require(
+        name != "fused" or not custom,
+        "backend=fused cannot run your own loss, module or fitness. Use backend=auto.",
+    )
+    if name == "bmm" or custom or inputs.dtype != torch.float32:
         return Bmm(task)
     if inputs.is_cuda:
         return _cuda_backend(name, task)

@@ -10,16 +10,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from neuroevo.algorithms import Algorithm, State, pack_algorithm
 from neuroevo.algorithms.ga import GeneticAlgorithm
 from neuroevo.backends import Backend, RunsGenerations, choose_backend
 from neuroevo.engine.history import History
 from neuroevo.engine.snapshot import Snapshot
-from neuroevo.engine.step import first_step, step
+from neuroevo.engine.step import Batch, first_step, step
 from neuroevo.engine.stepping import Stepper
 from neuroevo.engine.stopping import pack_limits, stop_reasons
 from neuroevo.formulas.ranking import RUNNING, STOP_REASONS
+from neuroevo.operators.sampling import lengths
 from neuroevo.settings import Settings
-from neuroevo.state import STATISTICS, Population, Progress, Runs, Task, map_tensors
+from neuroevo.state import STATISTICS, Progress, Runs, Task, map_tensors
 
 BLOCK_SECONDS = 0.25  # between visits to the host, for logging, signals and stop.seconds
 BLOCK_GROWTH = 16
@@ -29,9 +31,9 @@ LONGEST_BLOCK = 1 << 20  # generations times runs
 class Pack(NamedTuple):
     """Everything that has a `runs` axis."""
 
-    algorithm: GeneticAlgorithm
+    algorithm: Algorithm
     runs: Runs
-    state: Population
+    state: State
     progress: Progress
 
 
@@ -54,28 +56,25 @@ class Evolution:
     ) -> None:
         if len({each.shape() for each in settings}) != 1:
             raise ValueError("The runs of a pack must have settings of the same shape().")
-        self.device, dtype = task.train.inputs.device, task.train.inputs.dtype
+        self.device = task.train.inputs.device
         self.backend = choose_backend(settings[0].backend, task)
-        algorithm = GeneticAlgorithm.pack([each.algorithm for each in settings], dtype, self.device)
-        runs = Runs(
-            torch.tensor([each.seed for each in settings]).to(torch.int32),
-            torch.tensor(dataset or [0] * len(settings)),
-            pack_limits([each.stop for each in settings], dtype),
-        )
-        runs = map_tensors(lambda tensor: tensor.to(self.device), runs)
+        algorithm, runs = pack_runs(task, settings, dataset)
+        batch = Batch(settings[0].batch, lengths(task.train)) if settings[0].batch else None
         seconds = (each.stop.seconds for each in settings)
         self._time_limits = np.array([math.inf if limit is None else limit for limit in seconds])
         if saved is None:
-            state, progress, rows = first_step(algorithm, self.backend, runs, known)
+            state, progress, rows = first_step(algorithm, self.backend, runs, known, batch)
             self._history = History(list(rows[:, None].cpu().numpy()))
             self._seconds = np.zeros(len(settings))
         else:
-            state = Population(**self._stacked([each.state for each in saved]))
+            state = algorithm.state_type(**self._stacked([each.state for each in saved]))
             progress = Progress(**self._stacked([each.progress for each in saved]))
             self._history = History([each.history for each in saved])
             self._seconds = np.array([each.seconds for each in saved])
         self.pack = Pack(algorithm, runs, state, progress)
-        self._stepper = Stepper(partial(_next_generation, self.backend))
+        parts = () if batch else (self.backend, algorithm)  # a batch builds a backend in each step
+        self._stepper = Stepper(partial(_next_generation, self.backend, batch), *parts)
+        self._batch = batch
 
     def blocks(self) -> Iterator[None]:
         """Evolve until every run has stopped, yielding after each block of generations."""
@@ -139,10 +138,14 @@ class Evolution:
     def _block(self, pack: Pack, generations: int) -> tuple[Pack, Tensor]:
         algorithm, runs, state, progress = pack
         rows = progress.loss.new_empty(len(runs.seed), generations, len(STATISTICS))
-        if not isinstance(self.backend, RunsGenerations):
-            return self._stepper(pack, rows), rows
-        self.backend.run_generations(*algorithm, runs, state, progress, rows)
-        return pack, rows
+        if (
+            isinstance(self.backend, RunsGenerations)
+            and isinstance(algorithm, GeneticAlgorithm)
+            and not (self._batch or any(algorithm.own))
+        ):
+            self.backend.run_generations(*algorithm[:3], runs, state, progress, rows)
+            return pack, rows
+        return self._stepper(pack, rows), rows
 
     def _stops(self) -> tuple[np.ndarray, np.ndarray]:
         codes = stop_reasons(self.pack.progress, self.pack.runs.limits).cpu().numpy()
@@ -157,6 +160,18 @@ class Evolution:
         return {name: torch.from_numpy(stack).to(self.device) for name, stack in stacks.items()}
 
 
-def _next_generation(backend: Backend, pack: Pack) -> tuple[Pack, Tensor]:
-    state, progress, row = step(pack.algorithm, backend, *pack[1:])
+def pack_runs(
+    task: Task, settings: Sequence[Settings], dataset: Sequence[int] | None = None
+) -> tuple[Algorithm, Runs]:
+    runs = Runs(
+        torch.tensor([each.seed for each in settings]).to(torch.int32),
+        torch.tensor(dataset or [0] * len(settings)),
+        pack_limits([each.stop for each in settings], task.train.inputs.dtype),
+    )
+    runs = map_tensors(lambda tensor: tensor.to(task.train.inputs.device), runs)
+    return pack_algorithm([each.algorithm for each in settings], task, runs.dataset), runs
+
+
+def _next_generation(backend: Backend, batch: Batch | None, pack: Pack) -> tuple[Pack, Tensor]:
+    state, progress, row = step(pack.algorithm, backend, *pack[1:], batch)
     return pack._replace(state=state, progress=progress), row

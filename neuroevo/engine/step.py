@@ -1,48 +1,72 @@
 """One generation of a pack as tensor ops. Nothing here reads a value on the host."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
-from neuroevo.algorithms.ga import GeneticAlgorithm
+from neuroevo.algorithms import Algorithm, State
 from neuroevo.backends import Backend
 from neuroevo.engine.stopping import stop_reasons
 from neuroevo.formulas.ranking import RUNNING
-from neuroevo.state import DIVERSITY_SAMPLE, Population, Progress, Runs, map_tensors
+from neuroevo.operators.sampling import SCORED_ROWS, minibatch, stream_key
+from neuroevo.state import DIVERSITY_SAMPLE, Progress, Runs, map_tensors
 
-Outcome = tuple[Population, Progress, Tensor]  # the last is a row of history per run
+Outcome = tuple[State, Progress, Tensor]  # the last is a row of history per run
+
+
+class Batch(NamedTuple):
+    """Each generation is scored on `rows` rows of its own."""
+
+    rows: int
+    lengths: Tensor  # of each data set
 
 
 def first_step(
-    algorithm: GeneticAlgorithm, backend: Backend, runs: Runs, known: Tensor | None = None
+    algorithm: Algorithm,
+    backend: Backend,
+    runs: Runs,
+    known: Tensor | None = None,
+    batch: Batch | None = None,
 ) -> Outcome:
-    genomes = algorithm.start(runs.seed, backend.task.topology.genes, known)
-    losses = backend.score(genomes, runs.dataset)
-    population = algorithm.init(genomes, losses)
-    zero, worst = torch.zeros_like(runs.dataset), torch.full_like(losses[:, 0], torch.inf)
+    zero = torch.zeros_like(runs.dataset)
+    genomes, notes = algorithm.start(runs.seed, backend.task.topology.genes, known)
+    losses = _scorer(backend, runs, zero, batch)(genomes)
+    state = algorithm.init(genomes, losses, notes)
+    worst = torch.full_like(losses[:, 0], torch.inf)
     nothing_yet = Progress(zero - 1, zero, zero, worst, worst, genomes[:, 0], worst, worst, zero)
     evaluations = zero + losses.shape[1]
-    return population, *_observe(backend, runs, population, nothing_yet, losses, evaluations)
+    return state, *_observe(backend, runs, state, nothing_yet, losses, evaluations, batch)
 
 
 def step(
-    algorithm: GeneticAlgorithm,
+    algorithm: Algorithm,
     backend: Backend,
     runs: Runs,
-    population: Population,
+    state: State,
     progress: Progress,
+    batch: Batch | None = None,
 ) -> Outcome:
     """The next generation. A run that has stopped stays as it is."""
-    children = algorithm.ask(population, runs.seed, progress.generation + 1, backend)
-    losses = backend.score(children, runs.dataset)
-    survivors = algorithm.tell(population, children, losses)
-    further, row = _observe(backend, runs, survivors, progress, losses, algorithm.evaluations())
+    generation = progress.generation + 1
+    score = _scorer(backend, runs, generation, batch)
+    children, notes = algorithm.ask(state, runs, generation, backend)
+    losses, parents = score(children), state
+    if batch and (rivals := algorithm.rivals):  # or a lucky batch would keep a parent for ever
+        again = score(state.genomes[:, :rivals])
+        parents = state._replace(losses=torch.cat([again, state.losses[:, rivals:]], 1))
+    survivors = algorithm.tell(parents, children, losses, notes)
+    evaluations = algorithm.evaluations()
+    further, row = _observe(backend, runs, survivors, progress, losses, evaluations, batch)
     running = stop_reasons(progress, runs.limits) == RUNNING
 
     def unless_stopped(new: Tensor, old: Tensor) -> Tensor:
         return torch.where(running.view(-1, *[1] * (new.ndim - 1)), new, old)
 
     return (
-        map_tensors(unless_stopped, survivors, population),
+        map_tensors(unless_stopped, survivors, state),
         map_tensors(unless_stopped, further, progress),
         row,
     )
@@ -54,15 +78,29 @@ def diversity(genomes: Tensor) -> Tensor:
     return (sample - sample.mean(1, keepdim=True)).square().mean((1, 2)).sqrt()
 
 
+def _scorer(
+    backend: Backend, runs: Runs, generation: Tensor, batch: Batch | None
+) -> Callable[[Tensor], Tensor]:
+    if batch is None:
+        return partial(backend.score, dataset=runs.dataset)
+    task, key = backend.task, stream_key(runs.seed, generation, SCORED_ROWS)
+    rows = minibatch(task.train, runs.dataset, batch.lengths[runs.dataset], key, batch.rows)
+    on_batch = type(backend)(task._replace(train=rows, validation=None))
+    return partial(on_batch.score, dataset=torch.arange(len(key), device=key.device))
+
+
 def _observe(
     backend: Backend,
     runs: Runs,
-    population: Population,
+    population: State,
     before: Progress,
     new_losses: Tensor,
     evaluations: Tensor,
+    batch: Batch | None,
 ) -> tuple[Progress, Tensor]:
     leader, loss = population.genomes[:, :1], population.losses[:, 0]
+    if batch:
+        loss = backend.score(leader, runs.dataset)[:, 0]
     score = loss
     if backend.task.validation is not None:
         score = backend.score(leader, runs.dataset, validation=True)[:, 0]

@@ -9,9 +9,9 @@ from collections.abc import Callable, Mapping
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
-from neuroevo.formulas import activations, crossovers, draws, losses, mutations, ranking
+from neuroevo.formulas import activations, crossovers, draws, learning, losses, mutations, ranking
 
-MODULES = (draws, activations, losses, crossovers, mutations, ranking)
+MODULES = (draws, activations, losses, crossovers, mutations, ranking, learning)
 
 
 def rebind(function: Callable[..., Any], scope: dict[str, Any]) -> FunctionType:

@@ -15,18 +15,23 @@ def ranked(genomes: Tensor, losses: Tensor) -> Population:
 def replace(
     parents: Population, children: Tensor, losses: Tensor, counts: Headcounts
 ) -> Population:
-    """The best of the kept parents and the kept children. A tie goes to the parent.
+    index, losses = survivors(parents.losses, losses, counts)
+    return Population(pick(torch.cat([parents.genomes, children], 1), index), losses)
 
-    Those two counts express every scheme: (μ, λ) keeps no parent, elitism a few, (μ + λ) all.
+
+def survivors(parents: Tensor, children: Tensor, counts: Headcounts) -> tuple[Tensor, Tensor]:
+    """The best of the kept parents and the kept children, from the losses of both.
+
+    Returns their places among the parents and then the children, and their losses. The two counts
+    express every scheme: (μ, λ) keeps no parent, elitism a few, (μ + λ) all. A parent wins a tie.
     """
-    size = parents.losses.shape[1]
-    losses, birth = _first(losses, counts.children).sort(dim=1, stable=True)
-    rivals = [_first(parents.losses, counts.kept_parents), _first(losses, counts.kept_children)]
+    size = parents.shape[1]
+    losses, birth = _first(children, counts.children).sort(dim=1, stable=True)
+    rivals = [_first(parents, counts.kept_parents), _first(losses, counts.kept_children)]
     losses, order = torch.cat(rivals, 1).sort(dim=1, stable=True)
     order = order[:, :size]
     index = torch.where(order < size, order, size + birth.gather(1, (order - size).clamp_min(0)))
-    genomes = pick(torch.cat([parents.genomes, children], 1), index)
-    return Population(genomes, losses[:, :size].contiguous())
+    return index, losses[:, :size].contiguous()
 
 
 def _first(losses: Tensor, count: Tensor) -> Tensor:

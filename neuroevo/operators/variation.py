@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from neuroevo.formulas.on_torch import formulas
-from neuroevo.state import Operators, Rates, map_tensors
+from neuroevo.state import Box, Operators, Rates, Tree, map_tensors
 
 # How large a temporary may be: within a CPU's cache, or enough to keep a GPU busy.
 CHUNK_ELEMENTS = {"cpu": 1 << 21, "cuda": 1 << 26}
@@ -22,12 +22,12 @@ def chunks(shape: Sequence[int], most: int) -> Iterator[tuple[slice, slice]]:
         yield slice(run, run + height), slice(first, first + width)
 
 
-def first_genomes(keys: Tensor, genes: int, rates: Rates) -> Tensor:
+def first_genomes(keys: Tensor, genes: int, box: Box) -> Tensor:
     """`[runs, individuals, genes]`, uniform in each run's starting range and within its bounds."""
-    genomes = rates.low.new_empty(*keys.shape, genes)
+    genomes = box.low.new_empty(*keys.shape, genes)
     gene = torch.arange(genes, dtype=torch.int32, device=keys.device)
     for runs, some in chunks(keys.shape, max(1, CHUNK_ELEMENTS[keys.device.type] // genes)):
-        own = _per_gene(rates, runs)
+        own = _per_gene(box, runs)
         values = formulas.first_value(keys[runs, some, None], gene, own.low, own.high)
         genomes[runs, some] = formulas.clamp(values, own.floor, own.ceiling)
     return genomes
@@ -75,5 +75,5 @@ def mutate(genomes: Tensor, keys: Tensor, mutation: str, rates: Rates) -> Tensor
     return formulas.clamp(torch.where(mutates, mutated, genomes), rates.floor, rates.ceiling)
 
 
-def _per_gene(rates: Rates, runs: slice) -> Rates:
+def _per_gene(rates: Tree, runs: slice) -> Tree:
     return map_tensors(lambda rate: rate[runs, None, None], rates)

@@ -1,7 +1,7 @@
 """Arrays in; a trained model and its history out."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from neuroevo.training.preparation import Prepared, Run, start
 class Curves(NamedTuple):
     """One value per generation, from generation 0."""
 
-    best: np.ndarray  # the lowest training loss in the population
+    best: np.ndarray  # the training loss of the generation's best
     mean: np.ndarray  # of the losses that are finite
     validation: np.ndarray | None  # the validation loss of the generation's best
     diversity: np.ndarray  # the standard deviation of a gene across the population
@@ -62,6 +62,23 @@ class Result:
         )
 
 
+@dataclass(frozen=True)
+class Evolved(Result):
+    """A result with the generation that it ended on."""
+
+    # The algorithm's last state: `genomes` and `losses`, the best first, and whatever else it has.
+    population: dict[str, np.ndarray] = field(repr=False)
+
+    def models(self, count: int | None = None) -> list[Model]:
+        """The last generation's best `count` individuals, of those with a finite loss."""
+        genomes = self.population["genomes"][np.isfinite(self.population["losses"])]
+        return [replace(self.model, genome=genome) for genome in genomes[:count]]
+
+
+def _evolved(snapshot: Snapshot, data: Prepared) -> Evolved:
+    return Evolved(**vars(Result.of(snapshot, data)), population=snapshot.state)
+
+
 def train(
     inputs: ArrayLike,
     targets: ArrayLike,
@@ -69,25 +86,30 @@ def train(
     *,
     validation: tuple[ArrayLike, ArrayLike] | None = None,
     known: ArrayLike | None = None,
-    callback: Callable[[Result], object] | None = None,
-) -> Result:
+    warm_start: Model | None = None,
+    callback: Callable[[Evolved], object] | None = None,
+) -> Evolved:
     """Evolve a network that maps `inputs`, `[rows, features]`, to `targets`.
 
     Targets are `[rows]` or `[rows, targets]`. Text or booleans are classes, and so are numbers
     under `loss="cross_entropy"`. `validation` rows choose the result and never train. `known`
-    genomes, `[count, genes]`, start in generation 0. `callback` sees the result so far a few
-    times a second, and ends the run by returning True.
+    genomes, `[count, genes]`, start in generation 0. So does a `warm_start` model, which brings
+    its network and scaling. `callback` sees the result so far a few times a second, and ends the
+    run by returning True.
 
     >>> x = np.linspace(-1, 1, 50)
     >>> train(x, 8 * x**2).model.predict([0.5]).round()
     array([2.])
     """
-    (run,) = _runs(inputs, targets, [settings or Settings()], validation)
-    evolution = start([run], None if known is None else _known_genomes(known, run))
+    (run,) = _runs(inputs, targets, [settings or Settings()], validation, warm_start)
+    evolution = start(
+        [run],
+        None if known is None else known_genomes(known, run.data.topology.genes, run.settings),
+    )
     for _ in evolution.blocks():
-        if callback and callback(Result.of(evolution.snapshots()[0], run.data)) is True:
+        if callback and callback(_evolved(evolution.snapshots()[0], run.data)) is True:
             break
-    return Result.of(evolution.snapshots()[0], run.data)
+    return _evolved(evolution.snapshots()[0], run.data)
 
 
 def train_many(
@@ -96,18 +118,19 @@ def train_many(
     settings: Sequence[Settings],
     *,
     validation: tuple[ArrayLike, ArrayLike] | None = None,
-) -> list[Result | UserError]:
+    warm_start: Model | None = None,
+) -> list[Evolved | UserError]:
     """`train` for each of `settings`. Those of one shape evolve side by side, as one tensor.
 
     A run in which no individual has a finite loss gives its error in place of a result.
     """
-    runs = _runs(inputs, targets, settings, validation)
-    results: dict[int, Result | UserError] = {}
+    runs = _runs(inputs, targets, settings, validation, warm_start)
+    results: dict[int, Evolved | UserError] = {}
     for pack in packs(runs):
         snapshots = start([runs[index] for index in pack]).run()
         for index, snapshot in zip(pack, snapshots, strict=True):
             try:
-                results[index] = Result.of(snapshot, runs[index].data)
+                results[index] = _evolved(snapshot, runs[index].data)
             except UserError as error:
                 results[index] = error
     return [results[index] for index in range(len(runs))]
@@ -118,26 +141,27 @@ def _runs(
     targets: ArrayLike,
     settings: Sequence[Settings],
     validation: tuple[ArrayLike, ArrayLike] | None,
+    warm_start: Model | None,
 ) -> list[Run]:
     prepared: dict[Hashable, Prepared] = {}
     runs = []
     for each in settings:
         key = Prepared.key(each)
         if key not in prepared:
-            classify = each.loss == "cross_entropy"
+            classify = each.loss == "cross_entropy" or bool(warm_start and warm_start.classes)
             examples = Examples.from_arrays((inputs, targets), validation, classify=classify)
-            prepared[key] = Prepared(examples, each)
+            prepared[key] = Prepared(examples, each, warm_start)
         runs.append(Run(prepared[key], each))
         require_room(runs[-1])
     return runs
 
 
-def _known_genomes(known: ArrayLike, run: Run) -> np.ndarray:
+def known_genomes(known: ArrayLike, genes: int, settings: Settings) -> np.ndarray:
     genomes = as_matrix(np.atleast_2d(known), "known genomes")
-    genes, population = run.data.topology.genes, run.settings.algorithm.population
+    population = settings.algorithm.population
     require(
         genomes.shape[1] == genes and len(genomes) <= population,
-        f"known must hold at most {population} genomes of {genes} genes, as the "
-        f"{run.data.topology} network has, but its shape is {genomes.shape}.",
+        f"known must hold at most {population} genomes of {genes} genes, "
+        f"but its shape is {genomes.shape}.",
     )
     return genomes

@@ -100,5 +100,4 @@ def _indexed(parts: list[np.ndarray]) -> tuple[tuple[Any, ...], list[np.ndarray]
         "A row has no label. Fill it in or leave the row out.",
     )
     classes, indices = np.unique(labels, return_inverse=True)
-    require(len(classes) > 1, "Classification needs at least two classes, but there is one.")
     return tuple(classes.tolist()), np.split(indices, [len(parts[0])])[: len(parts)]

@@ -10,8 +10,9 @@ import torch
 from numpy.typing import ArrayLike
 
 from neuroevo.errors import require
-from neuroevo.network import Topology, forward
-from neuroevo.storage import load_arrays, reading, save_arrays
+from neuroevo.network import Topology
+from neuroevo.storage import load_arrays, reading, save_arrays, write_atomically
+from neuroevo.training import export
 from neuroevo.training.examples import as_matrix
 from neuroevo.training.scaling import Scaling
 
@@ -37,7 +38,7 @@ class Model:
         genome = torch.tensor(self.genome, dtype=torch.float64)[None, None]
         columns = torch.from_numpy(self.input_scaling.to_network(rows).T)[None]
         parts = columns.split(max(1, ACTIVATIONS_AT_ONCE // max(self.topology.sizes)), dim=2)
-        outputs = torch.cat([forward(self.topology, genome, part)[0, 0] for part in parts], 1)
+        outputs = torch.cat([self.topology.forward(genome, part)[0, 0] for part in parts], 1)
         return self.target_scaling.to_user(outputs.numpy().T)
 
     def predict(self, inputs: ArrayLike) -> np.ndarray:
@@ -62,7 +63,19 @@ class Model:
         pairs = (layer.parameters(genome) for layer in self.topology.layers())
         return [(weights.numpy(), biases.flatten().numpy()) for weights, biases in pairs]
 
+    def to_torch(self, dtype: str = "float64") -> torch.nn.Sequential:
+        """`outputs` as torch's own layers: the input scaling, the network, the target scaling."""
+        return export.to_torch(self, dtype)
+
+    def to_onnx(self, path: str | PathLike[str], dtype: str = "float64") -> None:
+        """Write `outputs` as an ONNX graph from `inputs` to `outputs`."""
+        write_atomically(Path(path), export.to_onnx(self, dtype))
+
     def save(self, path: str | PathLike[str]) -> None:
+        require(
+            type(self.topology) is Topology,
+            "A model file cannot hold your module's code. Save model.to_torch() with torch.",
+        )
         arrays = {"genome": self.genome}
         for side, scaling in (("input", self.input_scaling), ("target", self.target_scaling)):
             arrays |= {f"{side}_offset": scaling.offset, f"{side}_scale": scaling.scale}

@@ -8,36 +8,55 @@ import numpy as np
 import torch
 
 from neuroevo.backends import choose_device
+from neuroevo.custom import ModuleTopology
 from neuroevo.engine.evolution import Evolution
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.errors import require
 from neuroevo.formulas.losses import SOFTMAX_LOSSES
 from neuroevo.network import Topology
-from neuroevo.settings import Settings
+from neuroevo.settings import Network, Settings, TorchModule
 from neuroevo.state import Patterns, Task
 from neuroevo.training.examples import Examples, Rows
 from neuroevo.training.model import Model
+from neuroevo.training.own_loss import OwnLoss
 from neuroevo.training.scaling import fit_inputs, fit_targets, unscaled
+from neuroevo.training.warm_start import as_seen_by
 
 Columns = tuple[np.ndarray, np.ndarray, np.ndarray]  # inputs, targets, weights: [columns, rows]
 
 
 class Prepared:
-    """Examples under one network, loss, scaling and dtype. Scaling sees the training rows only."""
+    """Examples under one network, loss, scaling and dtype. Scaling sees the training rows only.
 
-    def __init__(self, examples: Examples, settings: Settings) -> None:
-        network, (inputs, targets) = settings.network, examples.train
-        self.classes = examples.classes
-        self.loss = _loss(settings, classify=bool(self.classes))
+    With `warm_start`, the network, scaling and classes are that model's, and runs start from it.
+    """
+
+    def __init__(
+        self, examples: Examples, settings: Settings, warm_start: Model | None = None
+    ) -> None:
+        examples = as_seen_by(warm_start, examples, settings) if warm_start else examples
+        inputs, targets = examples.train
+        self.classes, self.dtype = examples.classes, np.dtype(settings.dtype)
+        require(len(self.classes) != 1, "Classification needs two classes, but there is one class.")
         outputs = len(self.classes) or targets.shape[1]
-        sizes = network.layers(inputs.shape[1], outputs)
-        self.topology = Topology(sizes, network.activation, network.output, network.bias)
-        self.dtype = np.dtype(settings.dtype)
+        self.known: np.ndarray | None = None
         with np.errstate(over="ignore", invalid="ignore"):  # _check_range reports it
-            self.input_scaling = fit_inputs(inputs, settings)
-            self.target_scaling = (
-                unscaled(outputs) if self.classes else fit_targets(targets, settings)
-            )
+            if warm_start:
+                self.topology, self.known = warm_start.topology, warm_start.genome[None]
+                self.input_scaling = warm_start.input_scaling
+                self.target_scaling = warm_start.target_scaling
+            else:
+                self.topology = _topology(settings.network, inputs.shape[1], outputs)
+                if isinstance(self.topology, ModuleTopology):
+                    self.known = self.topology.genome[None].double().numpy()
+                self.input_scaling = fit_inputs(inputs, settings)
+                self.target_scaling = (
+                    unscaled(outputs) if self.classes else fit_targets(targets, settings)
+                )
+            self.loss = _loss(settings, self.topology, classify=bool(self.classes))
+            self.own_loss = None
+            if callable(settings.loss):
+                self.own_loss = OwnLoss(settings.loss, self.target_scaling, bool(self.classes))
             self.train = self._columns(examples.train)
             self.validation = examples.validation and self._columns(examples.validation)
 
@@ -103,7 +122,9 @@ class Run:
         data = self.data
         parts = (data.train, data.validation)
         lengths = tuple(part and part[0].shape[1].bit_length() for part in parts)
-        return (self.settings.shape(), data.topology, data.loss, lengths, self.saved is None)
+        # A user's loss has no weights to hide padding, and known genomes start a whole pack.
+        alone = data if data.own_loss or data.known is not None else None
+        return (self.settings.shape(), data.topology, data.loss, lengths, alone, self.saved is None)
 
 
 def start(runs: Sequence[Run], known: np.ndarray | None = None) -> Evolution:
@@ -117,7 +138,9 @@ def start(runs: Sequence[Run], known: np.ndarray | None = None) -> Evolution:
         first.data.loss,
         _patterns([data.train for data in datasets], device),
         _patterns(validation, device) if validation else None,
+        first.data.own_loss,
     )
+    known = first.data.known if known is None else known
     return Evolution(
         task,
         [run.settings for run in runs],
@@ -138,10 +161,17 @@ def _patterns(datasets: Sequence[Columns], device: torch.device) -> Patterns:
     return Patterns(stacked(inputs, "edge"), stacked(targets, "edge"), stacked(weights, "constant"))
 
 
-def _loss(settings: Settings, *, classify: bool) -> str:
-    loss = settings.loss
+def _topology(network: Network, inputs: int, outputs: int) -> Topology:
+    if isinstance(network, TorchModule):
+        return ModuleTopology(network.module, inputs, outputs)
+    sizes = network.layers(inputs, outputs)
+    return Topology(sizes, network.activation, network.output, network.bias)
+
+
+def _loss(settings: Settings, topology: Topology, *, classify: bool) -> str:
+    loss = settings.loss if isinstance(settings.loss, str) else "auto"
     if loss == "auto":
-        return "cross_entropy" if classify and settings.network.output == "identity" else "mse"
+        return "cross_entropy" if classify and topology.output == "identity" else "mse"
     require(
         classify or loss != "cross_entropy",
         "loss=cross_entropy needs classes as targets. Set problem.task=classification, "

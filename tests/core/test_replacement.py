@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from neuroevo import GA
-from neuroevo.algorithms.ga import GeneticAlgorithm
 from neuroevo.state import Population
+from tests.reference import packed_ga
 
 
 @pytest.mark.parametrize(
@@ -22,10 +22,10 @@ from neuroevo.state import Population
 )
 def test_survivors(options, children, survivors):
     """Parents 0, 1 and 2 have losses 1, 3 and 5. Children are numbered from 10."""
-    algorithm = GeneticAlgorithm.pack([GA(population=3, **options)], torch.float32, "cpu")
+    algorithm = packed_ga(GA(population=3, **options))
     parents = Population(torch.arange(3.0).view(1, 3, 1), torch.tensor([[1.0, 3, 5]]))
     genomes = 10 + torch.arange(len(children)).float().view(1, -1, 1)
-    after = algorithm.tell(parents, genomes, torch.tensor([children]).float())
+    after = algorithm.tell(parents, genomes, torch.tensor([children]).float(), None)
     losses = dict(enumerate([1, 3, 5])) | dict(enumerate(children, start=10))
     assert after.genomes.flatten().tolist() == survivors
     assert after.losses.flatten().tolist() == [losses[name] for name in survivors]

@@ -7,15 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroevo import GA
-from neuroevo.algorithms.ga import GeneticAlgorithm
 from neuroevo.operators.selection import individual_keys, rank_tickets, roulette_tickets, select
 from neuroevo.settings import SELECTIONS
+from tests.reference import packed_ga
 
 
 def parents(losses, count=60_000, **options):
     losses = torch.as_tensor(losses, dtype=torch.float32)[None]
     ga = GA(population=losses.shape[1], children=count, replacement="plus", **options)
-    algorithm = GeneticAlgorithm.pack([ga], torch.float32, "cpu")
+    algorithm = packed_ga(ga)
     keys = individual_keys(torch.tensor([3], dtype=torch.int32), torch.tensor([1]), count)
     return select(losses, keys, algorithm.operators, algorithm.counts)[0]
 

@@ -6,10 +6,10 @@ import torch
 from scipy import stats
 
 from neuroevo import GA
-from neuroevo.algorithms.ga import GeneticAlgorithm
 from neuroevo.formulas.crossovers import CROSSOVERS
 from neuroevo.operators.selection import individual_keys
 from neuroevo.operators.variation import breed
+from tests.reference import packed_ga
 
 UNLIKELY = 1e-4
 SEED = torch.tensor([5], dtype=torch.int32)
@@ -18,7 +18,7 @@ SEED = torch.tensor([5], dtype=torch.int32)
 def children(first, second, genes=6, count=6000, **options):
     """Children of one parent whose genes are all `first` and one whose genes are all `second`."""
     ga = GA(**{"crossover_rate": 0, "mutation_rate": 0} | options)
-    algorithm = GeneticAlgorithm.pack([ga], torch.float32, "cpu")
+    algorithm = packed_ga(ga)
     genomes = torch.tensor([[[first] * genes, [second] * genes]], dtype=torch.float32)
     keys, parents = individual_keys(SEED, SEED, count), torch.arange(count)[None] % 2
     return breed(genomes, parents, keys, algorithm.operators, algorithm.rates)[0]
@@ -99,6 +99,6 @@ def test_multiscale_gives_each_child_a_log_uniform_size():
 
 
 def test_generation_zero_is_uniform_in_the_starting_range():
-    algorithm = GeneticAlgorithm.pack([GA(start_range=(-2, 6))], torch.float32, "cpu")
-    genes = algorithm.start(SEED, 50).flatten()
+    algorithm = packed_ga(GA(start_range=(-2, 6)))
+    genes = algorithm.start(SEED, 50, None)[0].flatten()
     assert stats.kstest(genes, stats.uniform(-2, 8).cdf).pvalue > UNLIKELY

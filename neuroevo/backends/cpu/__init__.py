@@ -1,20 +1,24 @@
 """The fused backend on the CPU: vectorised, threaded Numba kernels, in float32."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from neuroevo.backends.cpu import crew
-from neuroevo.backends.cpu.batches import score_all
+from neuroevo.backends.cpu.batches import compiled_noise, fill_noise, score_all
 from neuroevo.backends.cpu.breeding import compiled_breeder
 from neuroevo.backends.cpu.generations import Desk, Plan, new_nursery, work
+from neuroevo.backends.cpu.gradients import compiled_update
+from neuroevo.backends.cpu.learning import Course, make_course, new_bench, teach_all
 from neuroevo.backends.cpu.scoring import aligned_empty, make_scorer, scratch_size
 from neuroevo.operators.variation import breed
 from neuroevo.settings import SELECTIONS
 from neuroevo.state import (
+    Descent,
     Headcounts,
+    Learners,
     Operators,
     Population,
     Progress,
@@ -30,6 +34,7 @@ CREW_WORK = 300_000  # of each generation is worth one more thread in its crew
 THREAD_WORK = 15_000_000  # is worth starting a thread
 BREEDING_WORK = 64  # per gene, as if it were that many more rows
 LARGEST_GROUP = 64
+LEARNING_GENES = 1 << 15  # of a group of learners, whose moments and gradients then stay in cache
 
 
 class FusedCpu:
@@ -56,6 +61,30 @@ class FusedCpu:
             [partial(score_all, board, scorer, *arrays, self._desk()) for _ in range(threads)]
         )
         return losses
+
+    def noise(self, seed: Tensor, generation: Tensor, count: int, genes: int, law: str) -> Tensor:
+        noise = torch.empty(len(seed), count, genes, dtype=torch.float32)
+        fill_noise(compiled_noise(law).address, seed.numpy(), generation.numpy(), noise.numpy())
+        return noise
+
+    def descend(
+        self, learners: Learners, descent: Descent, key: Tensor, dataset: Tensor
+    ) -> Learners:
+        learners = map_tensors(
+            partial(torch.clone, memory_format=torch.contiguous_format), learners
+        )
+        runs, individuals, genes = learners.genomes.shape
+        rows = descent.steps * min(descent.rows, self.task.train.inputs.shape[2])
+        threads = _threads(3 * runs * individuals * genes * rows // THREAD_WORK)
+        groups = max(-(-threads // runs), -(-individuals * genes // LEARNING_GENES))
+        group = -(-individuals // (groups + -groups % threads if runs == 1 else groups))
+        board = crew.new_board(runs * -(-individuals // group))
+        given = (learners, descent._replace(optimizer=None), key, dataset)  # type: ignore[arg-type]
+        arrays = [map_tensors(Tensor.numpy, each) for each in given]
+        teach = partial(teach_all, board, self._course, compiled_update(descent.optimizer).address)
+        benches = (new_bench(self.task.topology, group) for _ in range(threads))
+        crew.together([partial(teach, *arrays, bench) for bench in benches])
+        return learners
 
     def run_generations(
         self,
@@ -96,6 +125,10 @@ class FusedCpu:
             for member in range(1 + helpers)
         ]
         crew.together(calls, [nursery.board for nursery in nurseries])
+
+    @cached_property
+    def _course(self) -> Course:
+        return make_course(self.task)
 
     def _desk(self) -> Desk:
         return Desk(np.empty(LARGEST_GROUP), aligned_empty(scratch_size(self.task.topology)))

@@ -5,7 +5,7 @@ intrinsic, a `Lanes` value is an explicit vector instead: Python's operators on 
 instructions, so the shared formulas run on it as they are. LLVM splits a vector to fit any CPU.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -90,6 +90,13 @@ class Lanes:
     def joined(self, other: Self) -> Self:
         return self._shuffled(other, range(2 * self.width))
 
+    def interleaved(self, other: Self) -> tuple[Self, Self]:
+        """The lanes of both in turn, as two vectors."""
+        turns = [lane + side for lane in range(self.width) for side in (0, self.width)]
+        return self._shuffled(other, turns[: self.width]), self._shuffled(
+            other, turns[self.width :]
+        )
+
     def fold(self, combine: Callable[["Lanes", "Lanes"], "Lanes"]) -> "Lanes":
         """All lanes combined into one, by halves."""
         if self.width == 1:
@@ -104,7 +111,7 @@ class Lanes:
         function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return self.like(self.builder.call(function, operands))
 
-    def _shuffled(self, other: Self, lanes: range) -> Self:
+    def _shuffled(self, other: Self, lanes: Sequence[int]) -> Self:
         chosen = ir.VectorType(INT32, len(lanes))(list(lanes))
         return self.like(self.builder.shuffle_vector(self.value, other.value, chosen))
 
@@ -168,9 +175,23 @@ def each_vector(length: Lanes) -> Iterator[tuple[Lanes, Lanes, Lanes]]:
     builder = length.builder
     with loop(builder, (length + (WIDTH - 1)) // WIDTH) as turn:
         offset = turn * WIDTH
-        lanes = Lanes(builder, ir.VectorType(INT32, WIDTH)(list(range(WIDTH))))
-        index = lanes + offset.cast(INT32)
+        index = vector_at(offset)
         yield offset, index, index < length.cast(INT32)
+
+
+def in_passes(builder: ir.IRBuilder, count: int, most: int) -> Iterator[tuple[Lanes, int]]:
+    """A loop over `count` items, at most `most` at once: a pass's first item, and how many."""
+    size = -(-count // -(-count // most))  # even passes: 16 as 8 + 8, not 12 + 4
+    whole, rest = divmod(count, size)
+    with loop(builder, whole) as turn:
+        yield turn * size, size
+    if rest:
+        yield Lanes(builder, INT64(whole * size)), rest
+
+
+def vector_at(offset: Lanes) -> Lanes:
+    """The indices of a vector's lanes, from `offset` on."""
+    return offset.like(ir.VectorType(INT32, WIDTH)(list(range(WIDTH)))) + offset.cast(INT32)
 
 
 def constant(builder: ir.IRBuilder, value: float, width: int = 1) -> Lanes:

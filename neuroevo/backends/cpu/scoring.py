@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 
 from neuroevo.backends.cpu.compiling import FLOATS, call, has_wide_vectors, kernel, routine
-from neuroevo.backends.cpu.lanes import Floats, Lanes, Variable, constant, loop
+from neuroevo.backends.cpu.lanes import Floats, Lanes, Variable, constant, in_passes, loop
 from neuroevo.backends.cpu.primitives import exp, formulas, log
 from neuroevo.formulas.losses import ERROR_OF_LOSS, SOFTMAX_LOSSES
 from neuroevo.network import Layer, Topology
@@ -90,51 +90,44 @@ def _weighted_error(
     with loop(count.builder, count) as index:
         signal = tile = tiles + index * ((inputs + 2 * outputs) * TILE)
         for layer, result in zip(topology.layers(), halves, strict=False):
-            _dense(layer, genome + layer.offset, signal, result)
+            dense(layer, genome + layer.offset, signal, result)
             signal = result
-        shift = _log_sum_exp(signal, outputs) if loss in SOFTMAX_LOSSES else 0.0
+        shift = log_sum_exp(signal, outputs) if loss in SOFTMAX_LOSSES else 0.0
         with loop(count.builder, outputs) as unit:
-            target, weight = _row(tile, unit + inputs), _row(tile, unit + inputs + outputs)
-            total.set(total.get() + weight * error(_row(signal, unit) - shift, target))
+            target, weight = tile_row(tile, unit + inputs), tile_row(tile, unit + inputs + outputs)
+            total.set(total.get() + weight * error(tile_row(signal, unit) - shift, target))
     return total.get().fold(Lanes.__add__)
 
 
-def _dense(layer: Layer, weights: Floats, signal: Floats, result: Floats) -> None:
-    passes = -(-layer.units // UNITS)
-    units = -(-layer.units // passes)  # even passes: 16 units as 8 + 8, not 12 + 4
-    whole, rest = divmod(layer.units, units)
-    with loop(weights.builder, whole) as index:
-        first = index * units
-        _units(layer, units, weights + first * layer.stride, signal, result + first * TILE)
-    if rest:
-        done = whole * units
-        _units(layer, rest, weights + done * layer.stride, signal, result + done * TILE)
+def dense(layer: Layer, weights: Floats, signal: Floats, result: Floats) -> None:
+    zero, activation = constant(weights.builder, 0.0), getattr(formulas, layer.activation)
+    for first, count in in_passes(weights.builder, layer.units, UNITS):
+        own = [weights + first * layer.stride + unit * layer.stride for unit in range(count)]
+        biases = [(each + layer.inputs).load() if layer.bias else zero for each in own]
+        for unit, total in enumerate(weighted_sums(biases, own, 1, signal, layer.inputs)):
+            (result + first * TILE + unit * TILE).store(activation(total))
 
 
-def _units(layer: Layer, count: int, weights: Floats, signal: Floats, result: Floats) -> None:
-    """`count` units on one tile. Their sums stay in registers, and each input is loaded once."""
-    own = [weights + unit * layer.stride for unit in range(count)]
-    zero = constant(weights.builder, 0.0)
-    sums = [
-        Variable(((each + layer.inputs).load() if layer.bias else zero).spread(TILE))
-        for each in own
-    ]
-    with loop(weights.builder, layer.inputs) as index:
-        value = _row(signal, index)
-        for total, each in zip(sums, own, strict=True):
-            total.set(total.get() + value * (each + index).load())
-    for unit, total in enumerate(sums):
-        (result + unit * TILE).store(getattr(formulas, layer.activation)(total.get()))
+def weighted_sums(
+    starts: list[Lanes], weights: list[Floats], stride: int, signal: Floats, count: int
+) -> list[Lanes]:
+    """Sums over a tile's `count` values. They stay in registers, and each value is loaded once."""
+    sums = [Variable(start.spread(TILE)) for start in starts]
+    with loop(signal.builder, count) as index:
+        value = tile_row(signal, index)
+        for total, each in zip(sums, weights, strict=True):
+            total.set(total.get() + value * (each + index * stride).load())
+    return [total.get() for total in sums]
 
 
-def _log_sum_exp(signal: Floats, count: int) -> Lanes:
-    peak, total = Variable(_row(signal, 0)), Variable(constant(signal.builder, 0.0, TILE))
+def log_sum_exp(signal: Floats, count: int) -> Lanes:
+    peak, total = Variable(tile_row(signal, 0)), Variable(constant(signal.builder, 0.0, TILE))
     with loop(signal.builder, count) as unit:
-        peak.set(formulas.at_least(peak.get(), _row(signal, unit)))
+        peak.set(formulas.at_least(peak.get(), tile_row(signal, unit)))
     with loop(signal.builder, count) as unit:
-        total.set(total.get() + exp(_row(signal, unit) - peak.get()))
+        total.set(total.get() + exp(tile_row(signal, unit) - peak.get()))
     return peak.get() + log(total.get())
 
 
-def _row(signal: Floats, index: Lanes | int) -> Lanes:
+def tile_row(signal: Floats, index: Lanes | int) -> Lanes:
     return (signal + index * TILE).load(TILE)

@@ -1,0 +1,46 @@
+"""evosax's DE, CMA-ES and PGPE, compiled, chunked and sharded as its GA is among the peers."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from benchmarks.peers.evosax_ga import EvosaxSearch, Program, Tunables
+from neuroevo.bench.workloads import Workload
+
+# isort: split
+from evosax import algorithms  # starts JAX, so it comes after the peer has set the devices
+
+STRATEGIES = {
+    "de": algorithms.DifferentialEvolution,
+    "cmaes": algorithms.CMA_ES,
+    "cmaes separable": algorithms.Sep_CMA_ES,
+    "pgpe": algorithms.PGPE,
+}
+LAYOUTS = ("sharded", "one device", "plain")
+
+
+class StrategyProgram(Program):
+    def __init__(self, name: str, workload: Workload, layout: str, step: float) -> None:
+        # One device keeps the chunks, and gains the faster generator that sharding rules out.
+        super().__init__(workload, "cpu", layout == "plain", shard=layout == "sharded")
+        self.strategy = STRATEGIES[name](workload.population, jnp.zeros(workload.genes))
+        params = self.strategy.default_params
+        self.strategy.params = params if name == "de" else params.replace(std_init=step)
+
+    def algorithm(self, tunables: Tunables) -> Any:
+        return self.strategy
+
+    def _init(self, strategy: Any, key: jax.Array) -> Any:
+        if isinstance(strategy, algorithms.DifferentialEvolution):
+            return super()._init(strategy, key)
+        state = strategy.init(key, jnp.zeros(strategy.num_dims), strategy.params)
+        return key, jax.tree.map(_strongly_typed, state)
+
+
+def _strongly_typed(value: Any) -> jax.Array:
+    return jnp.asarray(value, jnp.asarray(value).dtype)
+
+
+def start(name: str, workload: Workload, layout: str, step: float) -> EvosaxSearch:
+    return EvosaxSearch(StrategyProgram(name, workload, layout, step), 0, Tunables())

@@ -1,0 +1,178 @@
+"""Backpropagation and the optimiser's step for one genome, as vector routines."""
+
+from functools import cache, partial
+from itertools import accumulate
+from typing import Any
+
+from numba import float32, int64
+
+from neuroevo.backends.cpu.compiling import FLOATS, routine
+from neuroevo.backends.cpu.lanes import (
+    WIDTH,
+    Floats,
+    Lanes,
+    Variable,
+    constant,
+    each_vector,
+    in_passes,
+    loop,
+    vector_at,
+)
+from neuroevo.backends.cpu.primitives import formulas
+from neuroevo.backends.cpu.scoring import TILE, UNITS, dense, log_sum_exp, tile_row, weighted_sums
+from neuroevo.formulas.losses import ERROR_OF_LOSS, SOFTMAX_LOSSES
+from neuroevo.network import Layer, Topology
+
+SUMS = UNITS * TILE // WIDTH  # vectors that can be summed in registers at once
+
+
+def padded(count: int) -> int:
+    return count + -count % WIDTH
+
+
+def row_width(topology: Topology) -> int:
+    """A row holds its inputs, targets and weights, and fills whole vectors."""
+    return padded(topology.sizes[0] + 2 * topology.sizes[-1])
+
+
+def scratch_size(topology: Topology) -> int:
+    """Every layer's activations on a tile, and one layer's again, row by row."""
+    return (sum(topology.sizes[1:]) + WIDTH + padded(max(topology.sizes[1:]))) * TILE
+
+
+@cache
+def compiled_tiler(width: int) -> Any:
+    return routine(partial(_tiles_from_rows, width), float32(FLOATS, FLOATS, int64))
+
+
+@cache
+def compiled_gradient(topology: Topology, loss: str) -> Any:
+    signature = float32(FLOATS, FLOATS, FLOATS, FLOATS, int64, FLOATS)
+    return routine(partial(_add_gradient, topology, loss), signature)
+
+
+@cache
+def compiled_update(optimizer: str) -> Any:
+    return routine(partial(_update, optimizer), float32(*[FLOATS] * 5, int64, *[float32] * 7))
+
+
+def _tiles_from_rows(width: int, rows: Floats, tiles: Floats, count: Lanes) -> Lanes:
+    with loop(count.builder, count) as index:
+        _transpose(rows + index * (width * TILE), tiles + index * (width * TILE), TILE, width)
+    return constant(count.builder, 0.0)
+
+
+def _add_gradient(
+    topology: Topology,
+    loss: str,
+    genome: Floats,
+    gradient: Floats,
+    rows: Floats,
+    tiles: Floats,
+    count: Lanes,
+    scratch: Floats,
+) -> Lanes:
+    """Add the gradient on `count` tiles. `rows` holds the same values, row by row."""
+    layers, width = list(topology.layers()), row_width(topology)
+    *results, end = (scratch + at * TILE for at in accumulate(topology.sizes[1:], initial=0))
+    by_row = end + WIDTH * TILE
+    with loop(count.builder, count) as index:
+        signals = [tiles + index * (width * TILE), *results]
+        for layer, signal, result in zip(layers, signals, results, strict=False):
+            dense(layer, genome + layer.offset, signal, result)
+        # From here on, a layer's activations give way to the loss's slopes in its sums.
+        _output_slopes(layers[-1], loss, signals[0] + topology.sizes[0] * TILE, results[-1])
+        for depth in range(len(layers) - 1, 0, -1):
+            layer, signal, slopes = layers[depth], signals[depth], results[depth]
+            _transpose(signal, by_row, padded(layer.inputs), TILE)
+            _weight_slopes(layer, slopes, by_row, padded(layer.inputs), gradient + layer.offset)
+            _input_slopes(layer, topology.activation, genome + layer.offset, slopes, signal)
+        _weight_slopes(layers[0], results[0], rows + index * (width * TILE), width, gradient)
+    return constant(count.builder, 0.0)
+
+
+def _output_slopes(layer: Layer, loss: str, targets: Floats, outputs: Floats) -> None:
+    error_slope = getattr(formulas, f"{ERROR_OF_LOSS[loss]}_slope")
+    own_slope = getattr(formulas, f"{layer.activation}_slope")
+    shift = log_sum_exp(outputs, layer.units) if loss in SOFTMAX_LOSSES else 0.0
+    with loop(outputs.builder, layer.units) as unit:
+        output, weight = tile_row(outputs, unit), tile_row(targets, unit + layer.units)
+        slope = weight * error_slope(output - shift, tile_row(targets, unit))
+        (outputs + unit * TILE).store(slope * own_slope(output))
+
+
+def _input_slopes(
+    layer: Layer, activation: str, weights: Floats, slopes: Floats, signal: Floats
+) -> None:
+    own_slope, zero = getattr(formulas, f"{activation}_slope"), constant(weights.builder, 0.0)
+    for first, count in in_passes(weights.builder, layer.inputs, UNITS):
+        own = [weights + first + each for each in range(count)]
+        sums = weighted_sums([zero] * count, own, layer.stride, slopes, layer.units)
+        for each, total in enumerate(sums):
+            place = signal + (first + each) * TILE
+            place.store(total * own_slope(place.load(TILE)))
+
+
+def _weight_slopes(
+    layer: Layer, slopes: Floats, rows: Floats, width: int, gradient: Floats
+) -> None:
+    """Here a vector runs along a unit's weights, so that summing over rows crosses no lanes."""
+    builder = rows.builder
+    for start, vectors in in_passes(builder, padded(layer.inputs) // WIDTH, SUMS // 6 or 1):
+        offsets = [(start + each) * WIDTH for each in range(vectors)]
+        masks = [vector_at(offset) < layer.inputs for offset in offsets]
+        for first, units in in_passes(builder, layer.units, min(UNITS, SUMS // vectors)):
+            cells = [
+                (unit, vector, gradient + (first + unit) * layer.stride + offsets[vector])
+                for unit in range(units)
+                for vector in range(vectors)
+            ]
+            sums = [Variable(place.load(WIDTH, masks[vector])) for _, vector, place in cells]
+            with loop(builder, TILE) as row:
+                values = [(rows + row * width + offset).load(WIDTH) for offset in offsets]
+                factors = [(slopes + (first + unit) * TILE + row).load() for unit in range(units)]
+                for total, (unit, vector, _) in zip(sums, cells, strict=True):
+                    total.set(total.get() + values[vector] * factors[unit])
+            for total, (_, vector, place) in zip(sums, cells, strict=True):
+                place.store(total.get(), masks[vector])
+    if layer.bias:
+        with loop(builder, layer.units) as index:
+            bias = gradient + index * layer.stride + layer.inputs
+            bias.store(bias.load() + tile_row(slopes, index).fold(Lanes.__add__))
+
+
+def _transpose(source: Floats, target: Floats, height: int, width: int) -> None:
+    """`[height, width]` to `[width, height]`, a square of vectors at a time."""
+    with loop(source.builder, height // WIDTH) as down, loop(source.builder, width // WIDTH) as on:
+        corner = source + (down * width + on) * WIDTH
+        square = [(corner + row * width).load(WIDTH) for row in range(WIDTH)]
+        for _ in range(WIDTH.bit_length() - 1):  # that many perfect shuffles make a transpose
+            pairs = zip(square[: WIDTH // 2], square[WIDTH // 2 :], strict=True)
+            square = [half for upper, lower in pairs for half in upper.interleaved(lower)]
+        for row, vector in enumerate(square):
+            (target + (on * height + down) * WIDTH + row * height).store(vector)
+
+
+def _update(
+    optimizer: str,
+    genome: Floats,
+    velocity: Floats,
+    variance: Floats,
+    in_use: Floats,
+    gradient: Floats,
+    genes: Lanes,
+    *numbers: Lanes,
+) -> Lanes:
+    """One step, which leaves `gradient` at 0 for the next."""
+    age, learning_rate, weight_decay, gain, inertia, floor, ceiling = numbers
+    with each_vector(genes) as (offset, _, inside):
+        places = [each + offset for each in (genome, velocity, variance, gradient, in_use)]
+        value, speed, spread, slope, used = (place.load(WIDTH, inside) for place in places)
+        rule = getattr(formulas, optimizer)
+        direction, speed, spread = rule(gain * slope, speed, spread, age, inertia)
+        value = formulas.stepped(value, direction, learning_rate, weight_decay)
+        value = formulas.clamp(value, floor, ceiling) * used
+        zero = constant(genes.builder, 0.0, WIDTH)
+        for place, new in zip(places, (value, speed, spread, zero), strict=False):
+            place.store(new, inside)
+    return constant(genes.builder, 0.0)

@@ -1,0 +1,208 @@
+"""What every algorithm promises. A new one needs only a row in VARIANTS."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from neuroevo import Stop
+from neuroevo.backends.bmm import Bmm
+from neuroevo.engine.snapshot import Snapshot
+from neuroevo.engine.step import Batch, step
+from neuroevo.operators.sampling import lengths
+from neuroevo.operators.variation import CHUNK_ELEMENTS
+from neuroevo.settings import ALGORITHMS
+from neuroevo.state import map_tensors
+from tests.cuda.test_graphs import OnTheDeviceOnly
+from tests.reference import evolution, random_task, reference_loss, same_bits
+
+
+def own_selection(losses, draws):
+    return (draws.uniform() ** 3 * losses.shape[1]).long()
+
+
+def own_crossover(own, other, draws):
+    return torch.where(draws.uniform() < 0.5, own, other)
+
+
+def own_mutation(children, draws):
+    return children + 0.2 * draws.normal() * (draws.uniform() < 0.2)
+
+
+OWN = {"selection": own_selection, "crossover": own_crossover, "mutation": own_mutation}
+HYBRID = {"name": "hybrid", "steps": 3, "rows_per_step": 16, "learning_rate": 0.05}
+# Each variant's settings, and other numbers that a run in the same pack can have.
+VARIANTS = {
+    "ga": ({}, {"mutation_rate": 0.5, "children": 31}),
+    "ga on batches": ({"batch": 16, "elites": 3}, {"elites": 7}),
+    "adaptive": ({"adaptive": True, "mutation": "gaussian"}, {"mutation_step": 1, "children": 31}),
+    "islands": ({"islands": 4, "migration_interval": 3}, {"migration_interval": 2}),
+    "islands on batches": ({"islands": 2, "adaptive": True, "batch": 16}, {"tournament": 2}),
+    "own operators": (OWN, {"crossover_rate": 0.5}),
+    "hybrid": (HYBRID, {"half_life": 3, "input_flips": 0.2, "input_share": 0.7}),
+    "hybrid, few learners": (
+        HYBRID | {"learners": 5, "optimizer": "momentum", "mutation_rate": 0.1, "batch": 16},
+        {"momentum": 0.5, "crossover_rate": 1},
+    ),
+    "de": ({"name": "de"}, {"weight": 0.9, "bounds": (-2, 2)}),
+    "de on batches": ({"name": "de", "strategy": "random", "batch": 16}, {"crossover_rate": 0.1}),
+    "cmaes": ({"name": "cmaes"}, {"step": 0.5}),
+    "cmaes, separable": ({"name": "cmaes", "separable": True}, {"step": 0.5}),
+    "pgpe": ({"name": "pgpe"}, {"momentum": 0, "step": 0.5}),
+}
+
+
+@pytest.fixture(params=VARIANTS)
+def variant(request):
+    return request.param
+
+
+@pytest.fixture
+def run(variant):
+    return VARIANTS[variant][0]
+
+
+@pytest.fixture
+def task(place):
+    return random_task(validation=15, device=place["device"])
+
+
+def test_the_table_covers_every_algorithm():
+    assert {run.get("name", "ga") for run, _ in VARIANTS.values()} == set(ALGORITHMS)
+
+
+def test_it_learns_and_reports_its_champions_loss_on_all_rows(task, place, run):
+    (end,) = evolution(task, place, run | {"stop": Stop(generations=60)}).run()
+    champion = torch.tensor(end.progress["champion"])
+    assert end.progress["champion_loss"] == pytest.approx(reference_loss(task, champion), rel=1e-4)
+    assert end.progress["champion_loss"] < task.train.targets.var()
+    assert end.state["genomes"].shape == (24, task.topology.genes)
+
+
+def test_ten_generations_equal_five_and_five_from_a_file(task, place, run, tmp_path):
+    (whole,) = evolution(task, place, run).run()
+    evolution(task, place, run | {"stop": Stop(generations=5)}).run()[0].save(tmp_path / "half")
+    (resumed,) = evolution(task, place, run, saved=[Snapshot.load(tmp_path / "half")]).run()
+    assert resumed.generation == 10
+    assert same_bits(whole, resumed)
+
+
+def test_a_new_process_resumes_each_exactly():
+    task, place = random_task(validation=15), {"device": "cpu"}
+    runs = [run for run, _ in VARIANTS.values() if run is not OWN]
+    halves = [evolution(task, place, run | {"stop": Stop(generations=5)}).run() for run in runs]
+    program = (
+        "import pickle, sys; from tests.reference import evolution;"
+        "task, place, runs, halves = pickle.load(sys.stdin.buffer);"
+        "ends = [evolution(task, place, r, saved=s).run()[0] for r, s in zip(runs, halves)];"
+        "pickle.dump(ends, sys.stdout.buffer)"
+    )
+    given = pickle.dumps((task, place, runs, halves))
+    done = subprocess.run([sys.executable, "-c", program], input=given, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    for run, resumed in zip(runs, pickle.loads(done.stdout), strict=True):
+        assert same_bits(evolution(task, place, run).run()[0], resumed), run
+
+
+def test_a_run_is_the_same_alone_and_packed_with_longer_data(place, variant):
+    run, numbers = VARIANTS[variant]
+    exact = place == {"device": "cpu", "backend": "fused"}  # elsewhere, one step is promised
+    options = {"validation": 15, "datasets": 2, "device": place["device"]}
+    task = random_task((7, 5, 2), 70, **options)
+    task.train.weights[0, :, 45:] = 0
+    short = task._replace(train=task.train._make(part[:1, :, :45] for part in task.train))
+    runs = [run | {"seed": 1}, run | numbers | {"seed": 2**32 - 1}, run | {"seed": 3}]
+    stops = [10, 10, 4] if exact else [1, 1, 0]
+    runs = [own | {"stop": Stop(generations=stop)} for own, stop in zip(runs, stops, strict=True)]
+    pack = evolution(task, place, *runs, dataset=[0, 1, 1])
+    pack.advance(10)
+    for own, data, together in zip(runs, [0, 1, 1], pack.snapshots(), strict=True):
+        (alone,) = evolution(task if data else short, place, own, dataset=[data]).run()
+        np.testing.assert_allclose(alone.history, together.history, rtol=1e-5)
+        assert not exact or same_bits(alone, together)
+
+
+def test_a_step_agrees_with_bmm_on_the_cpu(task, place, run):
+    reference = evolution(random_task(validation=15), {"device": "cpu", "backend": "bmm"}, run)
+    reference.advance(2)
+    other = evolution(task, place, run, saved=reference.snapshots())
+    reference.advance(1)
+    other.advance(1)
+    expected, actual = reference.snapshots()[0], other.snapshots()[0]
+    np.testing.assert_allclose(actual.history, expected.history, rtol=1e-4)
+
+
+def test_nan_ranks_last_and_a_failed_run_spoils_no_other(place, run):
+    task = random_task(network={"activation": "identity"}, device=place["device"])
+    known = torch.full((1, task.topology.genes), torch.nan, device=place["device"])
+    known = torch.cat([known, torch.ones_like(known)])
+    (end,) = evolution(task, place, run | {"stop": Stop(generations=0)}, known=known).run()
+    losses = end.state["losses"]
+    assert 0 < end.progress["overflows"] == np.isinf(losses).sum() < 24
+    assert losses.tolist() == sorted(losses)
+    (end,) = evolution(task, place, run, known=known).run()
+    assert end.generation == 10
+    assert np.isfinite(end.progress["champion"]).all()
+
+    pack = evolution(task, place, run | {"start_range": (1e30, 2e30)}, run)
+    pack.advance(10)
+    ends = [(end.stop_reason, end.generation) for end in pack.snapshots()]
+    assert ends == [("overflow", 0), ("generations", 10)]
+
+
+def test_genomes_stay_within_bounds(task, place, run):
+    wild = {"ga": {"mutation_step": 10, "mutation_rate": 0.5}, "hybrid": {"learning_rate": 10}}
+    wild |= {"de": {"weight": 2}, "cmaes": {"step": 10}, "pgpe": {"step": 10}}
+    run = run | wild[run.get("name", "ga")] | {"bounds": (0, 1)}
+    outside = torch.full((20, task.topology.genes), 5.0, device=place["device"])
+    pack = evolution(task, place, run, known=outside)
+    for _ in range(5):
+        (end,) = pack.snapshots()
+        assert ((end.state["genomes"] >= 0) & (end.state["genomes"] <= 1)).all()
+        pack.advance(1)
+
+
+def test_a_seeded_optimum_is_returned(place, run):
+    task = random_task((3, 1), device=place["device"])
+    best = torch.tensor([[0.5, -2, 0.25, 1]], device=place["device"])
+    task.train.targets[:] = best[:, :3] @ task.train.inputs + 1
+    (end,) = evolution(task, place, run, known=best).run()
+    np.testing.assert_allclose(end.progress["champion"], best[0].cpu(), rtol=1e-6)
+
+
+@pytest.mark.parametrize("genes", [1, 2])
+def test_the_smallest_population_and_genome(run, genes):
+    task = random_task((genes, 1), network={"bias": False})
+    size = ALGORITHMS[run.get("name", "ga")].SMALLEST_POPULATION * run.get("islands", 1)
+    run = {key: run[key] for key in run.keys() - {"elites", "learners"}} | {"population": size}
+    (end,) = evolution(task, {"device": "cpu"}, run).run()
+    assert end.state["genomes"].shape == (size, genes)
+    assert end.stop_reason == "generations"
+
+
+def test_global_generators_are_left_alone(task, place, run):
+    before = torch.get_rng_state().tolist(), np.random.get_state()[1].tolist()
+    evolution(task, place, run).run()
+    assert (torch.get_rng_state().tolist(), np.random.get_state()[1].tolist()) == before
+
+
+def test_float64_runs_stay_float64(run):
+    task = random_task(dtype=torch.float64)
+    (end,) = evolution(task, {"device": "cpu", "dtype": "float64"}, run).run()
+    assert {array.dtype for array in end.state.values() if array.dtype.kind == "f"} == {
+        np.dtype(float)
+    }
+
+
+def test_a_step_never_talks_to_the_host(monkeypatch, run):
+    monkeypatch.setitem(CHUNK_ELEMENTS, "meta", CHUNK_ELEMENTS["cuda"])
+    task = random_task(validation=5)
+    pack = evolution(task, {"device": "cpu", "backend": "bmm"}, run | {"bounds": (-9, 9)}).pack
+    task, pack = (map_tensors(lambda tensor: tensor.to("meta"), each) for each in (task, pack))
+    batch = Batch(run["batch"], lengths(task.train)) if "batch" in run else None
+    with OnTheDeviceOnly():
+        *_, row = step(pack.algorithm, Bmm(task), *pack[1:], batch)
+    assert row.is_meta
