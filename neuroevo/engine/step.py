@@ -1,4 +1,4 @@
-"""One generation of a pack as tensor ops. Nothing here reads a value on the host."""
+"""One generation of a pack as tensor ops. Nothing here waits for a GPU."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +12,7 @@ from neuroevo.backends import Backend
 from neuroevo.engine.stopping import stop_reasons
 from neuroevo.formulas.ranking import RUNNING
 from neuroevo.operators.sampling import SCORED_ROWS, minibatch, stream_key
-from neuroevo.state import DIVERSITY_SAMPLE, Progress, Runs, map_tensors
+from neuroevo.state import DIVERSITY_SAMPLE, STATISTICS, Progress, Runs, map_tensors
 
 Outcome = tuple[State, Progress, Tensor]  # the last is a row of history per run
 
@@ -50,6 +50,9 @@ def step(
     batch: Batch | None = None,
 ) -> Outcome:
     """The next generation. A run that has stopped stays as it is."""
+    running = stop_reasons(progress, runs.limits) == RUNNING
+    if running.is_cpu and not running.any():  # on a CPU, looking costs nothing
+        return state, progress, progress.loss.new_zeros(len(running), len(STATISTICS))
     generation = progress.generation + 1
     score = _scorer(backend, runs, generation, batch)
     children, notes = algorithm.ask(state, runs, generation, backend)
@@ -60,7 +63,8 @@ def step(
     survivors = algorithm.tell(parents, children, losses, notes)
     evaluations = algorithm.evaluations()
     further, row = _observe(backend, runs, survivors, progress, losses, evaluations, batch)
-    running = stop_reasons(progress, runs.limits) == RUNNING
+    if running.is_cpu and running.all():
+        return survivors, further, row
 
     def unless_stopped(new: Tensor, old: Tensor) -> Tensor:
         return torch.where(running.view(-1, *[1] * (new.ndim - 1)), new, old)

@@ -7,13 +7,12 @@ import torch
 from torch import Tensor
 
 from neuroevo.backends.cpu import crew
-from neuroevo.backends.cpu.batches import compiled_noise, fill_noise, score_all
+from neuroevo.backends.cpu.batches import BATCH, breed_all, compiled_noise, fill_noise, score_all
 from neuroevo.backends.cpu.breeding import compiled_breeder
 from neuroevo.backends.cpu.generations import Desk, Plan, new_nursery, work
 from neuroevo.backends.cpu.gradients import compiled_update
-from neuroevo.backends.cpu.learning import Course, make_course, new_bench, teach_all
+from neuroevo.backends.cpu.learning import Course, make_course, new_benches, teach_all
 from neuroevo.backends.cpu.scoring import aligned_empty, make_scorer, scratch_size
-from neuroevo.operators.variation import breed
 from neuroevo.settings import SELECTIONS
 from neuroevo.state import (
     Descent,
@@ -32,6 +31,7 @@ from neuroevo.state import (
 TASK_WORK = 150_000  # is worth claiming as one task
 CREW_WORK = 300_000  # of each generation is worth one more thread in its crew
 THREAD_WORK = 15_000_000  # is worth starting a thread
+TEAM_WORK = 1_000_000  # is worth calling on one of torch's threads
 BREEDING_WORK = 64  # per gene, as if it were that many more rows
 LARGEST_GROUP = 64
 LEARNING_GENES = 1 << 15  # of a group of learners, whose moments and gradients then stay in cache
@@ -41,7 +41,6 @@ class FusedCpu:
     """Uses as many threads as `torch.get_num_threads()`; the results do not depend on that."""
 
     name = "fused"
-    breed = staticmethod(breed)
 
     def __init__(self, task: Task) -> None:
         self.task = task
@@ -53,18 +52,26 @@ class FusedCpu:
         runs, individuals, genes = genomes.shape
         each = genes * scorer.tiles.shape[1] * scorer.tiles.shape[3]
         slots = np.arange(_group(each, individuals), dtype=np.uint32)
-        board = crew.new_board(runs * -(-individuals // len(slots)))
         losses = torch.empty(runs, individuals, dtype=torch.float32)
         arrays = (genomes.detach().contiguous().numpy(), dataset.numpy(), slots, losses.numpy())
-        threads = _threads(runs * individuals * each // THREAD_WORK)
-        crew.together(
-            [partial(score_all, board, scorer, *arrays, self._desk()) for _ in range(threads)]
-        )
+        threads = _threads(runs * individuals * each // TEAM_WORK)
+        tasks = runs * -(-individuals // len(slots))
+        score_all(threads, tasks, scorer, *arrays, *self._desk(threads))
         return losses
+
+    def breed(
+        self, genomes: Tensor, parents: Tensor, keys: Tensor, operators: Operators, rates: Rates
+    ) -> Tensor:
+        children = genomes.new_empty(*parents.shape, genomes.shape[2])
+        breeder = compiled_breeder(operators.crossover, operators.mutation).address
+        given = (genomes, parents, keys, torch.stack(rates, 1), children)
+        breed_all(*_batches(children), breeder, *(each.contiguous().numpy() for each in given))
+        return children
 
     def noise(self, seed: Tensor, generation: Tensor, count: int, genes: int, law: str) -> Tensor:
         noise = torch.empty(len(seed), count, genes, dtype=torch.float32)
-        fill_noise(compiled_noise(law).address, seed.numpy(), generation.numpy(), noise.numpy())
+        arrays = (seed.numpy(), generation.numpy(), noise.numpy())
+        fill_noise(*_batches(noise), compiled_noise(law).address, *arrays)
         return noise
 
     def descend(
@@ -75,15 +82,18 @@ class FusedCpu:
         )
         runs, individuals, genes = learners.genomes.shape
         rows = descent.steps * min(descent.rows, self.task.train.inputs.shape[2])
-        threads = _threads(3 * runs * individuals * genes * rows // THREAD_WORK)
+        threads = _threads(3 * runs * individuals * genes * rows // TEAM_WORK)
         groups = max(-(-threads // runs), -(-individuals * genes // LEARNING_GENES))
         group = -(-individuals // (groups + -groups % threads if runs == 1 else groups))
-        board = crew.new_board(runs * -(-individuals // group))
         given = (learners, descent._replace(optimizer=None), key, dataset)  # type: ignore[arg-type]
-        arrays = [map_tensors(Tensor.numpy, each) for each in given]
-        teach = partial(teach_all, board, self._course, compiled_update(descent.optimizer).address)
-        benches = (new_bench(self.task.topology, group) for _ in range(threads))
-        crew.together([partial(teach, *arrays, bench) for bench in benches])
+        teach_all(
+            threads,
+            runs * -(-individuals // group),
+            self._course,
+            compiled_update(descent.optimizer).address,
+            *(map_tensors(Tensor.numpy, each) for each in given),
+            new_benches(self.task.topology, threads, group),
+        )
         return learners
 
     def run_generations(
@@ -130,12 +140,19 @@ class FusedCpu:
     def _course(self) -> Course:
         return make_course(self.task)
 
-    def _desk(self) -> Desk:
-        return Desk(np.empty(LARGEST_GROUP), aligned_empty(scratch_size(self.task.topology)))
+    def _desk(self, *seats: int) -> Desk:
+        scratch = aligned_empty(*seats, scratch_size(self.task.topology))
+        return Desk(np.empty((*seats, LARGEST_GROUP)), scratch)
 
 
 def _threads(worthwhile: int) -> int:
     return max(1, min(torch.get_num_threads(), worthwhile))
+
+
+def _batches(genomes: Tensor) -> tuple[int, int]:
+    """The threads and the tasks that make new `genomes`."""
+    threads = _threads(genomes.numel() * BREEDING_WORK // TEAM_WORK)
+    return threads, -(-genomes.shape[0] * genomes.shape[1] // BATCH)
 
 
 def _group(work_each: int, count: int) -> int:

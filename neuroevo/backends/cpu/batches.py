@@ -1,4 +1,4 @@
-"""Scoring and noise on their own, for algorithms whose other steps run in torch."""
+"""Scoring, breeding and noise on their own, for algorithms whose other steps run in torch."""
 
 from functools import cache, partial
 from typing import Any
@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 from numba import float32, int32, int64
 
-from neuroevo.backends.cpu import crew
-from neuroevo.backends.cpu.compiling import FLOATS, call, entry_point, routine
-from neuroevo.backends.cpu.generations import Desk, generation_key
+from neuroevo.backends.cpu import crew, team
+from neuroevo.backends.cpu.compiling import FLOATS, call, routine
+from neuroevo.backends.cpu.generations import generation_key
 from neuroevo.backends.cpu.lanes import Floats, Lanes, constant, each_vector
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.backends.cpu.ranking import draw
 from neuroevo.backends.cpu.scoring import Scorer, score_group
 
+BATCH = 128  # individuals in a task of breeding or noise, an even number
 
-@entry_point
+
+@team.shared
 def score_all(
     board: np.ndarray,
     scorer: Scorer,
@@ -23,10 +25,11 @@ def score_all(
     dataset: np.ndarray,
     slots: np.ndarray,
     losses: np.ndarray,
-    desk: Desk,
+    sums: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
     """One thread's part of scoring `genomes`, `[runs, individuals, genes]`, `slots` at a time."""
-    groups = -(-genomes.shape[1] // len(slots))
+    groups, seat = -(-genomes.shape[1] // len(slots)), team.seat(board)
     while True:
         task = crew.claim(board)
         if task < 0:
@@ -34,15 +37,44 @@ def score_all(
         run, first = task // groups, task % groups * len(slots)
         some = slots[: genomes.shape[1] - first]
         own, results = genomes[run][first:], losses[run][first:]
-        score_group(scorer, dataset[run], own, some, results, desk.sums, desk.scratch)
+        score_group(scorer, dataset[run], own, some, results, sums[seat], scratch[seat])
 
 
-@entry_point
-def fill_noise(law: int, seed: np.ndarray, generation: np.ndarray, noise: np.ndarray) -> None:
-    for run in range(len(noise)):
-        key = generation_key(seed[run], generation[run])
-        for individual in range(noise.shape[1]):
-            call(law, noise[run, individual], draw(key, individual), noise.shape[2])
+@team.shared
+def breed_all(
+    board: np.ndarray,
+    breeder: int,
+    genomes: np.ndarray,
+    parents: np.ndarray,
+    keys: np.ndarray,
+    rates: np.ndarray,
+    children: np.ndarray,
+) -> None:
+    runs, count, genes = children.shape
+    while True:
+        task = crew.claim(board)
+        if task < 0:
+            break
+        for index in range(task * BATCH, min((task + 1) * BATCH, runs * count), 2):
+            run, child = divmod(index, count)
+            pair = genomes[run, parents[run, child]], genomes[run, parents[run, child + 1]]
+            twins = children[run, child], children[run, child + 1]
+            call(breeder, *pair, *twins, keys[run, child], keys[run, child + 1], genes, rates[run])
+
+
+@team.shared
+def fill_noise(
+    board: np.ndarray, law: int, seed: np.ndarray, generation: np.ndarray, noise: np.ndarray
+) -> None:
+    runs, count, genes = noise.shape
+    while True:
+        task = crew.claim(board)
+        if task < 0:
+            break
+        for index in range(task * BATCH, min((task + 1) * BATCH, runs * count)):
+            run, individual = divmod(index, count)
+            key = draw(generation_key(seed[run], generation[run]), individual)
+            call(law, noise[run, individual], key, genes)
 
 
 @cache

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from numba import int32, int64
 
-from neuroevo.backends.cpu import crew, gradients
-from neuroevo.backends.cpu.compiling import call, entry_point, kernel, traced
+from neuroevo.backends.cpu import crew, gradients, team
+from neuroevo.backends.cpu.compiling import call, kernel, traced
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.backends.cpu.ranking import draw
 from neuroevo.backends.cpu.scoring import TILE, aligned_empty
@@ -44,14 +44,14 @@ def make_course(task: Task) -> Course:
     return Course(gradients.compiled_tiler(width).address, gradient.address, table)
 
 
-def new_bench(topology: Topology, group: int) -> Bench:
-    rows, tiles = (aligned_empty(ROWS_AT_ONCE, gradients.row_width(topology)) for _ in range(2))
-    return Bench(
-        rows, tiles, _zeros(group, topology.genes), _zeros(gradients.scratch_size(topology))
-    )
+def new_benches(topology: Topology, threads: int, group: int) -> Bench:
+    """A bench for each thread, along the first axis."""
+    batch = (threads, ROWS_AT_ONCE, gradients.row_width(topology))
+    scratch = _zeros(threads, gradients.scratch_size(topology))
+    return Bench(aligned_empty(*batch), aligned_empty(*batch), _zeros(threads, group, topology.genes), scratch)
 
 
-@entry_point
+@team.shared
 def teach_all(
     board: np.ndarray,
     course: Course,
@@ -60,9 +60,11 @@ def teach_all(
     descent: Any,
     key: np.ndarray,
     dataset: np.ndarray,
-    bench: Bench,
+    benches: Bench,
 ) -> None:
     """One thread's part of taking `learners` through their steps, in place, a group at a time."""
+    seat = team.seat(board)
+    bench = Bench(benches[0][seat], benches[1][seat], benches[2][seat], benches[3][seat])
     _, individuals, genes = learners.genomes.shape
     group = len(bench.gradients)
     groups = -(-individuals // group)

@@ -5,6 +5,7 @@ from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from numba import types
 
 from neuroevo.backends.cpu.compiling import FLOATS, call, has_wide_vectors, kernel, routine
@@ -59,9 +60,7 @@ def score_group(
 
 def aligned_empty(*shape: int) -> np.ndarray:
     """A float32 array on a cache line's boundary: a vector across two lines loads half as fast."""
-    size = int(np.prod(shape))
-    spare = np.empty(size + 16, np.float32)
-    return spare[-spare.ctypes.data % 64 // 4 :][:size].reshape(shape)
+    return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()  # as torch aligns all
 
 
 def _tiled(patterns: Patterns) -> np.ndarray:
