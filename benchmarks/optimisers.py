@@ -96,7 +96,9 @@ def de(strategy: str, rate: float) -> partial:
 
 
 def cma(*, separable: bool) -> partial:
-    settings = CMAES(population=CMA_POPULATION, step=CMA_STEP, start_range=RANGE, separable=separable)
+    settings = CMAES(
+        population=CMA_POPULATION, step=CMA_STEP, start_range=RANGE, separable=separable
+    )
     return partial(ours, settings, CMA_GENERATIONS)
 
 

@@ -3,14 +3,17 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import hydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
@@ -29,6 +32,10 @@ _FLAGS_WITH_A_VALUE = frozenset(
 _PLAIN_WORDS = re.compile(r"[^,\[\]{}'\"$\\]*[^\x00-\x7f][^,\[\]{}'\"$\\]*")
 
 
+class _Escape(BaseException):
+    """Carries an error past Hydra, which would print a job's overrides before it."""
+
+
 def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     """Hydra's flags, and overrides in which FILE and `out=` are quoted to mean what was typed."""
     flags, overrides, files = [], [], []
@@ -38,7 +45,10 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
             flags.append(argument)
         elif key == "out":
             require(value, "out= needs the name of a folder.")
-            overrides.append(f"out={quoted(value)}")
+            out = Path(value).expanduser()
+            for path in (out, *out.parents):
+                require(not path.is_file(), f"{path} is a file, not a folder. Choose another out=.")
+            overrides.append(f"out={quoted(str(out))}")
         elif not _OVERRIDE.fullmatch(argument) or os.path.isfile(argument):  # noqa: PTH113
             files.append(argument)
         elif re.fullmatch(r"[\d,]+", value) and (CONF / key).is_dir():  # a group takes no numbers
@@ -75,12 +85,32 @@ def launch(
         patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
     ):
         try:
-            app()
+            try:
+                app()
+            except _Escape as escape:
+                raise escape.args[0] from None
         except (HydraException, OmegaConfBaseException, YAMLError) as error:
             raise UserError(_explained(error)) from None
         except ValueError as error:
             require("Config group override" not in str(error), "A group takes a name: see --help.")
             raise
+
+
+@contextmanager
+def hydra_job(config: DictConfig) -> Iterator[tuple[dict[str, Any], Path, bool]]:
+    """Inside a task: its resolved config, its folder, and whether it runs alone."""
+    state = HydraConfig.get()
+    out, alone = Path(state.runtime.output_dir), state.mode == RunMode.RUN
+    try:
+        resolved: Any = OmegaConf.to_container(config, resolve=True)
+        yield resolved, out, alone
+    except (UserError, OSError, OmegaConfBaseException) as error:
+        if not any(override.startswith("out=") for override in state.overrides.task):
+            with suppress(OSError):  # Hydra has already made a folder, which goes if it is empty
+                out.rmdir()
+        if alone:
+            raise _Escape(error) from None
+        raise
 
 
 def _explained(error: Exception) -> str:

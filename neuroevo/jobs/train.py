@@ -14,18 +14,19 @@ from neuroevo.jobs.recorder import Recorder
 from neuroevo.problems.dataset import Dataset
 from neuroevo.tracking.progress import progress_bar
 from neuroevo.training.packing import require_room
+from neuroevo.training.preparation import Run
 
 
 def train(job: Job, dataset: Dataset) -> dict[str, Any]:
     """Run the job or go on with it, and return what `result.json` holds."""
     assignment = Assignment(job, Material(dataset))
     folder = assignment.folder
+    require_room(Run(assignment.material.prepared(job.settings), job.settings))
     with locked(job.out):
         folder.check()  # another command may have been first
         if result := folder.finished_result():
             return result
         run = assignment.run()
-        require_room(run)
         recorder = Recorder(assignment, run)
         total, done = job.settings.stop.generations, run.saved.generation if run.saved else 0
         with deferred_signals() as signals, progress_bar("generation", total, done) as bar:

@@ -48,7 +48,12 @@ def new_benches(topology: Topology, threads: int, group: int) -> Bench:
     """A bench for each thread, along the first axis."""
     batch = (threads, ROWS_AT_ONCE, gradients.row_width(topology))
     scratch = _zeros(threads, gradients.scratch_size(topology))
-    return Bench(aligned_empty(*batch), aligned_empty(*batch), _zeros(threads, group, topology.genes), scratch)
+    return Bench(
+        aligned_empty(*batch),
+        aligned_empty(*batch),
+        _zeros(threads, group, topology.genes),
+        scratch,
+    )
 
 
 @team.shared

@@ -69,7 +69,9 @@ def _team_of(member: Any) -> Any:
         def generate(context: Any, builder: ir.IRBuilder, _: Signature, values: Any) -> ir.Value:
             context.add_linking_libs([compiled.library])
             stored = cgutils.alloca_once_value(builder, values[2])
-            in_c = ir.Function(builder.module, ir.FunctionType(ir.VoidType(), [stored.type]), "in_c")
+            in_c = ir.Function(
+                builder.module, ir.FunctionType(ir.VoidType(), [stored.type]), "in_c"
+            )
             in_c.linkage = "internal"
             inner = ir.IRBuilder(in_c.append_basic_block())
             given = cgutils.unpack_tuple(inner, inner.load(in_c.args[0]), len(arguments))
