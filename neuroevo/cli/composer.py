@@ -17,7 +17,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, OverrideType
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from neuroevo.cli.hydra_app import without_interpolation
+from neuroevo.cli.hydra_app import resolved, without_interpolation
 
 _NEEDS_HYDRA = re.compile(r"\$\{\s*\.*(hydra|now|out)\b")
 
@@ -50,7 +50,7 @@ class Composer:
             if "${" not in text and "???" not in text:
                 return name, config | {"out": self._out}
             if not _NEEDS_HYDRA.search(text):
-                return name, _resolved(OmegaConf.create(config | {"out": ""})) | {"out": self._out}
+                return name, resolved(OmegaConf.create(config | {"out": ""})) | {"out": self._out}
         return self._by_hydra(overrides, number, name)
 
     def _is_plain(self, text: str, overrides: Sequence[str]) -> bool:
@@ -81,7 +81,7 @@ class Composer:
             OmegaConf.set_readonly(config.hydra, False)
             config.hydra.runtime.output_dir = without_interpolation(folder)
             HydraConfig.instance().set_config(config)
-            return name, _resolved(_task_part(config))
+            return name, resolved(_task_part(config))
         finally:
             HydraConfig.instance().cfg = before
 
@@ -105,7 +105,3 @@ def _task_part(config: DictConfig) -> DictConfig:
     with open_dict(config):
         del config["hydra"]
     return config
-
-
-def _resolved(config: DictConfig) -> Any:
-    return OmegaConf.to_container(config, resolve=True)

@@ -97,13 +97,12 @@ def launch(
 
 
 @contextmanager
-def hydra_job(config: DictConfig) -> Iterator[tuple[dict[str, Any], Path, bool]]:
-    """Inside a task: its resolved config, its folder, and whether it runs alone."""
+def hydra_job() -> Iterator[tuple[Path, bool]]:
+    """Inside a task: its folder, and whether it runs alone."""
     state = HydraConfig.get()
     out, alone = Path(state.runtime.output_dir), state.mode == RunMode.RUN
     try:
-        resolved: Any = OmegaConf.to_container(config, resolve=True)
-        yield resolved, out, alone
+        yield out, alone
     except (UserError, OSError, OmegaConfBaseException) as error:
         if not any(override.startswith("out=") for override in state.overrides.task):
             with suppress(OSError):  # Hydra has already made a folder, which goes if it is empty
@@ -111,6 +110,10 @@ def hydra_job(config: DictConfig) -> Iterator[tuple[dict[str, Any], Path, bool]]
         if alone:
             raise _Escape(error) from None
         raise
+
+
+def resolved(config: DictConfig) -> Any:
+    return OmegaConf.to_container(config, resolve=True)
 
 
 def _explained(error: Exception) -> str:

@@ -2,7 +2,7 @@
 
 from omegaconf import DictConfig, OmegaConf
 
-from neuroevo.cli.hydra_app import hydra_job, launch, split_arguments
+from neuroevo.cli.hydra_app import hydra_job, launch, resolved, split_arguments
 from neuroevo.errors import require
 from neuroevo.jobs.job import Job
 from neuroevo.reports.terminal import describe_run
@@ -18,8 +18,8 @@ def run(arguments: list[str]) -> None:
 
 def train_one(config: DictConfig) -> float:
     """Hydra's task. It returns the loss that a sweeper such as Optuna's should minimise."""
-    with hydra_job(config) as (resolved, out, alone):
-        job = Job.from_config(resolved, out, alone=alone)
+    with hydra_job() as (out, alone):
+        job = Job.from_config(resolved(config), out, alone=alone)
         require(
             OmegaConf.select(config, "cluster.address") is None,
             "cluster.address is for packed sweeps. Add -m, and name no launcher or sweeper.",
