@@ -1,0 +1,1 @@
+"""Demand forecasting: a file of sales in, a forecast for every product out."""

@@ -1,0 +1,48 @@
+"""The sales of many products, on one calendar with no period missing."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+SEASONS = {"D": 7, "W": 52, "M": 12, "Q": 4, "Y": 1}
+
+
+@dataclass(frozen=True)
+class Habit:
+    """Which day stands for a period: so many months and days after its first. -1 is the last."""
+
+    months: int = 0
+    days: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """Periods are counted from the one that holds 1 January 1970, which was a Thursday.
+
+    `ordinal % season` is the position in the season. The rows of `values` and `known` are aligned
+    on each series' last period, and NaN is a value that is unknown or from before the launch.
+    """
+
+    ids: tuple[str, ...]
+    freq: str
+    values: NDArray[np.float64]  # [series, periods]
+    ends: NDArray[np.int64]  # [series]: the ordinal of the last period
+    known: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # [series, periods + ahead]
+    closed: tuple[int, ...] = ()  # positions in the week on which nothing is ever sold
+    notes: list[str] = field(default_factory=list)
+    habit: Habit = Habit()
+
+    @property
+    def season(self) -> int:
+        return SEASONS[self.freq]
+
+    @property
+    def periods(self) -> int:
+        return self.values.shape[1]
+
+    def cut(self, periods: int) -> Self:
+        """As it stood so many periods earlier. What is known in advance stays."""
+        kept = max(0, self.periods - periods)
+        return replace(self, values=self.values[:, :kept], ends=self.ends - periods)
