@@ -17,7 +17,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, OverrideType
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from neuroevo.cli.hydra_app import resolved, without_interpolation
+from neuroevo.cli.hydra_app import resolved, was_typed, without_interpolation
 
 _NEEDS_HYDRA = re.compile(r"\$\{\s*\.*(hydra|now|out)\b")
 
@@ -29,7 +29,7 @@ class Composer:
         self._template = cache(self._compose_template)
         self._is_group = cache(lambda key: bool(loader.get_group_options(key)))
         raw: Any = OmegaConf.to_container(master.hydra.sweep)
-        typed = any(text.startswith("hydra.sweep.subdir=") for text in master.hydra.overrides.hydra)
+        typed = was_typed("hydra.sweep.subdir", master.hydra.overrides.hydra)
         self._names_are_ours = raw["subdir"] == "${hydra.job.num}" and not typed
         self._out = master.out
 

@@ -104,12 +104,17 @@ def hydra_job() -> Iterator[tuple[Path, bool]]:
     try:
         yield out, alone
     except (UserError, OSError, OmegaConfBaseException) as error:
-        if not any(override.startswith("out=") for override in state.overrides.task):
+        if not was_typed("out", state.overrides.task):
             with suppress(OSError):  # Hydra has already made a folder, which goes if it is empty
                 out.rmdir()
         if alone:
             raise _Escape(error) from None
         raise
+
+
+def was_typed(key: str, overrides: Any) -> bool:
+    unresolved: Any = OmegaConf.to_container(overrides)
+    return any(override.startswith(f"{key}=") for override in unresolved)
 
 
 def resolved(config: DictConfig) -> Any:
