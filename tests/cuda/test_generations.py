@@ -102,9 +102,12 @@ def test_ties_and_infinities_survive_as_on_the_cpu(
     [
         ((2, 2, 1), 5, [run | {"population": 5} for run in UNLIKE_RUNS]),
         ((1, 1), 0, [{"population": 67, "mutation_step": 1e30, "mutation_rate": 0.2}]),
+        ((2, 1), 5, [{"population": 8, "islands": 2}]),
+        ((2, 1), 5, [{"population": 5, "batch": 4}]),
+        ((2, 1), 5, [{"population": 5, "name": "de"}]),
         ((1040, 1), 0, [{"population": 2, "replacement": "children", "stop": Stop(generations=1)}]),
     ],
-    ids=["unlike runs", "overflows", "many genes"],
+    ids=["unlike runs", "overflows", "islands", "minibatches", "de", "many genes"],
 )
 def test_generations_match_bmm_on_the_cpu(fused, sizes, validation, runs):
     tasks = [
@@ -112,7 +115,7 @@ def test_generations_match_bmm_on_the_cpu(fused, sizes, validation, runs):
         for place in (BMM_CPU, fused)
     ]
     reference = evolution(tasks[0], BMM_CPU, *runs)
-    other = evolution(tasks[1], fused, *runs, saved=reference.snapshots())
+    other = evolution(tasks[1], fused, *runs)
     assert reference.advance(3) == other.advance(3)
     for expected, actual in zip(reference.snapshots(), other.snapshots(), strict=True):
         assert actual.stop_reason == expected.stop_reason

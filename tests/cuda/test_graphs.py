@@ -128,11 +128,17 @@ class OnTheDeviceOnly(TorchDispatchMode):
         return result
 
 
-@pytest.mark.parametrize("selection", SELECTIONS)
-def test_a_step_in_torch_never_talks_to_the_host(monkeypatch, selection):
+@pytest.mark.parametrize(
+    "run",
+    [{"selection": name} for name in SELECTIONS]
+    + [{"islands": 2}, {"name": "de"}, {"name": "pgpe"}, {"name": "cmaes", "separable": True}],
+    ids=str,
+)
+def test_a_capturable_step_never_talks_to_the_host(monkeypatch, run):
     monkeypatch.setitem(CHUNK_ELEMENTS, "meta", CHUNK_ELEMENTS["cuda"])
     task = random_task(validation=5)
-    pack = evolution(task, {"device": "cpu", "backend": "bmm"}, {"selection": selection}).pack
+    pack = evolution(task, {"device": "cpu", "backend": "bmm"}, run).pack
+    assert pack.algorithm.capturable
     task, pack = (map_tensors(lambda tensor: tensor.to("meta"), each) for each in (task, pack))
     with OnTheDeviceOnly():
         *_, row = step(pack.algorithm, Bmm(task), *pack[1:])
