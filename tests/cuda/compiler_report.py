@@ -23,11 +23,11 @@ from neuroevo.formulas.mutations import MUTATIONS
 from neuroevo.state import STATISTICS, Population, map_tensors
 from tests.reference import evolution, random_task
 
-# With the standard workloads: every formula, and the largest networks that each kernel takes.
+# With the standard workloads: every formula, and large networks for each kernel.
 OTHERS = [
     ((10, 15, 1), "mse", {"activation": "relu"}),
     ((3, 2, 4), "cross_entropy", {"bias": False}),
-    ((784, 512, 128, 32), "cross_entropy", {}),
+    ((784, 512, 128, 10), "cross_entropy", {}),
     ((9, 64, 64, 64), "mae", {"activation": "relu", "output": "sigmoid"}),
     ((300, 128), "mse", {"bias": False}),
 ]

@@ -20,7 +20,7 @@ from neuroevo.network import Topology
 from neuroevo.state import Patterns
 
 NARROW_REGISTERS = 208  # for weights and activations, of the 255 that a thread can have
-# Past these the wide kernel would spill registers.
+# At these sizes the wide kernel begins to spill registers.
 MOST_UNITS, MOST_WEIGHTS = 128, 64 * 64
 MOST_SUMS = 1 << 26  # per launch, which bounds both the grid and the memory for the spans' sums
 SLOTS, SPANS = tl.constexpr(32), tl.constexpr(64)  # that `add_spans` takes at once
