@@ -93,9 +93,9 @@ class EventLog:
 
 
 def logged_generations(first: int, last: int, *, ends: bool) -> np.ndarray:
-    """Every one up to 100, then 90 per tenfold. The viewer shows only 1,000 points anyway."""
+    """Every one up to 256, then 128 per doubling. The viewer shows only 1,000 points anyway."""
     generations = np.arange(first, last + 1)
-    stride = 10 ** np.maximum(np.log10(generations + 0.5).astype(int) - 1, 0)
+    stride = 2 ** np.maximum(np.log2(generations + 0.5).astype(int) - 7, 0)
     return generations[(generations % stride == 0) | (ends & (generations == last))]
 
 

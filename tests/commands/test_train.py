@@ -86,14 +86,14 @@ def test_classes_and_several_targets(neuroevo, sales):
 def test_tensorboard_has_the_curves_and_the_settings(neuroevo, sales):
     from tensorboard.plugins.hparams import metadata
 
-    neuroevo("train", sales, *SERIES, *QUICK, "stop.generations=125", "out=run")
-    history, steps = checkpoint("run").history, [*range(101), 110, 120, 125]
+    neuroevo("train", sales, *SERIES, *QUICK, "stop.generations=261", "out=run")
+    history, steps = checkpoint("run").history, [*range(257), 258, 260, 261]
     tags = ("loss/best", "loss/mean", "loss/validation", "population/diversity")
     for column, tag in enumerate(tags):
         assert curve("run", tag) == [(step, history[step, column]) for step in steps]
     assert curve("run", "speed/evaluations_per_second")[0][1] > 0
     assert curve("run", "metrics/test.mse") == [
-        (125, pytest.approx(result("run")["metrics"]["test"]["mse"]))
+        (261, pytest.approx(result("run")["metrics"]["test"]["mse"]))
     ]
     content = events("run").PluginTagToContent("hparams")[metadata.SESSION_START_INFO_TAG]
     settings = metadata.parse_session_start_info_plugin_data(content).hparams

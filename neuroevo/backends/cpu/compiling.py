@@ -1,28 +1,26 @@
-"""How kernels are compiled, cached on disk, and joined to each other.
+"""How kernels are compiled and joined to each other.
 
 The GA's loop is compiled once for all networks. It calls the two vector routines, which are small
 and specific to a topology or to a pair of operators, by address. A new shape then costs a
 fraction of a second.
 """
 
-import hashlib
 from collections.abc import Callable
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numba
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.ccallback import CFunc
 from numba.core.typing import Signature
 
+from neuroevo.backends.cpu.caching import cache_for, cpu_features
 from neuroevo.backends.cpu.lanes import FLOAT32, Floats, Lanes
 from neuroevo.formulas import rebind
 
 FLOATS = types.CPointer(types.float32)
-_PACKAGE = Path(__file__).parents[2]
-_SOURCES = ("backends/cpu/*.py", "formulas/*.py", "network.py", "state.py")
 # Kernels allocate nothing, so they can do without Numba's atomic reference counts.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 _INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cfunc_wrapper": True, "no_cpython_wrapper": True}
@@ -33,13 +31,14 @@ kernel: Callable[..., Any] = numba.njit(**_INNER_OPTIONS)
 
 def entry_point(function: Callable[..., Any]) -> Any:
     """A kernel that Python calls: it releases the GIL and is cached on disk."""
-    function.__qualname__ = _cache_name(function.__name__)
-    return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+    dispatcher: Any = numba.njit(function, nogil=True, **_OPTIONS)
+    dispatcher._cache = cache_for(function, function.__name__)
+    return dispatcher
 
 
 def has_wide_vectors() -> bool:
     """Whether kernels may use AVX-512, with its 32 registers of 16 floats."""
-    return "+avx512f" in _cpu_features()
+    return "+avx512f" in cpu_features()
 
 
 def traced(emit: Callable[..., Lanes], signature: Signature) -> Any:
@@ -63,9 +62,11 @@ def routine(emit: partial[Lanes], signature: Signature) -> Any:
     """Compile `emit` for `call`. Its bound arguments are what sets this routine apart."""
     scope = {"__name__": __name__, "_body": traced(emit, signature)}
     function = rebind(_forward, scope)
-    function.__qualname__ = _cache_name(emit.func.__name__, emit.args)
-    packed = signature.return_type(types.Tuple(signature.args))
-    return numba.cfunc(packed, cache=True, **_OPTIONS)(function)
+    packed = ((types.Tuple(signature.args),), signature.return_type)
+    compiled: Any = CFunc(function, packed, locals={}, options=_OPTIONS)
+    compiled._cache = cache_for(function, emit.func.__name__, emit.args)
+    compiled.compile()
+    return compiled
 
 
 @intrinsic
@@ -92,22 +93,3 @@ _body: Any = None  # `routine` binds this
 
 def _forward(arguments: Any) -> Any:
     return _body(*arguments)
-
-
-def _cache_name(name: str, *key: object) -> str:
-    # Numba names a cache file after the function, and notices edits to that function's file only.
-    # A file per key also keeps processes that compile at once out of each other's index.
-    digest = hashlib.sha256(repr((key, numba.__version__, _cpu_features())).encode() + _sources())
-    return f"{name}_{digest.hexdigest()[:20]}"
-
-
-@cache
-def _sources() -> bytes:
-    files = sorted(file for pattern in _SOURCES for file in _PACKAGE.glob(pattern))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
-
-
-@cache
-def _cpu_features() -> str:
-    chosen: str | None = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
-    return binding.get_host_cpu_features().flatten() if chosen is None else chosen

@@ -22,7 +22,7 @@ from neuroevo.formulas import rebind
 
 # Looked up through torch's library, so that it is the runtime that torch uses. 0 if it has none.
 _found = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
-PARALLEL = ctypes.cast(_found, ctypes.c_void_p).value or 0
+PARALLEL = ctypes.cast(_found or 0, ctypes.c_void_p).value or 0
 
 
 def shared(function: Callable[..., None]) -> Callable[..., None]:
