@@ -1,9 +1,5 @@
-"""How many evaluations DE and CMA-ES need, beside SciPy's and the `cmaes` package's.
+"""How many evaluations DE and CMA-ES need, beside SciPy's and the `cmaes` package's."""
 
-python -m benchmarks.optimisers [CASE ...]
-"""
-
-import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -12,7 +8,7 @@ import numpy as np
 from scipy.optimize import differential_evolution
 from scipy.stats import ortho_group
 
-from benchmarks.optimisers_report import publish
+from benchmarks import reporting
 from neuroevo import CMAES, DE, Settings, Stop, UserError, minimize_many
 from neuroevo.settings import AlgorithmSettings
 
@@ -117,20 +113,20 @@ CASES = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=CASES, help=", ".join(CASES))
-    rows = {}
-    for case in parser.parse_args().cases:
+    parser = reporting.arguments(__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    args, rows = parser.parse_args(), []
+    for case in args.cases:
         *searches, functions = CASES[case]
+        results = {}
         for function in functions:
             own, peer = (np.array(list(search(function))) for search in searches)
-            rows[f"{case}, {function.__name__}"] = {
-                "neuroevo": float(np.median(own)),
-                "peer": float(np.median(peer)),
-                "ratio": round(float(np.median(own) / np.median(peer)), 2),
-                "solved": f"{np.isfinite(own).sum()} and {np.isfinite(peer).sum()}",
-            }
-    publish("optimisers", rows)
+            medians = float(np.median(own)), float(np.median(peer))
+            solved = int(np.isfinite(own).sum()), int(np.isfinite(peer).sum())
+            results[function.__name__] = {"median_evaluations": medians, "solved": solved}
+            rows.append([case, function.__name__, *medians, medians[0] / medians[1], *solved])
+        reporting.save(args.out, f"optimisers-{case}", results, ["scipy", "cmaes"])
+    reporting.show(["", "function", "neuroevo", "peer", "ratio", "solved", "by the peer"], rows)
 
 
 if __name__ == "__main__":

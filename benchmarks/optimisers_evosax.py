@@ -14,7 +14,6 @@ from evosax import algorithms  # starts JAX, so it comes after the peer has set 
 STRATEGIES = {
     "de": algorithms.DifferentialEvolution,
     "cmaes": algorithms.CMA_ES,
-    "cmaes separable": algorithms.Sep_CMA_ES,
     "pgpe": algorithms.PGPE,
 }
 LAYOUTS = ("sharded", "one device", "plain")

@@ -7,6 +7,8 @@ from neuroevo.errors import UserError
 from neuroevo.settings import CMAES, DE, GA, PGPE, Hybrid, Network, Settings, Stop, TorchModule
 
 if TYPE_CHECKING:
+    from neuroevo.estimators import EvoClassifier as EvoClassifier
+    from neuroevo.estimators import EvoRegressor as EvoRegressor
     from neuroevo.training.api import Evolved, Result, train, train_many
     from neuroevo.training.model import Model
     from neuroevo.training.search import Minimum, Search, minimize, minimize_many
@@ -34,7 +36,10 @@ __all__ = [
 ]
 
 # These need torch, which the command line imports only once the config is known to be good.
+# The estimators are not in __all__, so that `import *` works without scikit-learn.
 _LAZY = {
+    "EvoClassifier": "estimators",
+    "EvoRegressor": "estimators",
     "Evolved": "training.api",
     "Minimum": "training.search",
     "Model": "training.model",

@@ -11,7 +11,7 @@ learning_rate: 0.01
 learning_rate_spread: 3.0 # individuals start within this factor, and evolve; 1 fixes the rate
 half_life: null # generations in which the learning rate halves
 momentum: 0.9
-weight_decay: 0.01
+weight_decay: 0.1
 weight_decay_spread: 10.0
 input_share: 1.0 # the chance that an individual starts with an input in use
 input_flips: 0.0 # the chance that a child takes up or drops an input

@@ -19,9 +19,9 @@ class DE(AlgorithmSettings):
     STRUCTURE = ("strategy",)
 
     name: str = field(default="de", init=False)
-    population: int = 128
+    population: int = 64
     strategy: str = "current_to_best"
-    weight: float = 0.6
+    weight: float = 0.7
     weight_dither: float = 0.2
     crossover_rate: float = 0.9
 

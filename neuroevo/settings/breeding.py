@@ -139,7 +139,7 @@ class Hybrid(Breeding):
     learning_rate_spread: float = 3.0
     half_life: float | None = None  # of the learning rate, in generations
     momentum: float = 0.9
-    weight_decay: float = 0.01
+    weight_decay: float = 0.1
     weight_decay_spread: float = 10.0
     input_share: float = 1.0  # the chance that an individual starts with an input in use
     input_flips: float = 0.0  # the chance that a child takes up or drops an input

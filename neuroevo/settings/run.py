@@ -108,6 +108,10 @@ class Settings:
             isinstance(self.network, Network),
             "network must be a Network, or a torch module wrapped as TorchModule(module).",
         )
+        require(
+            isinstance(self.algorithm, AlgorithmSettings),
+            f"algorithm={self.algorithm!r} must be settings, such as GA() or Hybrid().",
+        )
         if not callable(self.loss):
             require_choice("loss", self.loss, ("auto", *ERROR_OF_LOSS))
         if self.batch is not None:

@@ -70,6 +70,14 @@ def minimize(
     """
     settings = settings or Settings()
     task, first = _task(fitness, genes, settings, known)
+    if resume:
+        algorithm, _ = pack_runs(task, [settings])
+        require(
+            set(resume.state) == set(algorithm.state_type._fields)
+            and resume.state["genomes"].shape == (settings.algorithm.population, genes),
+            "The snapshot is of another algorithm, population or number of genes. "
+            "Resume with the settings that made it; only the stop may differ.",
+        )
     evolution = Evolution(task, [settings], known=first, saved=[resume] if resume else None)
     return Minimum.of(evolution.run()[0])
 
