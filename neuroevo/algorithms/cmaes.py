@@ -107,12 +107,12 @@ class CovarianceAdaptation(NamedTuple):
         steady = (length < fill.sqrt() * (1.4 + 2 / (n + 1))).to(length.dtype)  # h_σ
         path = _renewed(state.path, steady * shift, c_c, mu_eff)  # (45)
 
-        squares = notes * notes
-        sizes = squares.sum(2)[:, None].clamp_min(1e-8)
+        sizes = torch.linalg.vector_norm(notes, dim=2).square()[:, None].clamp_min(1e-8)
         weights = c_mu * torch.where(weights < 0, weights * n / sizes, weights)  # (46)
         kept = (1 - steady) * (c_1 * c_c * (2 - c_c)) + (1 - c_1 - c_mu * weight_sum)
         if self.separable:  # (47)
-            spread = kept + c_1 * (path / state.factor) ** 2 + each_run(torch.bmm, weights, squares)
+            spread = kept + c_1 * (path / state.factor) ** 2
+            spread = spread + each_run(torch.bmm, weights, notes * notes)
             factor = spread.sqrt() * state.factor
         else:
             factor = each_run(self._adapted, state.factor, kept, path, weights, notes)
