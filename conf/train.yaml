@@ -15,6 +15,7 @@ dtype: float32 # float64
 loss: auto # mse, mae, mape, cross_entropy
 scaling: standard # range, none
 batch: null # rows that score a generation, drawn anew for each; null is all
+warm_start: null # the folder of a run whose model, with its scaling, starts in generation 0
 
 network:
   hidden: auto # such as [12,6] or [], or a rule: auto, midway, double

@@ -8,6 +8,10 @@ from hypothesis import settings
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
+# Triton reads this as it is imported, so one process either interprets kernels or compiles them.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
 DATA = Path(os.environ.get("NEUROEVO_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 

@@ -75,12 +75,15 @@ class Evolution:
         parts = () if batch else (self.backend, algorithm)  # a batch builds a backend in each step
         self._stepper = Stepper(partial(_next_generation, self.backend, batch), *parts)
         self._batch = batch
+        if np.isfinite(self._time_limits).any() and self.backend.name != "bmm":
+            self._block(map_tensors(Tensor.clone, self.pack), 1)  # compiling is not on the clock
 
     def blocks(self) -> Iterator[None]:
         """Evolve until every run has stopped, yielding after each block of generations."""
         pace, longest = math.inf, 1
         while len(running := self._running()):
-            spare = min(BLOCK_SECONDS, (self._time_limits - self._seconds)[running].min())
+            left = (self._time_limits - self._seconds)[running].min() * len(running)
+            spare = min(BLOCK_SECONDS, left)
             started = time.perf_counter()
             done = self.advance(max(1, min(int(spare / pace), longest)))
             pace = (time.perf_counter() - started) / done
@@ -113,7 +116,7 @@ class Evolution:
         if some_stopped:
             pack = map_tensors(lambda old, new: old.index_copy_(0, index, new), self.pack, pack)
         self.pack = pack
-        self._seconds[running] += time.perf_counter() - started
+        self._seconds[running] += (time.perf_counter() - started) / len(running)
         return int(max(taken))
 
     def snapshots(self) -> list[Snapshot]:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from neuroevo.engine.stopping import earlier_stop
 from neuroevo.errors import require
 from neuroevo.jobs.folder import CHECKPOINT, RunFolder
 from neuroevo.jobs.job import Job
-from neuroevo.problems.dataset import Dataset
+from neuroevo.jobs.models import load_model
+from neuroevo.problems.dataset import Dataset, Schema
 from neuroevo.reports.baselines import Baselines
 from neuroevo.settings import Settings
 from neuroevo.training.examples import Examples, Rows
@@ -22,9 +24,17 @@ from neuroevo.training.preparation import Prepared, Run
 class Material:
     """A data set and what is worked out from it, once for all the jobs that share it."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, warm_start: Path | None = None) -> None:
         self.dataset = dataset
         self.baselines = Baselines(dataset)
+        self._start = load_model(warm_start) if warm_start else None
+        if self._start:
+            theirs, ours = Schema.from_dict(self._start.schema), dataset.schema
+            require(
+                (theirs.features, theirs.classes) == (ours.features, ours.classes),
+                f"The model in {warm_start} has other inputs or classes than this data. "
+                "Give it the columns and lags that it was trained on.",
+            )
         self._prepared: dict[Hashable, Prepared] = {}
 
     @cached_property
@@ -35,6 +45,8 @@ class Material:
             digest.update(name.encode())
             digest.update(np.ascontiguousarray(split.inputs).data)
             digest.update(np.ascontiguousarray(split.targets).data)
+        if self._start:
+            digest.update(self._start.genome.data)
         return digest.hexdigest()
 
     def prepared(self, settings: Settings) -> Prepared:
@@ -45,7 +57,7 @@ class Material:
                 for name, split in self.dataset.splits.items()
             }
             examples = Examples(rows["train"], rows.get("validation"), self.dataset.schema.classes)
-            self._prepared[key] = Prepared(examples, settings)
+            self._prepared[key] = Prepared(examples, settings, self._start)
         return self._prepared[key]
 
 

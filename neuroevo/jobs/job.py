@@ -29,6 +29,7 @@ class Job:
     plots: bool
     checkpoint_seconds: float
     config: dict[str, Any]
+    warm_start: Path | None = None
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any], out: Path, *, alone: bool = True) -> Self:
@@ -43,17 +44,23 @@ class Job:
             "algorithm": _variant(ALGORITHMS, "algorithm", config),
             "stop": _section(Stop, "stop", config),
         }
-        file = None if config.get("file") is None else Path(str(config["file"])).expanduser()
+        paths = {
+            key: Path(str(config[key])).expanduser()
+            for key in ("file", "warm_start")
+            if config.get(key) is not None
+        }
         return cls(
             settings=Settings(**_keys_of(Settings, config) | sections),
             problem=_variant(PROBLEMS, "problem", config),
-            file=file,
+            file=paths.get("file"),
             reading=ReadOptions(**_keys_of(ReadOptions, config)),
             out=out,
             tensorboard=config.get("tensorboard", True),
             plots=alone if config.get("plots", "auto") == "auto" else config["plots"],
             checkpoint_seconds=config["checkpoint_seconds"],
-            config={**config, "file": file and str(file.absolute()), "out": str(out)},
+            config={**config, "out": str(out)}
+            | {key: str(p.absolute()) for key, p in paths.items()},
+            warm_start=paths.get("warm_start"),
         )
 
     def load(self) -> "Dataset":

@@ -3,24 +3,18 @@
 from pathlib import Path
 
 from neuroevo.errors import require
-from neuroevo.jobs.folder import MODEL, PREDICTIONS
+from neuroevo.jobs.folder import PREDICTIONS
+from neuroevo.jobs.models import load_model
 from neuroevo.problems import load_for_prediction
 from neuroevo.problems.dataset import Schema
 from neuroevo.reports.predictions import predictions_csv
 from neuroevo.storage import write_atomically
 from neuroevo.tables import ReadOptions
-from neuroevo.training.model import Model
 
 
 def predict(run_dir: Path, file: Path, reading: ReadOptions) -> tuple[str, list[str]]:
     """The predictions as CSV, and notes on how the file was read."""
-    path = run_dir / MODEL if run_dir.is_dir() else run_dir
-    require(path.is_file(), f"There is no model at {path}. Give the out= folder of a finished run.")
-    model = Model.load(path)
-    require(
-        model.schema,
-        f"{path} was trained on arrays, so it knows no column names. Use Model.predict in Python.",
-    )
+    model = load_model(run_dir)
     schema = Schema.from_dict(model.schema)
     rows, notes = load_for_prediction(schema, file, reading)
     return predictions_csv(schema, {"": rows}, {"": model.outputs(rows.inputs)}), notes

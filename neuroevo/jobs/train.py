@@ -19,7 +19,7 @@ from neuroevo.training.preparation import Run
 
 def train(job: Job, dataset: Dataset) -> dict[str, Any]:
     """Run the job or go on with it, and return what `result.json` holds."""
-    assignment = Assignment(job, Material(dataset))
+    assignment = Assignment(job, Material(dataset, job.warm_start))
     folder = assignment.folder
     require_room(Run(assignment.material.prepared(job.settings), job.settings))
     with locked(job.out):

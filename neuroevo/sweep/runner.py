@@ -88,9 +88,9 @@ def _checked(plan: Plan, jobs: Sequence[Job], *, local: bool) -> Iterator[tuple[
     materials: dict[str, Material] = {}
     for entry, job in zip(plan.entries, jobs, strict=True):
         try:
-            source = repr((job.problem, job.file, job.reading))
+            source = repr((job.problem, job.file, job.reading, job.warm_start))
             if source not in materials:
-                materials[source] = Material(job.load())
+                materials[source] = Material(job.load(), job.warm_start)
             assignment = Assignment(job, materials[source])
             if assignment.folder.finished_result():
                 continue

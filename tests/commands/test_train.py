@@ -184,6 +184,15 @@ def test_a_stored_config_runs_again(neuroevo, sales):
     assert result("second")["loss"] == result("first")["loss"]
 
 
+def test_a_warm_start_begins_where_a_model_left_off(neuroevo, sales):
+    neuroevo("train", sales, *SERIES, *QUICK, "network.hidden=3", "problem.validation=0", "out=old")
+    again = ("train", sales, *SERIES, *QUICK, "warm_start=old", "problem.validation=0", "seed=1")
+    neuroevo(*again, "out=new")
+    assert result("new")["network"] == "12-3-1"
+    assert checkpoint("new").history[0, 0] == result("old")["loss"] > result("new")["loss"]
+    assert "other inputs" in neuroevo(*again, "problem.lags=3", "out=short", status=2).err
+
+
 def test_help_names_every_group(neuroevo):
     assert "neuroevo train" in neuroevo("--help").out
     text = neuroevo("train", "--help").out

@@ -1,13 +1,8 @@
-import os
 import warnings
 
 import numpy as np
 import pytest
 import torch
-
-# Triton reads this as it is imported, so one process either interprets kernels or compiles them.
-if not torch.cuda.is_available():
-    os.environ["TRITON_INTERPRET"] = "1"
 
 
 @pytest.fixture(

@@ -1,0 +1,18 @@
+"""Finding a run's model."""
+
+from pathlib import Path
+
+from neuroevo.errors import require
+from neuroevo.jobs.folder import MODEL
+from neuroevo.training.model import Model
+
+
+def load_model(run_dir: Path) -> Model:
+    """The model in a run's folder, or in the file itself. It knows its columns."""
+    path = run_dir / MODEL if run_dir.is_dir() else run_dir
+    require(path.is_file(), f"There is no model at {path}. Give the out= folder of a finished run.")
+    model = Model.load(path)
+    require(
+        model.schema, f"{path} was trained on arrays, so it knows no columns. Use it in Python."
+    )
+    return model
