@@ -79,8 +79,8 @@ class Table:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        self.target = _columns("target", self.target)
-        self.inputs = _columns("inputs", self.inputs)
+        self.target = column_names("problem.target", self.target)
+        self.inputs = column_names("problem.inputs", self.inputs)
         self.split_column = _column("split_column", self.split_column)
         require_choice("problem.task", self.task, TASKS)
         _check_whole("seed", self.seed, 0, 2**63 - 1)
@@ -136,12 +136,13 @@ def _column(key: str, name: Any) -> str | None:
     return None if name is None else str(name)
 
 
-def _columns(key: str, names: Any) -> tuple[str, ...] | None:
+def column_names(key: str, names: Any, may_be_empty: bool = False) -> tuple[str, ...] | None:
     if names is None:
         return None
     listed = names if _is_list(names) else [names]
     require(
-        len(listed) > 0 and all(isinstance(name, str | int | float) for name in listed),
-        f"problem.{key}={names} must be a column's name, or a list such as [a,b].",
+        (may_be_empty or len(listed) > 0)
+        and all(isinstance(name, str | int | float) for name in listed),
+        f"{key}={names} must be a column's name, or a list such as [a,b].",
     )
     return tuple(map(str, listed))

@@ -1,5 +1,7 @@
 """Finds a table's time column, and puts its rows in time order."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +19,8 @@ from neuroevo.tables.table import Table
 _DATE = {"date", "datetime", "timestamp", "ds", "datum", "fecha", "data"}
 _YEAR = {"year", "año", "ano", "anio"}
 _MONTH = {"month", "mes", "mês"}
+_QUARTER = {"quarter", "trimestre"}
+_WEEK = {"week", "semana"}
 _DAY = {"day", "día", "dia"}
 _CLOCK = {"time", "hour", "hora"}
 _COUNTER = {"t", "n", "step", "period", "periodo", "período", "week", "semana", "tiempo", "tempo"}
@@ -46,7 +50,7 @@ class Timeline:
 
 def find_time_columns(table: Table, taken: set[str]) -> tuple[str, ...]:
     """The columns that give the time: usually one, but also year and month, or date and hour."""
-    names = [name for name in table.names if name not in taken and table.names.count(name) == 1]
+    names = [name for name, uses in Counter(table.names).items() if name not in taken and uses == 1]
     kinds = {name: table.kind(name) for name in names}
 
     def named(words: set[str]) -> list[str]:
@@ -66,6 +70,8 @@ def find_time_columns(table: Table, taken: set[str]) -> tuple[str, ...]:
         return (dates[0], *([] if has_clock else clocks[:1]))
     if named(_YEAR) and named(_MONTH):
         return (named(_YEAR)[0], named(_MONTH)[0], *named(_DAY)[:1])
+    if named(_YEAR) and (parts := named(_WEEK) + named(_QUARTER)):
+        return (named(_YEAR)[0], parts[0])
     if sure := named(_DATE - {"data"}) + named(_YEAR):
         return (sure[0],)
     for name in names:
@@ -112,6 +118,25 @@ def build_timeline(
     return Timeline(rows[order], times, steps, calendar)
 
 
+def is_year_name(name: str) -> bool:
+    return fold(name) in _YEAR
+
+
+def time_column(table: Table, names: Sequence[str], rows: NDArray) -> Column:
+    """The columns that give the time as one, such as "2024 W5" from a year and a week."""
+    first = table.column(names[0], rows)
+    if len(names) == 1:
+        return first
+    parts = []
+    for name in names:
+        mark = "W" if fold(name) in _WEEK else "Q" if fold(name) in _QUARTER else ""
+        parts.append(
+            pc.replace_substring_regex(table.column(name, rows).text, r"^\d+$", rf"{mark}\0")
+        )
+    joined = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*parts, " "))
+    return Column(" and ".join(names), joined, first.lines, first.unit)
+
+
 def _steps_between_lines(lines: NDArray[np.int64], columns: int) -> NDArray[np.int64]:
     """In a file of one column a blank line is an empty cell, unless all lines are spaced."""
     gaps = np.diff(lines)
@@ -119,11 +144,8 @@ def _steps_between_lines(lines: NDArray[np.int64], columns: int) -> NDArray[np.i
 
 
 def _read_times(table: Table, names: tuple[str, ...], rows: NDArray) -> tuple[Column, Times]:
-    column = table.column(names[0], rows)
+    column = time_column(table, names, rows)
     if len(names) > 1:
-        parts = [table.column(name, rows).text for name in names]
-        joined = pc.binary_join_element_wise(*parts, " ")
-        column = Column(" and ".join(names), joined, column.lines, column.unit)
         return column, parse_dates(column, table.options.date_order)[0]
     coded = fold(column.name) not in {"t", "n", "step"} and is_coded(column)
     if table.kind(column.name) == "number" and not coded:

@@ -17,6 +17,7 @@ NO_VALUE = (
     r"(?i)^(|n/?[ad]|n\.[ad]\.|s/d|nan|nat|null|none|missing|[-–—.?]|--+"
     r"|#[¡¿]?(n/[ad]|div/0!|[a-zú]+[!?]))$"
 )
+_PROBE = 50_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class Column:
 
     def distinct(self) -> tuple[list[str], NDArray[np.int32]]:
         """The distinct texts in order of appearance, and each row's index into them."""
+        return self._distinct
+
+    @cached_property
+    def _distinct(self) -> tuple[list[str], NDArray[np.int32]]:
         encoded = self.text.dictionary_encode()
         return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
@@ -58,7 +63,20 @@ class Column:
 
 
 def matches(text: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    if repeats_much(text):
+        encoded = text.dictionary_encode()
+        return matches(encoded.dictionary, pattern)[encoded.indices.to_numpy()]
     return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
+
+
+def repeats_much(cells: pa.Array) -> bool:
+    """Whether it pays to work on the distinct cells, which hashing finds faster than a pattern."""
+    return len(cells) > 2 * _PROBE and pc.count_distinct(cells[:_PROBE]).as_py() < _PROBE / 2
+
+
+def first_rows(index: NDArray[np.integer]) -> NDArray[np.intp]:
+    """Where each number first occurs, given that they do so in order from 0."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(index), prepend=-1))
 
 
 def tidy(word: str) -> str:

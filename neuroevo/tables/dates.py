@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -61,6 +62,16 @@ def is_date(cell: str) -> bool:
     return any(_read_day(_tokens(day), order) for order in ("dmy", "mdy"))
 
 
+def month_number(name: str) -> int | None:
+    """From 1, if this is a month's name and no more."""
+    tokens = _tokens(name)
+    return _MONTHS.get(tokens[0]) if len(tokens) == 1 else None
+
+
+def without_clock(column: Column) -> Column:
+    return replace(column, cells=pc.replace_substring_regex(column.text, rf"[T ]{_CLOCK}.*$", ""))
+
+
 def parse_dates(column: Column, order: str | None) -> tuple[Dates, str | None]:
     """The dates, NaT where the cell is empty, and the order of day and month if it mattered."""
     known = ~matches(column.text, NO_VALUE)
@@ -78,7 +89,7 @@ def parse_dates(column: Column, order: str | None) -> tuple[Dates, str | None]:
     days, clocks = filled.text, None
     if matches(days, _CLOCK).any():
         clocks = pc.replace_substring_regex(days, rf"(?s)^.*?[T ]({_CLOCK}.*)$|^.*$", r"\1")
-        days = pc.replace_substring_regex(days, rf"[T ]{_CLOCK}.*$", "")
+        days = without_clock(filled).text
     dates[known], order = _days(filled, days, order)
     if clocks is not None:
         dates[known] += _times_of_day(filled, clocks)

@@ -16,7 +16,7 @@ from neuroevo.tables.dates import is_date
 HEAD_ROWS = 200  # the header is looked for in this many rows
 _FOOT_ROWS = 20
 _NUMBER = re.compile(r"[-−+(]?([A-Z]{0,3}[$€£¥₹] ?)?-?[\d.,'\s]*\d([eE][-+]?\d+| ?[%€)-]| \D+)?")
-_TOTAL = r"(?i)^((grand?|sub)[- ]?)?(total(s|es)?|totais|sum|suma|soma)( (general|geral))?:?$"
+TOTAL = r"(?i)^((grand?|sub)[- ]?)?(total(s|es)?|totais|sum|suma|soma)( (general|geral))?:?$"
 
 
 @dataclass(frozen=True)
@@ -123,9 +123,9 @@ def _totals(columns: list[Column], valued: list[bool], keep: NDArray) -> NDArray
     foot = np.flatnonzero(keep)[-_FOOT_ROWS:]
     for c, column in enumerate(columns):
         if c == 0 and valued[0]:
-            totals |= matches(column.text, _TOTAL)
-        elif matches(column.text.take(foot), _TOTAL).any():
-            labelled = matches(column.text, _TOTAL)
+            totals |= matches(column.text, TOTAL)
+        elif matches(column.text.take(foot), TOTAL).any():
+            labelled = matches(column.text, TOTAL)
             if valued[c] or labelled.sum() == 1:
                 totals |= labelled
     return totals

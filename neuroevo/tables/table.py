@@ -130,12 +130,19 @@ class Table:
             )
         return values
 
+    def matrix(self, names: Sequence[str]) -> NDArray[np.float64]:
+        """`[names, rows]` of numbers."""
+        return np.array([self.numbers(name) for name in names])
+
     def dates(self, name: str, rows: Rows | None = None) -> Dates:
         """The column as dates, NaT where a cell is empty."""
-        dates, order = parse_dates(self.column(name, rows), self.options.date_order)
+        return self.dates_in(self.column(name, rows))
+
+    def dates_in(self, column: Column) -> Dates:
+        dates, order = parse_dates(column, self.options.date_order)
         if order:
             first = {"d": "day", "m": "month", "y": "year"}[order[0]]
-            self.note(f"Dates in {name} have the {first} first.")
+            self.note(f"Dates in {column.name} have the {first} first.")
         return dates
 
     def note(self, sentence: str) -> None:

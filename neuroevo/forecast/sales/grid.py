@@ -1,0 +1,142 @@
+"""Entries laid out by product and period, and added up into longer periods."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuroevo.errors import require
+from neuroevo.forecast import periods
+from neuroevo.forecast.catalogue import Habit
+from neuroevo.forecast.periods import NAMES, counted
+
+Matrix = NDArray[np.float64]
+
+ENOUGH = 0.75  # of a period must be known for its sum to stand
+_FRIDAY = 4
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Column 0 is period `start`. `known` may run on past `values`."""
+
+    freq: str
+    habit: Habit
+    start: int
+    values: Matrix
+    known: dict[str, Matrix]
+    recorded: NDArray[np.bool_]  # [periods]: whether any product has a value, or the shop is shut
+    closed: tuple[int, ...] = ()
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    def spelled(self, column: int | np.integer) -> str:
+        return periods.spelled(self.start + int(column), self.freq, self.habit)
+
+    def label(self, column: int) -> str:
+        return str(periods.labels(self.start + column, self.freq, self.habit))
+
+    def between(self, first: int, stop: int) -> Self:
+        return replace(
+            self,
+            start=self.start + first,
+            values=self.values[:, first:stop],
+            known={name: matrix[:, first:] for name, matrix in self.known.items()},
+            recorded=self.recorded[first:stop],
+        )
+
+
+def spans(values: Matrix) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Each row's first and last column with a value."""
+    has = ~np.isnan(values)
+    return has.argmax(1), values.shape[1] - 1 - has[:, ::-1].argmax(1)
+
+
+def aggregated(grid: Grid, freq: str, until: np.datetime64 | None, own_ends: bool) -> Grid:
+    """Whole periods of `freq`. With `until`, the sales count as complete up to that day."""
+    grid.notes.append(f"{NAMES[grid.freq].title()}s are added up into {NAMES[freq]}s.")
+    if grid.freq == "W":
+        grid = _by_day(grid)
+    parts = np.arange(grid.start, grid.start + grid.width)
+    whole = periods.ordinals(periods.first_days(parts, grid.freq), freq)
+    start, count = int(whole[0]), int(whole[-1] - whole[0]) + 1
+    bounds = periods.ordinals(periods.first_days(start + np.arange(count + 1), freq), grid.freq)
+    edges = np.maximum(bounds[:-1] - grid.start, 0)
+
+    def by_period(matrix: NDArray) -> NDArray:
+        return np.add.reduceat(matrix, edges, axis=-1, dtype=np.float64)
+
+    first, last = spans(grid.values)
+    has, columns = ~np.isnan(grid.values), np.arange(grid.width)
+    is_open = ~np.isin(parts % 7, grid.closed)
+    due = (columns >= first[:, None]) & grid.recorded & is_open
+    with np.errstate(invalid="ignore", divide="ignore"):
+        share = np.nan_to_num(by_period(has & due) / by_period(due))
+        sums = by_period(np.where(has, grid.values, 0))
+        values = np.where(share >= ENOUGH, sums / share, np.nan)
+    if scaled := np.count_nonzero((share >= ENOUGH) & (share < 1)):
+        grid.notes.append(
+            f"In {counted(scaled, 'sum')}, up to a quarter is unknown and is filled in pro rata."
+        )
+    if own_ends:
+        inside = (bounds[:-1] >= parts[first, None]) & (bounds[1:] <= parts[last, None] + 1)
+        values[~inside] = np.nan
+
+    habit = periods.coarser_habit(grid.habit, freq)
+    known = {name: _means(matrix, grid, freq) for name, matrix in grid.known.items()}
+    result = Grid(freq, habit, start, values, known, np.ones(count, bool), (), grid.notes)
+    end = parts[-1] if until is None else periods.ordinals(np.asarray(until), grid.freq)
+    lead, tail = np.arange(bounds[0], parts[0]), np.arange(end + 1, bounds[-1])
+    cut = [int((~np.isin(missing % 7, grid.closed)).any()) for missing in (lead, tail)]
+    require(
+        count > sum(cut),
+        f"The sales cover no whole {NAMES[freq]}. Choose a shorter freq, or add more of them.",
+    )
+    for column in np.flatnonzero(cut) * (count - 1):
+        grid.notes.append(f"The sales cover only part of {result.spelled(column)}: it is left out.")
+    coverage = by_period(grid.recorded & is_open) / np.maximum(by_period(is_open), 1)
+    kept = slice(cut[0], count - cut[1])
+    return _without_thin_periods(result.between(kept.start, kept.stop), coverage[kept], grid.freq)
+
+
+def _without_thin_periods(grid: Grid, coverage: Matrix, part: str) -> Grid:
+    """A few days with no rows are holidays, which the future will have too. Many are a gap."""
+    usual = np.median(coverage)
+    thin = coverage < ENOUGH * usual if usual >= ENOUGH else coverage == 0
+    grid.values[:, thin] = np.nan
+    if thin.any():
+        grid.notes.append(
+            f"Too many {NAMES[part]}s have no rows in {counted(thin.sum(), NAMES[grid.freq])}, "
+            f"starting with {grid.spelled(thin.argmax())}: their sales are unknown."
+        )
+    if (coverage[~thin] < 1).any():
+        grid.notes.append(
+            f"A {NAMES[grid.freq]} in which a few {NAMES[part]}s have no rows keeps the sum of "
+            "the rest."
+        )
+    return grid
+
+
+def _means(matrix: Matrix, grid: Grid, freq: str) -> Matrix:
+    parts = grid.start + np.arange(matrix.shape[1])
+    whole = periods.ordinals(periods.first_days(parts, grid.freq), freq)
+    edges = np.flatnonzero(np.diff(whole, prepend=whole[0] - 1))
+    counts = np.add.reduceat(~np.isnan(matrix), edges, axis=1, dtype=np.float64)
+    return np.add.reduceat(np.nan_to_num(matrix), edges, axis=1) / np.where(counts, counts, np.nan)
+
+
+def _by_day(grid: Grid) -> Grid:
+    """Weeks straddle months, so each is spread evenly over its days."""
+    label = int(periods.labels(grid.start, "W", grid.habit).astype(np.int64))
+    is_last = grid.habit.days >= _FRIDAY
+    grid.notes.append(
+        f"A week's date is taken for its {'last' if is_last else 'first'} day, and its sales are "
+        "spread evenly over its days."
+    )
+    known = {name: matrix.repeat(7, axis=1) for name, matrix in grid.known.items()}
+    values, recorded = (grid.values / 7).repeat(7, axis=1), grid.recorded.repeat(7)
+    return Grid("D", Habit(), label - 6 * is_last, values, known, recorded, (), grid.notes)
