@@ -53,8 +53,8 @@ def _dips(grid: Grid, share: float) -> NDArray[np.bool_]:
     ratio = total / normal.where(normal > 0)
     if ratio.count() == 0:
         return np.zeros(grid.width, bool)
-    spread = ratio.median() - ratio.quantile(0.16)  # a standard deviation, on the low side
-    dips = np.array((ratio < share) & (ratio < ratio.median() - 3 * spread))
+    shortfall = 1 - ratio.quantile(0.16)  # about a standard deviation
+    dips = np.array((ratio < share) & (ratio < 1 - 4 * shortfall))
     for column in np.flatnonzero(dips):
         before = np.nan_to_num(grid.values[:, column % step : column : step][:, -_RECENT:])
         usual, now = np.median(before, axis=1), grid.values[:, column]
