@@ -90,7 +90,7 @@ def launch(
             except _Escape as escape:
                 raise escape.args[0] from None
         except (HydraException, OmegaConfBaseException, YAMLError) as error:
-            raise UserError(_explained(error)) from None
+            raise UserError(_explained(error, config)) from None
         except ValueError as error:
             require("Config group override" not in str(error), "A group takes a name: see --help.")
             raise
@@ -121,7 +121,7 @@ def resolved(config: DictConfig) -> Any:
     return OmegaConf.to_container(config, resolve=True)
 
 
-def _explained(error: Exception) -> str:
+def _explained(error: Exception, application: str) -> str:
     message = str(error)
     if isinstance(error, OverrideParseException):
         key, _, value = error.override.partition("=")
@@ -133,7 +133,7 @@ def _explained(error: Exception) -> str:
         group, _, name = error.missing_cfg_file.rpartition("/")
         return f"{group}={name} is not known. {suggest(name, error.options)}"
     if unknown := re.match(r"Could not override '([^']+)'\.\s+To append", message):
-        return _unknown_key(unknown[1])
+        return _unknown_key(unknown[1], application)
     if ambiguous := re.match(r"Ambiguous value for argument '(.+)'", message):
         return (
             f"{ambiguous[1]} has several values. Add -m to sweep them, or put a list in brackets."
@@ -142,9 +142,12 @@ def _explained(error: Exception) -> str:
     return " ".join(paragraph.split())
 
 
-def _unknown_key(key: str) -> str:
+def _unknown_key(key: str, application: str) -> str:
+    root = _loaded(CONF / f"{application}.yaml")
+    groups = [name for entry in root.pop("defaults") if isinstance(entry, dict) for name in entry]
     owners: dict[str, list[str]] = {}
-    for file in sorted(CONF.glob("[pa]*/*.yaml")):  # the problem and algorithm groups
+    variants = {"problem", "algorithm"}.intersection(groups)
+    for file in sorted(file for group in variants for file in CONF.glob(f"{group}/*.yaml")):
         group, config = file.parent.name, _loaded(file)
         for name in flattened({group: config.get(group, config)}):
             owners.setdefault(name, []).append(f"{group}={file.stem}")
@@ -152,11 +155,7 @@ def _unknown_key(key: str) -> str:
         return (
             f"{key} is a setting of {' or '.join(owners[key])} only. Choose that, or leave it out."
         )
-    known = [
-        *owners,
-        *flattened(_loaded(CONF / "train.yaml")),
-        *(path.stem for path in CONF.iterdir() if path.is_dir()),
-    ]
+    known = [*owners, *flattened(root), *(group for group in groups if (CONF / group).is_dir())]
     inner = [name for name in known if name.endswith(f".{key}")]
     return f"There is no setting {key}. {suggest(inner[0] if inner else key, known, shown=8)}"
 

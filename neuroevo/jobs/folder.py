@@ -1,7 +1,7 @@
 """A run's folder: whose it is, how far it has come, and the files in it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -30,23 +30,8 @@ class RunFolder:
         self.check()
 
     def check(self) -> None:
-        marker = self.path / MARKER
-        if not marker.exists():
-            taken = (CONFIG, RESULT, ERROR, CHECKPOINT, MODEL, PREDICTIONS, SWEEP_MARKER, *PLOTS)
-            return require_free(self.path, taken)
-        with reading(marker, "run", ANOTHER_FOLDER):
-            stored = unstamped("run", marker.read_bytes(), marker)
-            settings, data = stored["settings"].items(), stored["data"]
-        for key, before in settings:
-            now = self.job.identity.get(key, before)
-            require(
-                now == before,
-                f"{self.path} holds a run with {key}={before}, not {now}. {ANOTHER_FOLDER}",
-            )
-        require(
-            data == self._data_digest, f"{self.path} holds a run on other data. {ANOTHER_FOLDER}"
-        )
-        return None
+        files = (CHECKPOINT, PREDICTIONS, *PLOTS)
+        require_own(self.path, self.job.identity, self._data_digest, files)
 
     def finished_result(self) -> dict[str, Any] | None:
         """The result, if the run has already ended under this job's stop rules."""
@@ -55,15 +40,40 @@ class RunFolder:
 
     def open(self) -> None:
         """Mark the folder as this job's and unfinished: a result is there only when all else is."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        if not (self.path / MARKER).exists():
-            identity = {"settings": self.job.identity, "data": self._data_digest}
-            write_atomically(self.path / MARKER, stamped("run", identity))
+        claim(self.path, self.job.identity, self._data_digest, self.job.config)
         for stale in (RESULT, ERROR, *PLOTS):
             (self.path / stale).unlink(missing_ok=True)
-        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-        config = yaml.dump(self.job.config, Dumper=dumper, sort_keys=False, allow_unicode=True)
-        write_atomically(self.path / CONFIG, config)
+
+
+def require_own(
+    folder: Path, identity: Mapping[str, Any], data_digest: str, files: Sequence[str]
+) -> None:
+    """Refuse a folder with another run, or with files that this one would overwrite."""
+    marker = folder / MARKER
+    if not marker.exists():
+        return require_free(folder, (CONFIG, RESULT, ERROR, MODEL, SWEEP_MARKER, *files))
+    with reading(marker, "run", ANOTHER_FOLDER):
+        stored = unstamped("run", marker.read_bytes(), marker)
+        settings, data = stored["settings"].items(), stored["data"]
+    for key, before in settings:
+        now = identity.get(key, before)
+        require(
+            now == before, f"{folder} holds a run with {key}={before}, not {now}. {ANOTHER_FOLDER}"
+        )
+    require(data == data_digest, f"{folder} holds a run on other data. {ANOTHER_FOLDER}")
+    return None
+
+
+def claim(
+    folder: Path, identity: Mapping[str, Any], data_digest: str, config: Mapping[str, Any]
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / MARKER).exists():
+        marker = stamped("run", {"settings": identity, "data": data_digest})
+        write_atomically(folder / MARKER, marker)
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    text = yaml.dump(config, Dumper=dumper, sort_keys=False, allow_unicode=True)
+    write_atomically(folder / CONFIG, text)
 
 
 def read_result(folder: Path) -> dict[str, Any] | None:

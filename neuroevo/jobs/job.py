@@ -40,9 +40,9 @@ class Job:
             require(valid, f"{key}={value} must be true or false.")
         require_number("checkpoint_seconds", config.get("checkpoint_seconds"), 0)
         sections = {
-            "network": _section(Network, "network", config),
+            "network": section(Network, "network", config),
             "algorithm": _variant(ALGORITHMS, "algorithm", config),
-            "stop": _section(Stop, "stop", config),
+            "stop": section(Stop, "stop", config),
         }
         paths = {
             key: Path(str(config[key])).expanduser()
@@ -50,10 +50,10 @@ class Job:
             if config.get(key) is not None
         }
         return cls(
-            settings=Settings(**_keys_of(Settings, config) | sections),
+            settings=Settings(**keys_of(Settings, config) | sections),
             problem=_variant(PROBLEMS, "problem", config),
             file=paths.get("file"),
-            reading=ReadOptions(**_keys_of(ReadOptions, config)),
+            reading=ReadOptions(**keys_of(ReadOptions, config)),
             out=out,
             tensorboard=config.get("tensorboard", True),
             plots=alone if config.get("plots", "auto") == "auto" else config["plots"],
@@ -92,22 +92,22 @@ def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _keys_of(kind: Any, config: Mapping[str, Any]) -> dict[str, Any]:
+def keys_of(kind: Any, config: Mapping[str, Any]) -> dict[str, Any]:
     return {key.name: config[key.name] for key in fields(kind) if key.init and key.name in config}
 
 
-def _section(kind: type[Section], name: str, config: Mapping[str, Any]) -> Section:
+def section(kind: type[Section], name: str, config: Mapping[str, Any]) -> Section:
     values, known = _mapping(name, config), [key.name for key in fields(kind)]  # type: ignore[arg-type]
     for key in values:
         if key not in known:
             raise UserError(f"There is no setting {name}.{key}. {suggest(key, known)}")
-    return kind(**_keys_of(kind, values))
+    return kind(**keys_of(kind, values))
 
 
 def _variant(kinds: Mapping[str, Any], name: str, config: Mapping[str, Any]) -> Any:
     chosen = _mapping(name, config).get("name")
     require_choice(name, chosen, kinds)
-    return _section(kinds[str(chosen)], name, config)
+    return section(kinds[str(chosen)], name, config)
 
 
 def _mapping(name: str, config: Mapping[str, Any]) -> Mapping[str, Any]:
