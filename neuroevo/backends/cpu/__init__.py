@@ -112,15 +112,16 @@ class FusedCpu:
         per_generation = each * operators.children
         threads = _threads(pack * history.shape[1] * per_generation // THREAD_WORK)
         crews = min(pack, threads)
-        helpers = min(threads // crews, max(1, per_generation // CREW_WORK)) - 1
-        group = _group(each, operators.children)
+        members = min(threads // crews, max(1, per_generation // CREW_WORK))
+        tasks = -(-operators.children // (members * _group(each, operators.children)))
+        group = 2 * -(-operators.children // (2 * members * tasks))
         plan = Plan(
             self._train,
             self._validation,
             compiled_breeder(operators.crossover, operators.mutation).address,
             SELECTIONS.index(operators.selection),
             group,
-            -(-operators.children // group),
+            tasks,
             map_tensors(Tensor.numpy, counts),
             torch.stack(rates, 1).numpy(),
             runs.seed.numpy(),
@@ -128,13 +129,13 @@ class FusedCpu:
         )
         state = [map_tensors(Tensor.numpy, each) for each in (population, progress, runs.limits)]
         queue = crew.new_board(pack)
-        nurseries = [new_nursery(size, operators.children, genes) for _ in range(crews)]
+        nurseries = [new_nursery(size, operators.children, genes, members) for _ in range(crews)]
         calls = [
-            partial(work, member == 0, queue, plan, nursery, self._desk(), *state, history.numpy())
+            partial(work, member, queue, plan, nursery, self._desk(), *state, history.numpy())
             for nursery in nurseries
-            for member in range(1 + helpers)
+            for member in range(members)
         ]
-        crew.together(calls, [nursery.board for nursery in nurseries])
+        crew.together(calls, [nursery.boards[0] for nursery in nurseries])
 
     @cached_property
     def _course(self) -> Course:

@@ -7,8 +7,11 @@ from numba import float32, int32, int64
 
 from neuroevo.backends.cpu import crew, ranking
 from neuroevo.backends.cpu.compiling import call, entry_point, kernel, traced
+from neuroevo.backends.cpu.lanes import (
+    WIDTH,
+)
 from neuroevo.backends.cpu.primitives import formulas
-from neuroevo.backends.cpu.scoring import Scorer, score_group
+from neuroevo.backends.cpu.scoring import Scorer, aligned_empty, score_group
 from neuroevo.formulas.ranking import RUNNING
 from neuroevo.state import DIVERSITY_SAMPLE
 
@@ -26,7 +29,7 @@ class Plan(NamedTuple):
     breeder: int  # an address
     selection: int
     group: int  # children per task, an even number
-    tasks: int  # per generation
+    tasks: int  # per generation and member of a crew
     counts: Any
     rates: np.ndarray  # [runs, fields of Rates]
     seed: np.ndarray
@@ -36,9 +39,9 @@ class Plan(NamedTuple):
 class Nursery(NamedTuple):
     """The memory in which one run evolves, shared by its crew."""
 
-    board: np.ndarray
+    boards: np.ndarray  # one per member, who takes its tasks first and then helps the others
     current: np.ndarray  # the run, and the generation's key
-    genomes: np.ndarray  # [population + children, genes]
+    genomes: np.ndarray  # [population + children, genes padded to whole cache lines]
     slots: np.ndarray  # rows of `genomes`: the population by rank, then the children by birth
     child_losses: np.ndarray
     wheel: np.ndarray
@@ -46,6 +49,7 @@ class Nursery(NamedTuple):
     keys: np.ndarray
     merged_slots: np.ndarray
     merged_losses: np.ndarray
+    taken: np.ndarray
     moments: np.ndarray  # [2, genes]
     sorter: ranking.Sorter
 
@@ -57,12 +61,12 @@ class Desk(NamedTuple):
     scratch: np.ndarray
 
 
-def new_nursery(population: int, children: int, genes: int) -> Nursery:
+def new_nursery(population: int, children: int, genes: int, members: int) -> Nursery:
     children += children % 2
     return Nursery(
-        board=crew.new_board(),
+        boards=np.stack([crew.new_board()] * members),
         current=np.zeros(2, np.int32),
-        genomes=np.empty((population + children, genes), np.float32),
+        genomes=aligned_empty(population + children, genes + -genes % WIDTH),
         slots=np.empty(population + children, np.uint32),
         child_losses=np.empty(children, np.float32),
         wheel=np.empty(population, np.int64),
@@ -70,6 +74,7 @@ def new_nursery(population: int, children: int, genes: int) -> Nursery:
         keys=np.empty(children, np.uint32),
         merged_slots=np.empty(population, np.uint32),
         merged_losses=np.empty(population, np.float32),
+        taken=np.empty(population + children, np.uint8),
         moments=np.empty((2, genes), np.float32),
         sorter=ranking.new_sorter(children),
     )
@@ -77,7 +82,7 @@ def new_nursery(population: int, children: int, genes: int) -> Nursery:
 
 @entry_point
 def work(
-    leads: bool,
+    member: int,
     queue: np.ndarray,
     plan: Plan,
     nursery: Nursery,
@@ -88,9 +93,9 @@ def work(
     history: np.ndarray,
 ) -> None:
     """One thread's part: lead runs from `queue` through their generations, or help a leader."""
-    board = nursery.board
+    board, leads = nursery.boards[0], member == 0
     while not leads and not crew.read(board, crew.CLOSED):
-        _take_tasks(plan, nursery, desk)
+        _take_tasks(plan, nursery, desk, member)
     while leads:
         run = crew.claim(queue)
         if run < 0:
@@ -128,9 +133,11 @@ def _evolve(
             parents = children + children % 2
             ranking.shuffle(nursery.sorter, key, parents, nursery.keys, nursery.order)
 
-        posted = crew.add(nursery.board, crew.POSTED, plan.tasks) + plan.tasks
-        while crew.read(nursery.board, crew.FINISHED) < posted:
-            _take_tasks(plan, nursery, desk)
+        posted = 0
+        for board in nursery.boards:
+            posted += crew.add(board, crew.POSTED, plan.tasks) + plan.tasks
+        while crew.read(nursery.boards[0], crew.FINISHED) < posted:
+            _take_tasks(plan, nursery, desk, np.int64(0))
 
         ranking.sort_losses(nursery.sorter, child_losses, nursery.keys, nursery.order)
         ranking.replace(
@@ -142,6 +149,7 @@ def _evolve(
             plan.counts.kept_children[run],
             nursery.merged_slots,
             nursery.merged_losses,
+            nursery.taken,
         )
         _observe(plan, nursery, desk, losses, child_losses, progress, history[row], run)
         if not _is_running(progress, limits, run):
@@ -152,18 +160,20 @@ def _evolve(
 
 
 @kernel
-def _take_tasks(plan: Plan, nursery: Nursery, desk: Desk) -> None:
+def _take_tasks(plan: Plan, nursery: Nursery, desk: Desk, member: int) -> None:
     """Breed and score groups of children, each while it is in cache, until none is waiting."""
     genomes, slots, size = nursery.genomes, nursery.slots, len(nursery.wheel)
-    done = 0
-    while True:
-        task = crew.claim(nursery.board)
+    done = emptied = 0
+    while emptied < len(nursery.boards):
+        owner = (member + emptied) % len(nursery.boards)
+        task = crew.claim(nursery.boards[owner])
         if task < 0:
-            break
+            emptied += 1
+            continue
         run, key = nursery.current[0], nursery.current[1]
-        first = task % plan.tasks * plan.group
+        first = (owner * plan.tasks + task % plan.tasks) * plan.group
         last = min(first + plan.group, plan.counts.children[run])
-        rates, genes = plan.rates[run], genomes.shape[1]
+        rates, genes = plan.rates[run], nursery.moments.shape[1]
         for child in range(first, last, 2):
             keys = ranking.draw(key, child), ranking.draw(key, child + 1)
             mother = genomes[slots[_parent(plan, nursery, run, child, keys[0])]]
@@ -174,7 +184,7 @@ def _take_tasks(plan: Plan, nursery: Nursery, desk: Desk) -> None:
         score_group(plan.train, plan.dataset[run], genomes, born, losses, desk.sums, desk.scratch)
         done += 1
     if done:
-        crew.add(nursery.board, crew.FINISHED, done)
+        crew.add(nursery.boards[0], crew.FINISHED, done)
 
 
 @kernel
@@ -266,5 +276,5 @@ def _is_running(progress: Any, limits: Any, run: int) -> bool:
 
 @kernel
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for gene in range(len(source)):
+    for gene in range(min(len(source), len(target))):
         target[gene] = source[gene]

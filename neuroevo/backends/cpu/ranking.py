@@ -120,6 +120,7 @@ def replace(
     kept_children: int,
     merged_slots: np.ndarray,
     merged_losses: np.ndarray,
+    taken: np.ndarray,
 ) -> None:
     """Merge the ranked parents and children. Genomes stay where they are; only `slots` move.
 
@@ -138,8 +139,14 @@ def replace(
             merged_slots[rank] = slots[size + order[child]]
             merged_losses[rank] = child_losses[order[child]]
             child += 1
-    # Each surviving child hands its place in the list to a parent that did not survive.
-    for survivor in range(child):
-        slots[size + order[survivor]] = slots[parent + survivor]
+    for slot in range(len(taken)):
+        taken[slot] = 0
     for rank in range(size):
         slots[rank], losses[rank] = merged_slots[rank], merged_losses[rank]
+        taken[merged_slots[rank]] = 1
+    # In ascending order, so that each thread keeps writing its children to the same memory.
+    slot, place = 0, size
+    while place < len(slots):
+        slots[place] = slot
+        place += 1 - taken[slot]
+        slot += 1
