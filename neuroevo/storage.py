@@ -13,7 +13,7 @@ import safetensors.numpy
 
 from neuroevo.errors import UserError, require
 
-VERSIONS = {"model": 1, "checkpoint": 1, "run": 1, "sweep": 1}
+VERSIONS = {"model": 1, "forecaster": 1, "checkpoint": 1, "run": 1, "sweep": 1}
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:

@@ -1,0 +1,67 @@
+"""A catalogue as the models see it: closed days and known effects out, and gaps filled."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from neuroevo.forecast import effects
+from neuroevo.forecast.catalogue import Catalogue
+from neuroevo.forecast.seasonality import compiled
+
+FILL_RATE = 0.3
+
+
+@dataclass(frozen=True)
+class Demand:
+    catalogue: Catalogue
+    horizon: int
+    sold: np.ndarray  # [series, periods]: NaN where unknown or closed
+    factors: np.ndarray  # [series, periods + horizon]: from demand to sales; 0 when closed
+    observed: np.ndarray  # `sold` without the factors
+    filled: np.ndarray  # `observed`, with NaN only before a launch
+
+    @classmethod
+    def of(cls, catalogue: Catalogue, horizon: int, *, with_effects: bool = True) -> Self:
+        periods, is_open = catalogue.periods, open_periods(catalogue, horizon)
+        sold = np.where(is_open[:, :periods], catalogue.values, np.nan)
+        factors = effects.factors(catalogue, sold, horizon) if with_effects else 1.0 * is_open
+        observed = sold / factors[:, :periods]
+        complete = filled(observed, catalogue.season)
+        return cls(catalogue, horizon, sold, factors * is_open, observed, complete)
+
+
+def open_periods(catalogue: Catalogue, horizon: int) -> np.ndarray:
+    """`[series, periods + horizon]`."""
+    ordinals = catalogue.ends[:, None] + np.arange(1 - catalogue.periods, horizon + 1)
+    return ~np.isin(ordinals % catalogue.season, catalogue.closed)
+
+
+def stretches(values: np.ndarray, series: np.ndarray, first: np.ndarray, count: int) -> np.ndarray:
+    """`count` periods of each of `series` from its `first` on, with NaN outside `values`."""
+    if not values.size:
+        return np.full((len(series), count), np.nan)
+    columns = first[:, None] + np.arange(count)
+    inside = columns.clip(0, values.shape[1] - 1)
+    return np.where(inside == columns, values[series[:, None], inside], np.nan)
+
+
+@compiled
+def filled(values: np.ndarray, season: int) -> np.ndarray:
+    """Each unknown value after a launch replaced by the series' level and season until then."""
+    result = values.copy()
+    for series in range(len(result)):
+        row, pattern = result[series], np.zeros(season)
+        level, seen = 0.0, 0
+        for t in range(len(row)):
+            position = t % season
+            if not np.isnan(row[t]):
+                seen += 1
+                rate = max(1 / seen, FILL_RATE / season**0.5)
+                level += rate * (row[t] - pattern[position] - level)
+                if season > 1:
+                    rate = max(1 / (1 + seen / season), FILL_RATE)
+                    pattern[position] += rate * (row[t] - level - pattern[position])
+            elif seen:
+                row[t] = level + pattern[position]
+    return result

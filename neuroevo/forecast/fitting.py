@@ -1,0 +1,182 @@
+"""Fitting: learn from the early periods, judge on the last ones, and then learn from all."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo.forecast import classic, networks, uncertainty
+from neuroevo.forecast.catalogue import Catalogue
+from neuroevo.forecast.demand import Demand
+from neuroevo.forecast.members import Members, choose_weights, combined
+from neuroevo.forecast.model import ForecastModel, demand_for
+from neuroevo.forecast.networks import Lesson, Plan
+from neuroevo.forecast.settings import ForecastSettings
+from neuroevo.forecast.windows import LAYOUTS, REGULAR, SHORTEST, Windows, windows
+
+MOST_ROWS, MOST_TARGETS = 50_000, 1_000_000  # that networks learn from; the rest are left out
+HELD_OUT_ROWS = 6_000
+HELD_OUT_HORIZONS = 4  # at most, for a catalogue of few series
+ENOUGH_SERIES = 100  # for one horizon to be enough
+FEWEST_ROWS = 40  # with a whole horizon ahead, for a network to be trained
+MOST_OWNERS = 32  # in a larger catalogue, no series gets a network of its own
+O = dict(half=1.0, short=1.5)
+
+
+class Split(NamedTuple):
+    """Windows of regular series, and what followed each. Periods from `cut` on are held out."""
+
+    cut: int
+    rows: Windows
+    actuals: np.ndarray
+    weights: np.ndarray  # [rows, 1]
+    held_out: np.ndarray  # whether a row is one to judge on
+
+    def lessons(self, view: int, among: np.ndarray | bool = True) -> tuple[Lesson, Lesson, Lesson]:
+        """The early rows with the held-out periods hidden, the held-out rows, and all rows."""
+        rows, actuals = self.rows, self.actuals
+        hidden = np.where(self.periods_ahead() < self.cut, actuals, np.nan)
+        parts = (
+            (rows.seen < self.cut, hidden, self.weights),
+            (self.held_out, actuals, self.step_weights()),
+            (np.ones_like(self.held_out), actuals, self.weights),
+        )
+        early, held_out, whole = (
+            networks.lesson(rows, chosen & among, view, targets, weights)
+            for chosen, targets, weights in parts
+        )
+        return early, held_out, whole
+
+    def periods_ahead(self) -> np.ndarray:
+        return self.rows.seen[:, None] + np.arange(self.actuals.shape[1])
+
+    def step_weights(self) -> np.ndarray:
+        """Later origins have only their first steps known. With these, all steps count alike."""
+        return 1 / np.maximum((~np.isnan(self.actuals[self.held_out])).sum(0), 1)
+
+    def teaches(self, among: np.ndarray | bool = True) -> bool:
+        known = ~np.isnan(self.actuals)
+        complete = known.any(1) & (self.rows.seen + known.shape[1] <= self.cut)
+        return (complete & among).sum() >= FEWEST_ROWS and known[self.held_out & among].any()
+
+
+def fit(catalogue: Catalogue, settings: ForecastSettings) -> ForecastModel:
+    demand = demand_for(catalogue, settings)
+    split = _split(demand, settings.seed)
+    train = _classic_members if settings.recipe == "classic" else _members
+    validated, final = train(demand, split, settings)
+
+    rows, actuals = split.rows.take(split.held_out), split.actuals[split.held_out]
+    forecasts = validated.forecasts(demand, rows)
+    weights = choose_weights(forecasts, actuals, split.step_weights() / rows.naive_error)
+    point = combined(forecasts, weights)
+    errors = actuals - np.where(np.isnan(point), rows.level, point)
+    margins = uncertainty.margins(errors, rows.spread)
+    stock = uncertainty.stock_margins(errors, rows.spread, settings.service_level or 0.5)
+    notes = _notes(
+        demand, settings, final, weights, catalogue.periods - split.cut if len(actuals) else 0
+    )
+    return ForecastModel(
+        settings, catalogue.freq, final, weights, np.vstack([margins, stock]), notes
+    )
+
+
+def _split(demand: Demand, seed: int) -> Split:
+    (count, periods), horizon = demand.sold.shape, demand.horizon
+    layout, random = LAYOUTS[demand.catalogue.freq], np.random.default_rng(seed)
+    ages = np.cumsum(~np.isnan(demand.filled), 1)
+    horizons = min(HELD_OUT_HORIZONS, -(-ENOUGH_SERIES // count))
+    longest = int(ages.max(initial=0))
+    cut = periods - min(max(horizons * horizon, layout.block // 2), longest // 3)
+    # Windows with little behind them are unlike those that are forecast from.
+    youngest = max(SHORTEST, min(O["short"] * layout.lags, longest // 3))
+    seen, series = np.nonzero(ages.T[:-1] >= youngest)
+    seen += 1
+    recency = 0.5 ** ((periods - seen) / (O["half"] * layout.span))
+    chance = _chances(recency, min(MOST_ROWS, MOST_TARGETS // horizon))
+    kept = random.random(len(seen)) < chance
+    rows = windows(demand, series[kept], seen[kept])
+    actuals = rows.ahead(demand.observed)
+    usable = (rows.kind == REGULAR) & ~np.isnan(actuals).all(1)
+    rows, actuals = rows.take(usable), actuals[usable]
+    # Rows with more of the horizon known say more.
+    held_out = _chances(
+        (rows.seen >= cut) * np.minimum(periods - rows.seen, horizon), HELD_OUT_ROWS
+    )
+    weights = (recency / chance)[kept][usable, None]
+    return Split(cut, rows, actuals, weights, random.random(len(actuals)) < held_out)
+
+
+def _chances(weights: np.ndarray, wanted: int) -> np.ndarray:
+    """In proportion to `weights` but at most 1, so that about `wanted` are drawn."""
+    if np.count_nonzero(weights) <= wanted:
+        return 1.0 * (weights > 0)
+    factor = wanted / weights.sum()
+    for _ in range(8):
+        factor *= wanted / np.minimum(factor * weights, 1).sum()
+    return np.minimum(factor * weights, 1)
+
+
+def _members(demand: Demand, split: Split, settings: ForecastSettings) -> tuple[Members, Members]:
+    """As they were before the held-out periods, and after learning from those too."""
+    validated: dict[str, np.ndarray] = {}
+    final: dict[str, np.ndarray] = {}
+
+    def evolve(plan: Plan, lessons: Sequence[Sequence[Lesson]]) -> tuple[np.ndarray, np.ndarray]:
+        early, held_out, whole = zip(*lessons, strict=True)
+        return networks.evolve(plan, early, held_out, whole, settings)
+
+    ids, owners = demand.catalogue.ids, []
+    if split.teaches():
+        views = networks.VIEWS if settings.classical else networks.VIEWS[:-1]
+        before, after = evolve(networks.POOLED, [split.lessons(view) for view in range(len(views))])
+        validated, final = (
+            dict(zip(views, before, strict=True)),
+            dict(zip(views, after, strict=True)),
+        )
+    if len(ids) <= MOST_OWNERS:
+        owners = [each for each in range(len(ids)) if split.teaches(split.rows.series == each)]
+    if owners:
+        lessons = [split.lessons(networks.OWN_VIEW, split.rows.series == each) for each in owners]
+        validated[networks.OWN], final[networks.OWN] = evolve(networks.PER_SERIES, lessons)
+    names, classical = tuple(ids[each] for each in owners), settings.classical or not final
+    return Members(validated, names, classical), Members(final, names, classical)
+
+
+def _classic_members(
+    demand: Demand, split: Split, settings: ForecastSettings
+) -> tuple[Members, Members]:
+    def until(periods: int) -> Members:
+        genomes = {classic.CLASSIC: classic.evolve(demand, periods, settings)}
+        return Members(genomes, demand.catalogue.ids, classical=False)
+
+    return until(split.cut), until(demand.catalogue.periods)
+
+
+def _notes(
+    demand: Demand,
+    settings: ForecastSettings,
+    members: Members,
+    weights: dict[str, float],
+    held_out: int,
+) -> list[str]:
+    shares = ", ".join(f"{name} {weight:.0%}" for name, weight in weights.items())
+    notes = [f"The forecast combines: {shares}."]
+    if settings.recipe == "classic":
+        notes = ["The forecast follows the classic recipe: one evolved network for each product."]
+    elif not members.genomes:
+        notes.append("There is too little regular history to train networks for this horizon.")
+    if members.classical:
+        notes.append("ETS and Theta are classical methods, here on seasonally adjusted sales.")
+    if held_out:
+        notes.append(
+            f"Weights and intervals come from errors on the last {held_out} periods, "
+            "which were held out at first and then learnt from too."
+        )
+    else:
+        notes.append("No period could be held out, so the intervals are a rule of thumb.")
+    if settings.recipe != "classic":
+        inputs = [*demand.catalogue.known, *["working days"] * (demand.catalogue.freq == "M")]
+        if inputs:
+            notes.append(f"Where sales follow them, the forecast allows for: {', '.join(inputs)}.")
+    return notes

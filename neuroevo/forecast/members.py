@@ -1,0 +1,70 @@
+"""The forecasts that are combined, and the choice of their weights."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo.forecast import classic, networks
+from neuroevo.forecast.demand import Demand
+from neuroevo.forecast.results import ratio
+from neuroevo.forecast.windows import Windows
+
+ETS, THETA = "ETS", "Theta"
+O = dict(picks=1.0)
+
+
+class Members(NamedTuple):
+    """Genomes by the member's name. Those of single series are in the order of `owners`."""
+
+    genomes: dict[str, np.ndarray]
+    owners: tuple[str, ...]
+    classical: bool
+
+    def forecasts(self, demand: Demand, rows: Windows) -> dict[str, np.ndarray]:
+        """`[rows, horizon]` by member, with NaN where it has no network for the series."""
+        places = {name: place for place, name in enumerate(self.owners)}
+        owner = np.array([places.get(name, -1) for name in demand.catalogue.ids])[rows.series]
+        found = {ETS: rows.ets, THETA: rows.theta} if self.classical else {}
+        for name, genomes in self.genomes.items():
+            if name == classic.CLASSIC:
+                own = np.where(owner[:, None] >= 0, genomes[owner], np.nan)
+                found[name] = classic.forecast(own, demand, rows)
+            elif name == networks.OWN:
+                found[name] = np.full_like(rows.level, np.nan)
+                for place in np.unique(owner[owner >= 0]):
+                    some = rows.take(owner == place)
+                    found[name][owner == place] = networks.forecast(
+                        networks.PER_SERIES, genomes[place], some, networks.OWN_VIEW
+                    )
+            else:
+                view = networks.VIEWS.index(name)
+                found[name] = networks.forecast(networks.POOLED, genomes, rows, view)
+        return found
+
+
+def combined(forecasts: Mapping[str, np.ndarray], weights: Mapping[str, float]) -> np.ndarray:
+    """The weighted mean of the members that have a forecast; NaN where none has."""
+    total = sum(weight * np.nan_to_num(forecasts[name]) for name, weight in weights.items())
+    present = sum(weight * ~np.isnan(forecasts[name]) for name, weight in weights.items())
+    return ratio(np.asarray(total), np.asarray(present))
+
+
+def choose_weights(
+    forecasts: Mapping[str, np.ndarray], actuals: np.ndarray, importance: np.ndarray
+) -> dict[str, float]:
+    """Each member has one vote, and as many more go, one by one, to whichever then helps most.
+
+    This is Caruana's ensemble selection. The first votes keep one odd year from deciding alone.
+    """
+    votes, known = dict.fromkeys(forecasts, 1.0), ~np.isnan(actuals)
+    forecasts = {name: forecast[known] for name, forecast in forecasts.items()}
+    actuals, importance = actuals[known], importance[known]
+
+    def error_with(name: str) -> float:
+        forecast = combined(forecasts, votes | {name: votes[name] + 1})
+        return np.nansum(importance * np.abs(forecast - actuals))
+
+    for _ in range(round(O["picks"] * len(votes)) if known.any() else 0):
+        votes[min(votes, key=error_with)] += 1
+    return {name: count / sum(votes.values()) for name, count in votes.items()}
