@@ -41,14 +41,20 @@ def is_number(value: object) -> TypeGuard[float]:
 def require_number(key: str, value: object, low: float, high: float = math.inf) -> None:
     require(
         is_number(value) and low <= value <= high,
-        f"{key}={value} must be a number {_span(low, high)}.",
+        f"{key}={value} must be a number {_span(low, high)}.{_null_hint(value)}",
     )
 
 
 def require_integer(key: str, value: object, low: int, high: float = math.inf) -> None:
     require(
         isinstance(value, Integral) and is_number(value) and low <= value <= high,
-        f"{key}={value} must be a whole number {_span(low, high)}.",
+        f"{key}={value} must be a whole number {_span(low, high)}.{_null_hint(value)}",
+    )
+
+
+def _null_hint(value: object) -> str:
+    return (
+        " To give none, write null." if isinstance(value, str) and value.lower() == "none" else ""
     )
 
 

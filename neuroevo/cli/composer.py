@@ -17,7 +17,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, OverrideType
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from neuroevo.cli.hydra_app import resolved, was_typed, without_interpolation
+from neuroevo.cli.hydra_app import resolved, was_typed
+from neuroevo.cli.overrides import without_interpolation
 
 _NEEDS_HYDRA = re.compile(r"\$\{\s*\.*(hydra|now|out)\b")
 

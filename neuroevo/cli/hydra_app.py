@@ -1,9 +1,9 @@
-"""Runs a Hydra application on arguments as people type them, with errors that they can read."""
+"""Runs a Hydra application, with errors that its users can read."""
 
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,6 @@ from unittest.mock import patch
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -25,54 +24,9 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel holds conf/ inside the package, and a checkout beside it.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
-_OVERRIDE = re.compile(r"~[\w./@]+|[+~]{0,2}[\w./@]+=.*", re.DOTALL)
-_FLAGS_WITH_A_VALUE = frozenset(
-    "--cfg -c --package -p --config-path -cp --config-name -cn --config-dir -cd --info -i".split()  # noqa: SIM905
-)
-_PLAIN_WORDS = re.compile(r"[^,\[\]{}'\"$\\]*[^\x00-\x7f][^,\[\]{}'\"$\\]*")
-
 
 class _Escape(BaseException):
     """Carries an error past Hydra, which would print a job's overrides before it."""
-
-
-def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Hydra's flags, and overrides in which FILE and `out=` are quoted to mean what was typed."""
-    flags, overrides, files = [], [], []
-    for before, argument in zip(["", *arguments], arguments, strict=False):
-        key, _, value = argument.partition("=")
-        if argument.startswith("-") or before in _FLAGS_WITH_A_VALUE:
-            flags.append(argument)
-        elif key == "out":
-            require(value, "out= needs the name of a folder.")
-            out = Path(value).expanduser()
-            for path in (out, *out.parents):
-                require(not path.is_file(), f"{path} is a file, not a folder. Choose another out=.")
-            overrides.append(f"out={quoted(str(out))}")
-        elif not _OVERRIDE.fullmatch(argument) or os.path.isfile(argument):  # noqa: PTH113
-            files.append(argument)
-        elif re.fullmatch(r"[\d,]+", value) and (CONF / key).is_dir():  # a group takes no numbers
-            overrides.append(f"{key}={','.join(map(quoted, value.split(',')))}")
-        elif _PLAIN_WORDS.fullmatch(
-            value
-        ):  # such as a column called año, which the grammar refuses
-            overrides.append(f"{key}={quoted(value)}")
-        else:
-            overrides.append(argument)
-    require(
-        len(files) <= 1,
-        f"Expected one file and then key=value pairs, but got {' and '.join(files)}. "
-        "Quote a name that has spaces, and put none around =.",
-    )
-    return flags, [f"file={quoted(file)}" for file in files] + overrides
-
-
-def quoted(text: str) -> str:
-    return QuotedString(without_interpolation(text), Quote.single).with_quotes()
-
-
-def without_interpolation(text: str) -> str:
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
 def launch(
@@ -100,7 +54,8 @@ def launch(
 def hydra_job() -> Iterator[tuple[Path, bool]]:
     """Inside a task: its folder, and whether it runs alone."""
     state = HydraConfig.get()
-    out, alone = Path(state.runtime.output_dir), state.mode == RunMode.RUN
+    runtime: Any = OmegaConf.to_container(state.runtime)  # unresolved: a path may hold ${
+    out, alone = Path(runtime["output_dir"]), state.mode == RunMode.RUN
     try:
         yield out, alone
     except (UserError, OSError, OmegaConfBaseException) as error:
@@ -124,10 +79,10 @@ def resolved(config: DictConfig) -> Any:
 def _explained(error: Exception, application: str) -> str:
     message = str(error)
     if isinstance(error, OverrideParseException):
-        key, _, value = error.override.partition("=")
+        key = error.override.partition("=")[0]
         return (
-            f"Cannot read {error.override}. A list goes in brackets, and text with brackets or "
-            f"other marks in two pairs of quotes: \"{key}='{value}'\""
+            f"Cannot read {error.override}. A list goes in brackets, and each item that has "
+            f"other marks in quotes of its own, as in \"{key}='a (b)'\""
         )
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         group, _, name = error.missing_cfg_file.rpartition("/")

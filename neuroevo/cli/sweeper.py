@@ -85,4 +85,7 @@ def _choices(override: Override) -> int:
         override.is_discrete_sweep(),
         f"{override.input_line} needs a sampling sweeper such as Optuna's. Or list the values.",
     )
-    return sum(1 for _ in islice(override.sweep_iterator(), MAX_JOBS + 1))
+    try:
+        return sum(1 for _ in islice(override.sweep_iterator(), MAX_JOBS + 1))
+    except ValueError as error:
+        raise UserError(f"Cannot expand {override.input_line}: {error}.") from None

@@ -2,7 +2,8 @@
 
 from omegaconf import DictConfig, OmegaConf
 
-from neuroevo.cli.hydra_app import hydra_job, launch, resolved, split_arguments
+from neuroevo.cli.hydra_app import hydra_job, launch, resolved
+from neuroevo.cli.overrides import split_arguments
 from neuroevo.errors import require
 from neuroevo.jobs.job import Job
 from neuroevo.reports.terminal import describe_run

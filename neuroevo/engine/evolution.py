@@ -75,8 +75,8 @@ class Evolution:
         parts = () if batch else (self.backend, algorithm)  # a batch builds a backend in each step
         self._stepper = Stepper(partial(_next_generation, self.backend, batch), *parts)
         self._batch = batch
-        if np.isfinite(self._time_limits).any() and self.backend.name != "bmm":
-            self._block(map_tensors(Tensor.clone, self.pack), 1)  # compiling is not on the clock
+        if self.backend.name != "bmm":
+            self._compile()
 
     def blocks(self) -> Iterator[None]:
         """Evolve until every run has stopped, yielding after each block of generations."""
@@ -137,6 +137,13 @@ class Evolution:
             )
             for run, (code, late) in enumerate(zip(*self._stops(), strict=True))
         ]
+
+    def _compile(self) -> None:
+        """Keep compiling off the clock. But for the plain GA, that takes a generation's work."""
+        if np.isfinite(self._time_limits).any():
+            self._block(map_tensors(Tensor.clone, self.pack), 1)
+        else:
+            self._block(self.pack, 0)
 
     def _block(self, pack: Pack, generations: int) -> tuple[Pack, Tensor]:
         algorithm, runs, state, progress = pack

@@ -37,7 +37,7 @@ class Snapshot:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with reading(path, "checkpoint", "Delete it to start this run again."):
+        with reading(path, "checkpoint", "Restore it, or choose another out=."):
             arrays, facts = load_arrays(path, "checkpoint")
             progress = {name: arrays.pop(name) for name in Progress._fields}
             history = arrays.pop("history")

@@ -11,7 +11,7 @@ import numpy as np
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.engine.stopping import earlier_stop
 from neuroevo.errors import require
-from neuroevo.jobs.folder import CHECKPOINT, RunFolder
+from neuroevo.jobs.folder import ANOTHER_FOLDER, CHECKPOINT, MODEL, RunFolder
 from neuroevo.jobs.job import Job
 from neuroevo.jobs.models import load_model
 from neuroevo.problems.dataset import Dataset, Schema
@@ -49,6 +49,14 @@ class Material:
             digest.update(self._start.genome.data)
         return digest.hexdigest()
 
+    def yardstick(self, data: Prepared) -> str:
+        """The same for two runs if their losses can be compared: one function, on the same rows."""
+        splits = self.dataset.splits
+        targets = splits.get("validation", splits["train"]).targets
+        weighting = data.target_scaling.scale.tolist() if targets.shape[1] > 1 else None
+        measure = repr((data.loss, weighting, "validation" in splits)).encode()
+        return hashlib.sha256(measure + targets.tobytes()).hexdigest()[:16]
+
     def prepared(self, settings: Settings) -> Prepared:
         key = Prepared.key(settings)
         if key not in self._prepared:
@@ -74,6 +82,11 @@ class Assignment:
         """The run from where its checkpoint left off, if it has one."""
         settings, checkpoint = self.job.settings, self.folder.path / CHECKPOINT
         saved = Snapshot.load(checkpoint) if checkpoint.exists() else None
+        require(
+            saved or not (self.folder.path / MODEL).exists(),
+            f"{self.job.out} holds a model but no {CHECKPOINT}, so its run cannot go on. "
+            + ANOTHER_FOLDER,
+        )
         if saved:
             passed = earlier_stop(saved.history, settings.stop)
             require(

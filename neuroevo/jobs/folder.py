@@ -34,9 +34,13 @@ class RunFolder:
         require_own(self.path, self.job.identity, self._data_digest, files)
 
     def finished_result(self) -> dict[str, Any] | None:
-        """The result, if the run has already ended under this job's stop rules."""
+        """The result, if the run has ended under this job's stop rules and left all its files."""
         result = read_result(self.path)
-        return result if result and result["stop"] == asdict(self.job.settings.stop) else None
+        if not result or result["stop"] != asdict(self.job.settings.stop):
+            return None
+        expected = (MODEL, PREDICTIONS, *(PLOTS if self.job.plots else ()))
+        is_whole = all((self.path / name).exists() for name in expected)
+        return result if is_whole and (has_events(self.path) or not self.job.tensorboard) else None
 
     def open(self) -> None:
         """Mark the folder as this job's and unfinished: a result is there only when all else is."""
@@ -60,7 +64,10 @@ def require_own(
         require(
             now == before, f"{folder} holds a run with {key}={before}, not {now}. {ANOTHER_FOLDER}"
         )
-    require(data == data_digest, f"{folder} holds a run on other data. {ANOTHER_FOLDER}")
+    require(
+        data == data_digest,
+        f"{folder} holds a run on other data or from another start. {ANOTHER_FOLDER}",
+    )
     return None
 
 
@@ -83,6 +90,10 @@ def read_result(folder: Path) -> dict[str, Any] | None:
     except (FileNotFoundError, ValueError):
         return None
     return result
+
+
+def has_events(folder: Path) -> bool:
+    return any(folder.glob("events.out.tfevents.*"))
 
 
 def require_free(folder: Path, names: Sequence[str]) -> None:

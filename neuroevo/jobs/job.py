@@ -93,7 +93,13 @@ def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def keys_of(kind: Any, config: Mapping[str, Any]) -> dict[str, Any]:
-    return {key.name: config[key.name] for key in fields(kind) if key.init and key.name in config}
+    values = {}
+    for key in fields(kind):
+        if key.init and key.name in config:
+            value = config[key.name]
+            is_count = key.type in (int, int | None) and isinstance(value, float)  # as 1e4 is
+            values[key.name] = int(value) if is_count and value.is_integer() else value
+    return values
 
 
 def section(kind: type[Section], name: str, config: Mapping[str, Any]) -> Section:

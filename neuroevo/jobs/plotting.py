@@ -7,7 +7,7 @@ from neuroevo.jobs.folder import CHECKPOINT, MODEL, PLOTS, PREDICTIONS
 from neuroevo.problems.dataset import Schema
 from neuroevo.reports import plots
 from neuroevo.reports.predictions import read_predictions
-from neuroevo.storage import write_atomically
+from neuroevo.storage import reading, write_atomically
 from neuroevo.training.model import Model
 
 
@@ -15,7 +15,8 @@ def draw_run(folder: Path) -> dict[str, bytes]:
     """Write the plots, and return them by file name."""
     model, snapshot = Model.load(folder / MODEL), Snapshot.load(folder / CHECKPOINT)
     schema = Schema.from_dict(model.schema)
-    table = read_predictions(folder / PREDICTIONS, schema)
+    with reading(folder / PREDICTIONS, "table", "Delete it and repeat the run's command."):
+        table = read_predictions(folder / PREDICTIONS, schema)
     figures = (
         plots.fit(table, schema),
         plots.losses(

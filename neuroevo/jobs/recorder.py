@@ -6,9 +6,11 @@ import time
 from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
+
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.jobs.assignment import Assignment
-from neuroevo.jobs.folder import CHECKPOINT, MODEL, PREDICTIONS, RESULT
+from neuroevo.jobs.folder import CHECKPOINT, MODEL, PREDICTIONS, RESULT, has_events
 from neuroevo.jobs.job import flattened
 from neuroevo.reports.assessment import assess
 from neuroevo.reports.predictions import predictions_csv
@@ -29,10 +31,14 @@ class Recorder:
         self._events = None
         if self._job.tensorboard:
             validates = run.data.validation is not None
-            self._events = EventLog(self._job.out, self._job.hyperparameters, run.saved, validates)
+            logged = run.saved if has_events(self._job.out) else None
+            self._events = EventLog(self._job.out, self._job.hyperparameters, logged, validates)
 
     def update(self, snapshot: Snapshot, *, save: bool = False) -> None:
-        """Curves come before the checkpoint, so that a resumed run leaves no gap in them."""
+        """Curves come before the checkpoint, so that a resumed run leaves no gap in them.
+
+        `save` is for a pause: it writes the checkpoint, and the best model so far.
+        """
         if self._events:
             self._events.curves(snapshot)
         started = time.monotonic()
@@ -42,8 +48,10 @@ class Recorder:
             self._checkpoint_due = started + max(
                 self._job.checkpoint_seconds, cost / CHECKPOINT_SHARE
             )
+        if save and np.isfinite(snapshot.progress["champion_score"]):
+            self._save_model(snapshot)
 
-    def save_model(self, snapshot: Snapshot) -> Model:
+    def _save_model(self, snapshot: Snapshot) -> Model:
         model = replace(self._data.model(snapshot), schema=asdict(self._material.dataset.schema))
         model.save(self._job.out / MODEL)
         return model
@@ -51,18 +59,19 @@ class Recorder:
     def finish(self, snapshot: Snapshot) -> dict[str, Any]:
         """Write what a run that has stopped leaves behind, and return its result."""
         out, dataset = self._job.out, self._material.dataset
-        model, outcome = self.save_model(snapshot), Result.of(snapshot, self._data)
+        model, outcome = self._save_model(snapshot), Result.of(snapshot, self._data)
         outputs = {name: model.outputs(split.inputs) for name, split in dataset.splits.items()}
         write_atomically(
             out / PREDICTIONS, predictions_csv(dataset.schema, dataset.splits, outputs)
         )
         result = _without_infinities(
             {key: value for key, value in vars(outcome).items() if key not in ("model", "history")}
-            | {"loss_function": self._data.loss, "network": str(model.topology)}
+            | {"loss_function": self._data.loss, "yardstick": self._material.yardstick(self._data)}
+            | {"network": str(model.topology), "targets": list(dataset.schema.targets)}
             | {"stop": asdict(self._job.settings.stop)}
             | assess(model, outputs, dataset, self._material.baselines)
         )
-        fit = self.draw() if self._job.plots else None
+        fit = self._draw() if self._job.plots else None
         if self._events:
             scores = {"loss": result["loss"], "validation_loss": result["validation_loss"]}
             self._events.finish(
@@ -73,7 +82,7 @@ class Recorder:
         write_atomically(out / RESULT, json.dumps(result, indent=2, ensure_ascii=False) + "\n")
         return result
 
-    def draw(self) -> bytes:
+    def _draw(self) -> bytes:
         from neuroevo.jobs.plotting import draw_run  # matplotlib is slow to import
 
         return draw_run(self._job.out)["fit.png"]

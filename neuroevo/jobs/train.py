@@ -1,10 +1,8 @@
 """One job, from its data to its finished folder."""
 
 import shlex
-from contextlib import suppress
 from typing import Any
 
-from neuroevo.errors import UserError
 from neuroevo.interrupts import Interrupted, deferred_signals
 from neuroevo.jobs.assignment import Assignment, Material
 from neuroevo.jobs.folder import locked
@@ -38,8 +36,6 @@ def train(job: Job, dataset: Dataset) -> dict[str, Any]:
                     break
         if snapshot.stopped:
             return recorder.finish(snapshot)
-        with suppress(UserError):  # there may be no champion yet
-            recorder.save_model(snapshot)
         raise Interrupted(
             f"Saved at generation {snapshot.generation}. To go on, repeat the command with "
             f"{shlex.quote(f'out={job.out}')}",

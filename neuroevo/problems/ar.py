@@ -33,7 +33,7 @@ def ar_dataset(problem: AR) -> Dataset:
     signal, lags = ar_signal(problem), problem.lags
     ends = np.arange(lags, len(signal))
     rows = Split(lag_inputs(signal, ends, lags), signal[ends, None], [str(n + 1) for n in ends])
-    parts = splitting.in_order(len(rows), problem.validation, problem.test)
+    parts = splitting.in_order(len(rows), problem.validation, problem.test, len(signal))
     further = (0.0,) * (lags - len(problem.coefficients))
     return Dataset(
         Schema("series", lag_names(lags), ("x",), lags=lags),

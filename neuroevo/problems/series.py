@@ -37,7 +37,8 @@ def series_dataset(problem: Series, table: Table) -> Dataset:
                 "series must run train, validation, test in time order."
             )
     else:
-        parts = splitting.in_order(len(ends), problem.validation, problem.test)
+        known = int(np.count_nonzero(~np.isnan(values)))
+        parts = splitting.in_order(len(ends), problem.validation, problem.test, known)
     rows = Split(lag_inputs(values, ends, lags), values[ends, None], timeline.labels(ends))
     schema = Schema(
         "series", lag_names(lags), (target,), lags=lags, time=time, calendar=timeline.calendar

@@ -22,9 +22,12 @@ _WORDS = (
 _PART_OF = {word: part for part, words in enumerate(_WORDS) for word in words.split()}
 
 
-def in_order(rows: int, validation: float, test: float) -> Parts:
-    """Training rows first and test rows last. A share above 0 gets at least one row."""
-    held = [max(1, round(rows * share)) if share else 0 for share in (validation, test)]
+def in_order(rows: int, validation: float, test: float, values: int | None = None) -> Parts:
+    """Training rows first and test rows last. A share above 0 gets at least one row.
+
+    A series' shares are of its `values`, so that any number of lags is judged on the same periods.
+    """
+    held = [max(1, round((values or rows) * share)) if share else 0 for share in (validation, test)]
     require(
         rows > sum(held),
         f"There are too few rows ({rows}) to hold out problem.validation={validation} and "

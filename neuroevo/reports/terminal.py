@@ -16,7 +16,8 @@ def describe_run(result: Mapping[str, Any], out: Path, tensorboard: bool) -> str
     )
     lines = [
         *result["notes"],
-        f"Evolved a {result['network']} network for {result['generations']:,} generations in "
+        f"Evolved a {result['network']} network to predict {', '.join(result['targets'][:3])}: "
+        f"{result['generations']:,} generations in "
         f"{result['seconds']:.2f} s ({result['backend']} on {result['device']}{reason}). "
         f"The best is from generation {result['best_generation']:,}.",
     ]

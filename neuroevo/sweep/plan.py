@@ -36,7 +36,7 @@ class Plan:
 
     def command(self, entry: Entry) -> str:
         """The command that runs one job alone."""
-        return shlex.join(["neuroevo", "train", *self.shared, *entry.overrides])
+        return " ".join(["neuroevo train", *map(_for_a_shell, [*self.shared, *entry.overrides])])
 
     def check(self) -> None:
         """Refuse a folder that holds anything but this sweep, or a part of it."""
@@ -65,8 +65,14 @@ class Plan:
             return cls(out, content["shared"], [Entry(**entry) for entry in content["jobs"]])
 
 
+def _for_a_shell(argument: str) -> str:
+    can_be_double_quoted = "'" in argument and not set(argument) & set('"$`\\!')
+    return f'"{argument}"' if can_be_double_quoted else shlex.quote(argument)
+
+
 def folder_name(values: Mapping[str, str]) -> str:
     """The swept values, safe as one folder's name on any system. A digest keeps it unique."""
-    typed = ",".join(f"{key}={value}" for key, value in values.items()) or "job"
+    keys = sorted(values, key=lambda key: (key == "seed", key))  # however they were typed
+    typed = ",".join(f"{key}={values[key]}" for key in keys) or "job"
     safe = re.sub(r"[^\w=,.+\[\]-]|\.$", "_", typed).encode()[:LONGEST_NAME].decode(errors="ignore")
     return safe if safe == typed else f"{safe}~{hashlib.sha256(typed.encode()).hexdigest()[:8]}"

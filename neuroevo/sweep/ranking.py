@@ -1,7 +1,7 @@
 """Settings in order of merit. A setting is the jobs that differ in their seed only."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,22 +12,16 @@ from neuroevo.sweep.plan import RESULTS, SUMMARY, Plan
 from neuroevo.sweep.results import Outcome
 
 SEEDS = ("seed", "problem.seed")
-# Losses under different values of these are in different units, so each gets its own ranking.
-TASKS = ("file", "problem", "problem.target", "loss")
 SHOWN = 10
+
+Values = tuple[tuple[str, str], ...]  # swept keys and their values
 
 
 @dataclass(frozen=True)
 class Setting:
     values: dict[str, str]
     outcomes: list[Outcome]  # those that finished, the best first
-
-    @property
-    def label(self) -> str:
-        return (
-            _label({key: value for key, value in self.values.items() if key not in TASKS})
-            or "all jobs"
-        )
+    label: str  # the values that set it apart within its ranking
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -50,19 +44,30 @@ class Ranking:
 
 
 def rankings(outcomes: Sequence[Outcome]) -> list[Ranking]:
-    tasks: dict[tuple[str, bool], dict[str, Setting]] = defaultdict(dict)
+    """One ranking for each loss function and set of rows: across those, losses do not compare."""
+    by_setting: dict[Values, list[Outcome]] = defaultdict(list)
     for outcome in filter(lambda each: each.result, outcomes):
-        values = {key: value for key, value in outcome.entry.values.items() if key not in SEEDS}
-        task = _label({key: value for key, value in values.items() if key in TASKS})
-        settings = tasks[task, outcome.result["validation_loss"] is not None]
-        settings.setdefault(_label(values), Setting(values, [])).outcomes.append(outcome)
-    for settings in tasks.values():
-        for setting in settings.values():
-            setting.outcomes.sort(key=lambda outcome: outcome.score)
-    return [
-        Ranking(*task, sorted(settings.values(), key=lambda setting: setting.quartiles[1]))
-        for task, settings in tasks.items()
+        pairs = outcome.entry.values.items()
+        by_setting[tuple(pair for pair in pairs if pair[0] not in SEEDS)].append(outcome)
+    by_yardstick: dict[str, dict[Values, list[Outcome]]] = defaultdict(dict)
+    for values, own in by_setting.items():
+        by_yardstick[min(outcome.yardstick for outcome in own)][values] = own
+    return [_ranking(each, named=len(by_yardstick) > 1) for each in by_yardstick.values()]
+
+
+def _ranking(by_setting: dict[Values, list[Outcome]], *, named: bool) -> Ranking:
+    first = next(iter(by_setting))
+    common = [pair for pair in first if named and all(pair in values for values in by_setting)]
+    settings = [
+        Setting(
+            dict(values),
+            sorted(own, key=lambda outcome: outcome.score),
+            _label(pair for pair in values if pair not in common) or "all jobs",
+        )
+        for values, own in by_setting.items()
     ]
+    validated = by_setting[first][0].result["validation_loss"] is not None
+    return Ranking(_label(common), validated, sorted(settings, key=lambda each: each.quartiles[1]))
 
 
 def describe_sweep(plan: Plan, outcomes: Sequence[Outcome], summarised: bool) -> str:
@@ -84,5 +89,5 @@ def describe_sweep(plan: Plan, outcomes: Sequence[Outcome], summarised: bool) ->
     return "\n\n".join(parts)
 
 
-def _label(values: dict[str, str]) -> str:
-    return " ".join(f"{key}={value}" for key, value in values.items())
+def _label(values: Iterable[tuple[str, str]]) -> str:
+    return " ".join(f"{key}={value}" for key, value in values)

@@ -8,6 +8,7 @@ import numpy as np
 from neuroevo.jobs.folder import CHECKPOINT, ERROR, read_result
 from neuroevo.jobs.job import flattened
 from neuroevo.reports.spreadsheet import as_text, to_csv
+from neuroevo.state import STATISTICS
 from neuroevo.storage import load_arrays, reading
 from neuroevo.sweep.plan import Entry, Plan
 
@@ -18,6 +19,7 @@ class Outcome(NamedTuple):
     entry: Entry
     result: dict[str, Any]  # the FACTS, the seconds and the metrics; empty unless it finished
     error: str  # the first line
+    yardstick: str  # equal where losses can be compared
 
     @property
     def status(self) -> str:
@@ -39,7 +41,7 @@ def read_outcomes(plan: Plan) -> list[Outcome]:
             row["seconds"] = result["seconds"]
         elif (folder / ERROR).exists():
             error = (folder / ERROR).read_text("utf-8").partition("\n")[0]
-        outcomes.append(Outcome(entry, row, error))
+        outcomes.append(Outcome(entry, row, error, result["yardstick"] if result else ""))
     return outcomes
 
 
@@ -66,8 +68,12 @@ def quartile_curves(plan: Plan, outcomes: Sequence[Outcome]) -> np.ndarray:
     histories = []
     for outcome in outcomes:
         path = plan.out / outcome.entry.name / CHECKPOINT
+        if not path.exists():  # they are large, and people tidy them away
+            continue
         with reading(path, "checkpoint", "Delete its folder and repeat the sweep's command."):
             histories.append(load_arrays(path, "checkpoint", ["history"])[0]["history"])
+    if not histories:
+        return np.full((3, 1, len(STATISTICS)), np.nan)
     generations = np.arange(max(map(len, histories)))
     stacked = np.stack([history.take(generations, axis=0, mode="clip") for history in histories])
     return np.quantile(stacked, [0.25, 0.5, 0.75], axis=0, method="nearest")

@@ -1,5 +1,6 @@
 """A sweep from its checked jobs to `results.csv`. Only this process writes to its folder."""
 
+import math
 import shlex
 import traceback
 from collections.abc import Iterator, Sequence
@@ -30,22 +31,27 @@ class OpenPack:
         self.runs = [assignment.run() for assignment in assignments]
         self._folders = [assignment.job.out for assignment in assignments]
         self._recorders = dict(enumerate(map(Recorder, assignments, self.runs)))
+        self._done = 0
 
     def record(self, news: Sequence[Snapshot] | Exception, *, save: bool) -> int:
-        """Record each run's snapshot, or the error that ended them all. Returns how many ended."""
-        before = len(self._recorders)
+        """Record the snapshots, or the error that ended all runs. Returns the progress, in jobs."""
+        remaining = 0.0
         for index, recorder in list(self._recorders.items()):
             if isinstance(news, Exception):
                 self._fail(index, news)
                 continue
             recorder.update(news[index], save=save)
-            if news[index].stopped:
-                try:
-                    recorder.finish(news[index])
-                    del self._recorders[index]
-                except UserError as error:
-                    self._fail(index, error)
-        return before - len(self._recorders)
+            if not news[index].stopped:
+                last = self.runs[index].settings.stop.generations or math.inf
+                remaining += 1 - news[index].generation / last
+                continue
+            try:
+                recorder.finish(news[index])
+                del self._recorders[index]
+            except UserError as error:
+                self._fail(index, error)
+        before, self._done = self._done, int(len(self.runs) - remaining)
+        return self._done - before
 
     def _fail(self, index: int, error: Exception) -> None:
         text = str(error)

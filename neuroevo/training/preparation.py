@@ -118,10 +118,9 @@ class Run:
 
     @cached_property
     def shape(self) -> Hashable:
-        """Runs of one shape can be a pack. None is padded to more than twice its rows."""
+        """Runs of one shape can be a pack. None is padded to more than twice its training rows."""
         data = self.data
-        parts = (data.train, data.validation)
-        lengths = tuple(part and part[0].shape[1].bit_length() for part in parts)
+        lengths = (data.train[0].shape[1].bit_length(), data.validation is None)
         # A user's loss has no weights to hide padding, and known genomes start a whole pack.
         alone = data if data.own_loss or data.known is not None else None
         return (self.settings.shape(), data.topology, data.loss, lengths, alone, self.saved is None)

@@ -61,6 +61,20 @@ def test_a_finished_run_is_shown_again_and_not_touched(neuroevo):
     assert contents("run") == before
 
 
+def test_missing_files_are_made_again_but_a_model_is_never_lost(neuroevo):
+    neuroevo("train", *QUICK, "tensorboard=false", "out=run")
+    Path("run/model.safetensors").unlink()
+    for out in ("run", "whole"):
+        neuroevo("train", *QUICK, f"out={out}")
+    assert_same_run("run", "whole")
+    CHECKPOINT.unlink()
+    before = contents("run")
+    assert (
+        "cannot go on" in neuroevo("train", *QUICK, "stop.generations=3", "out=run", status=2).err
+    )
+    assert contents("run") == before
+
+
 def test_a_run_can_change_backend(neuroevo):
     neuroevo("train", *QUICK, "backend=fused", "out=run")
     neuroevo("train", *QUICK, "backend=bmm", "stop.generations=25", "out=run")

@@ -190,6 +190,28 @@ def test_the_report_tells_a_real_lead_from_luck_and_reruns_the_winner(neuroevo, 
     assert result("winner")["validation_loss"] == best
 
 
+@pytest.mark.parametrize(
+    ("swept", "count"),
+    [
+        (["problem=series", "problem.target=pills", "problem.lags=2,30"], 1),
+        (["problem.target=pills", "scaling=standard,range", "problem.seed=0,1"], 1),
+        (["problem.target=pills", "problem.validation=0.1,0.3", "network.hidden=2,3"], 2),
+        (["problem.target=[pills,syrup]", "scaling=standard,range"], 2),
+        (["problem.target=level", "network.output=identity,sigmoid"], 2),
+    ],
+)
+def test_only_losses_that_compare_are_ranked_together(neuroevo, sales, swept, count):
+    assert neuroevo(*SWEEP, sales, *swept).out.count("median validation loss") == count
+
+
+def test_the_order_of_arguments_and_a_missing_checkpoint_do_no_harm(neuroevo):
+    neuroevo(*SWEEP, "seed=0,1", "algorithm.elites=1,2", "out=sweep")
+    for path in Path("sweep").glob("*elites=1*/checkpoint.safetensors"):
+        path.unlink()
+    assert "4 of 4" in neuroevo(*SWEEP, "algorithm.elites=1,2", "seed=0,1", "out=sweep").out
+    neuroevo("report", "sweep")
+
+
 def test_a_jobs_plots_are_drawn_on_request(neuroevo):
     neuroevo("train", "-m", "stop.generations=5", "seed=0,1", "out=sweep")
     assert not list(Path().rglob("*.png"))

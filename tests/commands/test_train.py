@@ -104,14 +104,19 @@ def test_tensorboard_has_the_curves_and_the_settings(neuroevo, sales):
 @pytest.mark.parametrize("name", ["año 2024 (1).csv", "a,b [x]#'~.csv", "x=1.csv", "${HOME}\\.csv"])
 def test_paths_mean_what_was_typed(neuroevo, sales, name):
     sales.rename(name)
-    neuroevo("train", name, *SERIES, *QUICK, "out=résultats (2), 50%'s")
-    assert result("résultats (2), 50%'s")["generations"] == 20
+    neuroevo("train", name, *SERIES, *QUICK, "out=résultats (2), ${x}'s")
+    assert result("résultats (2), ${x}'s")["generations"] == 20
 
 
-def test_a_column_name_needs_no_extra_quotes(neuroevo, sales):
-    sales.write_text(sales.read_text().replace("pills", "año (u.)"), encoding="utf-8")
-    neuroevo("train", sales, "problem=series", "problem.target=año (u.)", *QUICK, "out=run")
-    assert result("run")["rows"]["train"] > 0
+@pytest.mark.parametrize("name", ["año (u.)", "1.10", "True"])
+def test_a_column_name_needs_no_extra_quotes(neuroevo, sales, name):
+    text = sales.read_text().replace("pills", name).replace("syrup", "1.1")
+    sales.write_text(text, encoding="utf-8")
+    for out, typed, names in (("one", name, [name]), ("two", f"[{name},1.1]", [name, "1.1"])):
+        neuroevo(
+            "train", sales, f"problem.target={typed}", *QUICK, "stop.generations=1e1", f"out={out}"
+        )
+        assert result(out)["targets"] == names
 
 
 @pytest.mark.parametrize(
