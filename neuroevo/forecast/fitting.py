@@ -20,7 +20,7 @@ HELD_OUT_HORIZONS = 4  # at most, for a catalogue of few series
 ENOUGH_SERIES = 100  # for one horizon to be enough
 FEWEST_ROWS = 40  # with a whole horizon ahead, for a network to be trained
 MOST_OWNERS = 32  # in a larger catalogue, no series gets a network of its own
-O = dict(half=1.0, short=1.5)
+HALF_LIFE = 2  # of a window's weight, in the spans that windows look back on
 
 
 class Split(NamedTuple):
@@ -89,10 +89,10 @@ def _split(demand: Demand, seed: int) -> Split:
     longest = int(ages.max(initial=0))
     cut = periods - min(max(horizons * horizon, layout.block // 2), longest // 3)
     # Windows with little behind them are unlike those that are forecast from.
-    youngest = max(SHORTEST, min(O["short"] * layout.lags, longest // 3))
+    youngest = max(SHORTEST, min(3 * layout.lags // 4, longest // 3))
     seen, series = np.nonzero(ages.T[:-1] >= youngest)
     seen += 1
-    recency = 0.5 ** ((periods - seen) / (O["half"] * layout.span))
+    recency = 0.5 ** ((periods - seen) / (HALF_LIFE * layout.span))
     chance = _chances(recency, min(MOST_ROWS, MOST_TARGETS // horizon))
     kept = random.random(len(seen)) < chance
     rows = windows(demand, series[kept], seen[kept])

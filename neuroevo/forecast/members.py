@@ -11,7 +11,7 @@ from neuroevo.forecast.results import ratio
 from neuroevo.forecast.windows import Windows
 
 ETS, THETA = "ETS", "Theta"
-O = dict(picks=1.0)
+SHARPNESS = 20  # a member whose error is 3.5% higher gets half the weight
 
 
 class Members(NamedTuple):
@@ -53,18 +53,14 @@ def combined(forecasts: Mapping[str, np.ndarray], weights: Mapping[str, float]) 
 def choose_weights(
     forecasts: Mapping[str, np.ndarray], actuals: np.ndarray, importance: np.ndarray
 ) -> dict[str, float]:
-    """Each member has one vote, and as many more go, one by one, to whichever then helps most.
+    """Weights fall smoothly with the held-out error: picking the best would chase one odd year.
 
-    This is Caruana's ensemble selection. The first votes keep one odd year from deciding alone.
+    A member that covers only some series is judged against the members' mean on those.
     """
-    votes, known = dict.fromkeys(forecasts, 1.0), ~np.isnan(actuals)
-    forecasts = {name: forecast[known] for name, forecast in forecasts.items()}
-    actuals, importance = actuals[known], importance[known]
-
-    def error_with(name: str) -> float:
-        forecast = combined(forecasts, votes | {name: votes[name] + 1})
-        return np.nansum(importance * np.abs(forecast - actuals))
-
-    for _ in range(round(O["picks"] * len(votes)) if known.any() else 0):
-        votes[min(votes, key=error_with)] += 1
-    return {name: count / sum(votes.values()) for name, count in votes.items()}
+    mean = combined(forecasts, dict.fromkeys(forecasts, 1.0))
+    usual, merit = importance * np.abs(mean - actuals), {}
+    for name, forecast in forecasts.items():
+        own = importance * np.abs(forecast - actuals)
+        judged = ~np.isnan(own)
+        merit[name] = float((usual[judged].sum() + 1e-9) / (own[judged].sum() + 1e-9)) ** SHARPNESS
+    return {name: each / sum(merit.values()) for name, each in merit.items()}

@@ -8,17 +8,16 @@ import numpy as np
 
 from neuroevo import storage
 from neuroevo.errors import require, require_integer
+from neuroevo.forecast import uncertainty
 from neuroevo.forecast.catalogue import Catalogue
 from neuroevo.forecast.classic import CLASSIC
 from neuroevo.forecast.demand import Demand
 from neuroevo.forecast.members import Members, combined
-from neuroevo.forecast.results import Forecast, known_mean
+from neuroevo.forecast.results import Forecast
 from neuroevo.forecast.settings import ForecastSettings
-from neuroevo.forecast.uncertainty import LEVELS, lumpy_quantile
 from neuroevo.forecast.windows import (
     CONSTANT,
     INTERMITTENT,
-    KINDS,
     LAYOUTS,
     NO_SALES,
     REGULAR,
@@ -27,7 +26,13 @@ from neuroevo.forecast.windows import (
 )
 
 KIND = "forecaster"
-SMOOTHING = "exponential smoothing"
+METHODS = {  # of a series that the combination does not forecast
+    REGULAR: "exponential smoothing",
+    NO_SALES: "no sales",
+    CONSTANT: "constant",
+    SHORT: "exponential smoothing (short history)",
+    INTERMITTENT: "smoothed rate (intermittent)",
+}
 
 
 @dataclass(frozen=True)
@@ -57,30 +62,19 @@ class ForecastModel:
         point = np.where(fixed, _last_known(demand.sold) * (factors > 0), point)[:, :steps]
         spread = (rows.spread * factors * ~fixed)[:, :steps]
         floor = np.where((demand.sold < 0).any(1, keepdims=True), -np.inf, 0)
+        lumpy = rows.kind == INTERMITTENT
+        floor[lumpy] = 0
         point = np.maximum(point, floor)
 
-        lumpy = rows.kind == INTERMITTENT
-        rate = point[lumpy]
-        dispersion, periods = _dispersion(demand.sold[lumpy, -LAYOUTS[self.freq].recent :])
-        bounds = []
-        for level, margin in zip(LEVELS, self.margins[:, :steps], strict=False):
-            low, high = np.maximum(point - margin * spread, floor), point + margin * spread
-            # Most of such a series' actuals are 0, so all that an interval leaves out is above it.
-            low[lumpy] = 0
-            high[lumpy] = np.maximum(lumpy_quantile(rate, dispersion * rate, level / 100), rate)
-            bounds += [low, high]
-        stock = None
-        if service := self.settings.service_level:
-            stock = point.sum(1) + self.margins[-1, steps - 1] * spread.sum(1)
-            total = rate.sum(1, keepdims=True)
-            variance = dispersion * total * (1 + steps / periods)  # the rate is uncertain too
-            stock[lumpy] = lumpy_quantile(total, variance, service)[:, 0]
-            stock = np.maximum(stock, 0)
-        names = (
-            self._name() if used else _NAMES[kind]
-            for used, kind in zip(is_combined, rows.kind, strict=True)
-        )
-        return Forecast(point, *bounds, stock=stock, method=tuple(names))  # type: ignore[misc]
+        service = self.settings.service_level
+        ranges = uncertainty.ranges(point, spread, self.margins[:, :steps], floor)
+        recent = demand.sold[lumpy, -LAYOUTS[self.freq].recent :]
+        own = uncertainty.lumpy_ranges(point[lumpy], recent, service or 0.5)
+        for every, some in zip(ranges, own, strict=True):
+            every[lumpy] = some
+        kinds = zip(is_combined, rows.kind, strict=True)
+        methods = tuple(self._name() if used else METHODS[kind] for used, kind in kinds)
+        return Forecast(point, *ranges[:4], ranges.stock if service else None, methods)
 
     def save(self, path: Path) -> None:
         facts = {key: getattr(self, key) for key in ("freq", "weights", "notes", "reading")}
@@ -127,13 +121,6 @@ class ForecastModel:
         return "networks + ETS + Theta" if self.members.classical else "networks"
 
 
-_NAMES = dict(enumerate(KINDS)) | {
-    REGULAR: SMOOTHING,
-    SHORT: f"{SMOOTHING} (short history)",
-    INTERMITTENT: "smoothed rate (intermittent)",
-}
-
-
 def demand_for(catalogue: Catalogue, settings: ForecastSettings) -> Demand:
     horizon = settings.horizon_for(catalogue.freq)
     return Demand.of(catalogue, horizon, with_effects=settings.recipe != "classic")
@@ -143,10 +130,3 @@ def _last_known(sold: np.ndarray) -> np.ndarray:
     """`[series, 1]`, with 0 where nothing is known."""
     padded = np.pad(sold, ((0, 0), (1, 0)))[:, ::-1]
     return np.take_along_axis(padded, (~np.isnan(padded)).argmax(1, keepdims=True), 1)
-
-
-def _dispersion(sold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each series' variance over its mean, and how many periods tell that. Both `[series, 1]`."""
-    mean, periods = known_mean(sold, 1)[:, None], (~np.isnan(sold)).sum(1, keepdims=True)
-    variance = known_mean((sold - mean) ** 2, 1)[:, None]
-    return np.divide(variance, mean, out=np.ones_like(mean), where=mean > 0), periods

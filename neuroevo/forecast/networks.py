@@ -15,37 +15,37 @@ from neuroevo.network import Topology
 from neuroevo.settings import Hybrid, Settings, Stop
 from neuroevo.state import Patterns, Task
 
-VIEWS = ("networks on the cycle's level", "networks on the recent level", "networks on Theta")
+VIEWS = ("networks on the mean level", "networks on the recent level", "networks on Theta")
 OWN = "per-series networks"
 OWN_VIEW = 0
 ROWS_PER_STEP = 128
 WILDEST_TARGET = 50.0
-O = dict(
-    gens=8,
-    lr=0.004,
-    lrs=2.0,
-    hl=2.0,
-    wd=0.5,
-    wds=10.0,
-    share=0.9,
-    flips=0.03,
-    re=3,
-    init=0.3,
-    el=0.75,
+GENERATIONS = 8
+REFIT_FROM = 2  # the generation whose learning rate the survivors go back to
+ALGORITHM = Hybrid(
+    breeders=0.5,
+    rows_per_step=ROWS_PER_STEP,
+    learning_rate=0.004,
+    learning_rate_spread=1.5,
+    half_life=1.5,
+    weight_decay=1.0,
+    weight_decay_spread=20.0,
+    input_share=0.6,
+    input_flips=0.05,
+    start_range=(-0.3, 0.3),
 )
 
 
 class Plan(NamedTuple):
     hidden: int
-    populations: int  # for each data set
     population: int
-    averaged: int  # the best of each population
+    averaged: int  # of the best
     epochs: float
     most_steps: int
 
 
-POOLED = Plan(hidden=64, populations=1, population=8, averaged=4, epochs=8, most_steps=3000)
-PER_SERIES = Plan(hidden=8, populations=1, population=4, averaged=2, epochs=20, most_steps=200)
+POOLED = Plan(hidden=64, population=8, averaged=4, epochs=12, most_steps=3000)
+PER_SERIES = Plan(hidden=8, population=4, averaged=2, epochs=20, most_steps=200)
 
 
 class Lesson(NamedTuple):
@@ -81,43 +81,21 @@ def evolve(
     """
     device = choose_device(settings.device)
     topology = _topology(plan, early[0].inputs.shape[1], early[0].targets.shape[1])
-    datasets = np.arange(len(early)).repeat(plan.populations).tolist()
-    G = O["gens"]
-    steps = min(
-        plan.most_steps, plan.epochs * max(len(each.inputs) for each in whole) / ROWS_PER_STEP
-    )
-    algorithm = Hybrid(
-        population=plan.population,
-        elites=O["el"],
-        breeders=0.5,
-        steps=max(5, round(steps / G)),
-        rows_per_step=ROWS_PER_STEP,
-        learning_rate=O["lr"],
-        learning_rate_spread=O["lrs"],
-        half_life=O["hl"],
-        weight_decay=O["wd"],
-        weight_decay_spread=O["wds"],
-        input_share=O["share"],
-        input_flips=O["flips"],
-        start_range=(-O["init"], O["init"]),
-    )
-    averaged = plan.averaged
+    datasets, averaged = range(len(early)), plan.averaged
+    steps = plan.epochs * max(len(each.inputs) for each in whole) / ROWS_PER_STEP
+    steps = max(5, round(min(steps, plan.most_steps) / GENERATIONS))
+    algorithm = replace(ALGORITHM, population=plan.population, steps=steps)
     if settings.recipe == "gradients":
-        averaged = plan.population
-        fixed = {"learning_rate_spread": 1, "weight_decay_spread": 1, "input_share": 1}
-        algorithm = replace(algorithm, elites=averaged, input_flips=0, **fixed)  # type: ignore[arg-type]
+        algorithm, averaged = _without_evolution(algorithm), plan.population
 
     def runs(stage: int, algorithm: Hybrid) -> list[Settings]:
         seeds = np.random.SeedSequence([settings.seed, stage]).generate_state(len(datasets))
-        stop, backend = Stop(generations=G), settings.backend
-        return [
-            Settings(algorithm=algorithm, stop=stop, batch=32, seed=int(seed), backend=backend)
-            for seed in seeds
-        ]
+        # Held-out rows decide the ranks, so a token batch spares scoring all the others.
+        shared = Settings(algorithm=algorithm, stop=Stop(generations=GENERATIONS), batch=32)
+        return [replace(shared, seed=int(seed), backend=settings.backend) for seed in seeds]
 
     def genomes(evolution: Evolution) -> np.ndarray:
-        best = evolution.pack.state.genomes[:, :averaged]
-        return best.reshape(len(early), -1, topology.genes).cpu().numpy().copy()
+        return evolution.pack.state.genomes[:, :averaged].cpu().numpy().copy()
 
     task = Task(topology, "mae", patterns(early, device), patterns(held_out, device))
     search = Evolution(task, runs(0, algorithm), dataset=datasets)
@@ -125,12 +103,12 @@ def evolve(
         replace(
             each,
             state={name: array[:averaged] for name, array in each.state.items()},
-            progress=each.progress | {"generation": np.array(O["re"])},
+            progress=each.progress | {"generation": np.array(REFIT_FROM)},
         )
         for each in search.run()
     ]
     validated = genomes(search)
-    del search, task
+    del search, task  # frees their copies of the rows
     algorithm = replace(algorithm, population=averaged, elites=averaged)
     task = Task(topology, "mae", patterns(whole, device))
     refit = Evolution(task, runs(1, algorithm), dataset=datasets, saved=survivors)
@@ -158,6 +136,18 @@ def patterns(lessons: Sequence[Lesson], device: torch.device) -> Patterns:
             padded[: len(array)] = array
         parts.append(torch.from_numpy(part).to(device).mT)
     return Patterns(*parts)
+
+
+def _without_evolution(algorithm: Hybrid) -> Hybrid:
+    """Everyone survives, with the same rates and every input."""
+    return replace(
+        algorithm,
+        elites=algorithm.population,
+        learning_rate_spread=1,
+        weight_decay_spread=1,
+        input_share=1,
+        input_flips=0,
+    )
 
 
 def _topology(plan: Plan, inputs: int, outputs: int) -> Topology:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numba
 import numpy as np
-import torch
 
 compiled: Callable[..., Any] = numba.njit(
     cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "arcp", "nsz"}
@@ -20,7 +19,7 @@ DOUBT = 1.8  # how many times the noise is taken off a harmonic's power
 OWN_POWER = 0.85  # the rest of a harmonic's power is taken to be that of the average harmonic
 LIKENESS = 1.5  # above 1, more series count as look-alikes than their noise implies
 FEWEST_DONORS, MOST_DONORS = 30, 1024
-PAIRS_AT_ONCE = 1 << 20
+NEGLIGIBLE = 7.0  # a look-alike's weight below the best one's, as a logarithm
 
 
 def patterns(histories: np.ndarray, season: int, origins: np.ndarray) -> np.ndarray:
@@ -66,21 +65,38 @@ def launched(row: np.ndarray) -> np.ndarray:
     return row[first:]
 
 
+@compiled
 def _of_look_alikes(own: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """The others' patterns, each weighted by the likelihood that it and a row's are the same."""
-    pattern, variance = torch.from_numpy(own).float(), torch.from_numpy(noise).float() + 1e-6
-    donors = torch.linspace(0, len(own) - 1, min(len(own), MOST_DONORS)).long()
-    lenders, lent = pattern[donors], []
-    for rows in torch.arange(len(own)).split(PAIRS_AT_ONCE // len(donors)):
-        squares = pattern[rows].square().sum(1, keepdim=True) + lenders.square().sum(1)
-        distance = squares.addmm_(pattern[rows], lenders.T, alpha=-2)
-        spread = variance[rows, None] + variance[donors]
-        cost = distance.div_(spread).add_(spread.log_(), alpha=own.shape[1] - 1)
-        cost.masked_fill_(rows[:, None] == donors, torch.inf)
-        # The clamp keeps out denormal weights, which many CPUs multiply slowly.
-        cost.sub_(cost.amin(1, keepdim=True)).div_(-2 * LIKENESS).clamp_min_(-30)
-        lent.append(cost.softmax(1) @ lenders)
-    return torch.cat(lent).numpy()
+    (rows, season), count = own.shape, min(len(own), MOST_DONORS)
+    donors, donor_noise = np.empty((season, count)), np.empty(count)
+    for donor in range(count):
+        donor_noise[donor] = noise[donor * rows // count] + 1e-6
+        for t in range(season):
+            donors[t, donor] = own[donor * rows // count, t]
+    lent, cost = np.zeros_like(own), np.empty(count)
+    for row in range(rows):
+        cost[:], least, total = 0.0, 1e300, 0.0
+        for t in range(season):
+            for donor in range(count):
+                cost[donor] += (own[row, t] - donors[t, donor]) ** 2
+        for donor in range(count):
+            spread = noise[row] + donor_noise[donor]
+            cost[donor] = cost[donor] / spread + (season - 1) * np.log(np.float32(spread))
+        itself = -(-row * count // rows)
+        if itself < count and itself * rows // count == row:
+            cost[itself] = 1e300
+        for donor in range(count):
+            least = min(least, cost[donor])
+        for donor in range(count):
+            if (excess := (cost[donor] - least) / (2 * LIKENESS)) < NEGLIGIBLE:
+                weight = np.exp(-excess)
+                total += weight
+                for t in range(season):
+                    lent[row, t] += weight * own[donor * rows // count, t]
+        for t in range(season):
+            lent[row, t] /= total
+    return lent
 
 
 @compiled

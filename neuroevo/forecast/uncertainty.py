@@ -1,5 +1,7 @@
 """Intervals and stock, from the errors made on held-out periods."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import gammaincinv
 
@@ -9,6 +11,36 @@ LEVELS = (80, 95)
 PRIOR_SIZE = 1.15  # before any evidence, errors are Laplace with this many spreads as their mean
 PRIOR_ROWS = 10  # of held-out errors that the prior is worth
 GROWTH = (-0.5, 0.5)  # limits to the power of the step with which errors outgrow their spread
+
+
+class Ranges(NamedTuple):
+    lo80: np.ndarray
+    hi80: np.ndarray
+    lo95: np.ndarray
+    hi95: np.ndarray
+    stock: np.ndarray
+
+
+def ranges(point: np.ndarray, spread: np.ndarray, margins: np.ndarray, floor: np.ndarray) -> Ranges:
+    """`margins` has a row for each level, and then one for the stock."""
+    inner, outer = margins[:-1, None] * spread
+    stock = np.maximum(point.sum(1) + margins[-1, -1] * spread.sum(1), 0)
+    lo80, lo95 = np.maximum(point - inner, floor), np.maximum(point - outer, floor)
+    return Ranges(lo80, point + inner, lo95, point + outer, stock)
+
+
+def lumpy_ranges(rate: np.ndarray, sold: np.ndarray, service_level: float) -> Ranges:
+    """For demand that is mostly zero: gamma distributions, as dispersed as what was `sold`.
+
+    Intervals start at zero, so all that they leave out lies above them.
+    """
+    mean, periods = known_mean(sold, 1)[:, None], (~np.isnan(sold)).sum(1, keepdims=True)
+    variance = known_mean((sold - mean) ** 2, 1)[:, None]
+    dispersion = np.divide(variance, mean, out=np.ones_like(mean), where=mean > 0)
+    hi80, hi95 = (np.maximum(_gamma(rate, dispersion, each / 100), rate) for each in LEVELS)
+    unsure = 1 + rate.shape[1] / periods  # the rate itself is only an estimate
+    stock = _gamma(rate.sum(1, keepdims=True), dispersion * unsure, service_level)
+    return Ranges(0 * rate, hi80, 0 * rate, hi95, stock[:, 0])
 
 
 def margins(errors: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -31,9 +63,8 @@ def stock_margins(errors: np.ndarray, spread: np.ndarray, level: float) -> np.nd
     return trust * seen + (1 - trust) * prior
 
 
-def lumpy_quantile(mean: np.ndarray, variance: np.ndarray, share: float) -> np.ndarray:
-    """Of a gamma distribution, for demand that is mostly zero and sometimes large."""
-    return np.nan_to_num(gammaincinv(ratio(mean**2, variance), share) * ratio(variance, mean))
+def _gamma(mean: np.ndarray, dispersion: np.ndarray, share: float) -> np.ndarray:
+    return np.nan_to_num(gammaincinv(mean / dispersion, share)) * dispersion
 
 
 def _pooled(scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:

@@ -1,8 +1,10 @@
 """All that is known of a series at an origin, from the periods before it and nothing else."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 import numpy as np
+import torch
 
 from neuroevo.forecast import seasonality, smoothing
 from neuroevo.forecast.demand import Demand, stretches
@@ -10,13 +12,12 @@ from neuroevo.forecast.results import known_mean
 
 BLOCKS = 6  # means of the periods before the lags
 RECENT_RATE = 5  # an index into the smoothing rates
+SHOWN_RATES = slice(1, len(smoothing.RATES), 2)
 SHORTEST = 8  # known periods; with fewer, only the level is forecast
 SHORT_SPREAD = 0.25  # the least error to expect of such a series, as a share of its level
 CELLS_AT_ONCE = 1 << 19
-O = dict(cal=1.0, cnt=1.0, sz=1.0, lag=1.0, het=0.5, loc=0.5)
 
-KINDS = ("regular", "no sales", "constant", "short history", "intermittent")
-REGULAR, NO_SALES, CONSTANT, SHORT, INTERMITTENT = range(len(KINDS))
+REGULAR, NO_SALES, CONSTANT, SHORT, INTERMITTENT = range(5)
 
 
 class Layout(NamedTuple):
@@ -68,74 +69,93 @@ def windows(demand: Demand, series: np.ndarray, seen: np.ndarray) -> Windows:
     most = CELLS_AT_ONCE // LAYOUTS[demand.catalogue.freq].span
     cuts = np.unique(np.searchsorted(seen, seen[::most]))[1:]  # an origin's rows stay together
     pairs = zip(np.split(series, cuts), np.split(seen, cuts), strict=True)
-    parts = [_windows(demand, *pair) for pair in pairs]
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        parts = list(pool.map(lambda pair: _windows(demand, *pair), pairs))
     return Windows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _windows(demand: Demand, series: np.ndarray, seen: np.ndarray) -> Windows:
-    season, horizon = demand.catalogue.season, demand.horizon
-    lags, block, span, recent = LAYOUTS[demand.catalogue.freq]
-    histories = stretches(demand.filled, series, seen - span, span)
-    count = (~np.isnan(histories)).sum(1)
+    catalogue, horizon = demand.catalogue, demand.horizon
+    season, layout = catalogue.season, LAYOUTS[catalogue.freq]
+    histories = stretches(demand.filled, series, seen - layout.span, layout.span)
+    kind = _kinds(stretches(demand.sold, series, seen - layout.span, layout.span), layout.recent)
     pattern = seasonality.patterns(histories, season, seen)
     adjusted = seasonality.without(histories, pattern)
     filters = smoothing.run_filters(adjusted)
     smoothed = smoothing.smooth(adjusted, filters, horizon)
+    units = _units(histories, adjusted, season, layout)
 
-    cycle = min(block, lags)
-    size = _mean(np.abs(histories[:, -max(season, cycle) :]))
-    level = _mean(adjusted[:, -cycle:])
-    naive = np.where(
-        count[:, None] >= season + 6, _change(histories, season), _change(histories, 1)
-    )
-    naive += 1e-3 * _mean(np.abs(histories)) + 1e-30
-    rough = _change(adjusted[:, -lags:], 1)
-    scale = (naive + rough + _mean(np.abs(adjusted[:, -lags:] - level))) / 2
     ahead = pattern[:, np.arange(horizon) % season]
-    flat = slice(1, len(smoothing.RATES), 2)
-    earlier = adjusted[:, -lags - BLOCKS * block : -lags].reshape(-1, BLOCKS, block)
-    errors = filters.error[:, flat] + 1e-3 * scale
-    amounts = (
-        (adjusted[:, -lags:] - level) * O["lag"],
-        (known_mean(earlier, 2) - level) / 2,
-        filters.level[:, flat] - level,
-        *(
-            block * smoothing.slopes(adjusted[:, -periods:].copy())[:, None]
-            for periods in (span, 3 * block)
-        ),
-        ahead[:, :season] * size,
-    )
-    position = demand.catalogue.ends[series] + seen - demand.catalogue.periods
-    facts = (
-        np.log(scale / (size + scale)) / 2 + 1,
-        np.log(rough / naive + 0.1),
-        np.log(size + 1).clip(max=20) / 4 * O["sz"],
-        np.log((count[:, None] + 1) / span) * O["cnt"],
-        4 * np.log(errors / errors.mean(1, keepdims=True)),
-        _calendar(season)[position % season] * O["cal"],
-    )
-    inputs = np.hstack([_squashed(np.hstack(amounts) / scale), *facts], dtype=np.float32)
-
+    position = (catalogue.ends[series] + seen - catalogue.periods) % season
+    swings = _squashed(ahead[:, :season] * units.size / units.scale)
+    inputs = [*_description(adjusted, filters, units, layout), swings, _calendar(season)[position]]
     signed = (histories < 0).any(1, keepdims=True)
 
     def seasonal(trend: np.ndarray) -> np.ndarray:
-        return trend + ahead * np.where(signed, size, trend)
+        return trend + ahead * np.where(signed, units.size, trend)
 
-    kind = _kinds(stretches(demand.sold, series, seen - span, span), recent)
-    busy = np.maximum(1 + ahead, 0.1) ** O["het"]  # errors grow with the season's sales
-    spread = np.maximum(smoothed.spread * busy, SHORT_SPREAD * size * (kind == SHORT)[:, None])
-    bases = (level, filters.level[:, RECENT_RATE, None], smoothed.theta)
+    busy = np.sqrt(np.maximum(1 + ahead, 0.1))  # errors grow with the season's sales
+    bases = (units.level, filters.level[:, RECENT_RATE, None], smoothed.theta)
+    least_spread = SHORT_SPREAD * units.size * (kind == SHORT)[:, None]
     return Windows(
         series,
         seen,
         kind,
-        inputs,
-        np.stack([seasonal(base) for base in bases], 1),
-        scale * busy,
-        naive,
-        *map(seasonal, smoothed[:3]),
-        spread,
+        inputs=np.hstack(inputs, dtype=np.float32),
+        bases=np.stack([seasonal(base) for base in bases], 1),
+        scale=units.scale * busy,
+        naive_error=units.naive_error,
+        level=seasonal(smoothed.level),
+        ets=seasonal(smoothed.ets),
+        theta=seasonal(smoothed.theta),
+        spread=np.maximum(smoothed.spread * busy, least_spread),
     )
+
+
+class Units(NamedTuple):
+    """What makes one series' windows comparable with another's. Each is `[rows, 1]`."""
+
+    age: np.ndarray
+    size: np.ndarray
+    level: np.ndarray
+    naive_error: np.ndarray
+    roughness: np.ndarray
+    scale: np.ndarray
+
+
+def _units(histories: np.ndarray, adjusted: np.ndarray, season: int, layout: Layout) -> Units:
+    cycle, lags = min(layout.block, layout.lags), adjusted[:, -layout.lags :]
+    age = (~np.isnan(histories)).sum(1, keepdims=True)
+    size, level = _mean(np.abs(histories[:, -max(season, cycle) :])), _mean(lags[:, -cycle:])
+    naive = np.where(age >= season + 6, _change(histories, season), _change(histories, 1))
+    naive += 1e-3 * _mean(np.abs(histories)) + 1e-30
+    roughness = _change(lags, 1)
+    scale = (naive + roughness + _mean(np.abs(lags - level))) / 2
+    return Units(age, size, level, naive, roughness, scale)
+
+
+def _description(
+    adjusted: np.ndarray, filters: smoothing.Filters, units: Units, layout: Layout
+) -> list[np.ndarray]:
+    """Lags, means and slopes around the level, and then what sort of series it is."""
+    (lags, block, span, _), level, scale = layout, units.level, units.scale
+    earlier = adjusted[:, -lags - BLOCKS * block : -lags].reshape(-1, BLOCKS, block)
+    slopes = [smoothing.slopes(adjusted[:, -periods:].copy()) for periods in (span, 3 * block)]
+    amounts = (
+        adjusted[:, -lags:] - level,
+        (known_mean(earlier, 2) - level) / 2,
+        filters.level[:, SHOWN_RATES] - level,
+        block * np.stack(slopes, 1),
+    )
+    errors = filters.error[:, SHOWN_RATES] + 1e-3 * scale
+    return [
+        _squashed(np.hstack(amounts) / scale),
+        np.log(scale / (units.size + scale)) / 2 + 1,
+        np.log(units.roughness / units.naive_error + 0.1),
+        np.log1p(units.size).clip(max=20) / 4,
+        np.log((units.age + 1) / span),
+        4 * np.log(errors / errors.mean(1, keepdims=True)),
+    ]
 
 
 def _kinds(sold: np.ndarray, recent: int) -> np.ndarray:
@@ -146,7 +166,7 @@ def _kinds(sold: np.ndarray, recent: int) -> np.ndarray:
         NO_SALES: ~(np.abs(sold) > 0).any(1),
         SHORT: known.sum(1) < SHORTEST,
         CONSTANT: low == high,
-        INTERMITTENT: mostly_zero & (low >= 0),
+        INTERMITTENT: mostly_zero,
     }
     return np.select(list(rules.values()), list(rules), REGULAR)
 
