@@ -32,11 +32,15 @@ def save(
     out: Path, name: str, results: Any, packages: Iterable[str] = (), device: str = "cpu"
 ) -> None:
     """Write `results` to a file that is named after the benchmark and the hardware."""
-    hardware = machine.describe(packages)
-    chip = hardware["cpu"] if device == "cpu" else hardware["gpus"][0]
-    path = out / f"{name}-{re.sub(r'[^a-z0-9]+', '-', chip.lower()).strip('-')}.json"
     out.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps({"machine": hardware, "results": results}, indent=1) + "\n")
+    content = {"machine": machine.describe(packages), "results": results}
+    path_for(out, name, device).write_text(json.dumps(content, indent=1) + "\n")
+
+
+def path_for(out: Path, name: str, device: str = "cpu") -> Path:
+    hardware = machine.describe(())
+    chip = hardware["cpu"] if device == "cpu" else hardware["gpus"][0]
+    return out / f"{name}-{re.sub(r'[^a-z0-9]+', '-', chip.lower()).strip('-')}.json"
 
 
 def _plain(cell: object) -> str:

@@ -1,4 +1,4 @@
-"""The classic recipe: a sigmoid network for each series, whose weights a genetic algorithm finds."""
+"""The classic recipe: a sigmoid network for each series, found by a genetic algorithm."""
 
 import numpy as np
 import torch

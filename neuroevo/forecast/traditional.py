@@ -32,7 +32,7 @@ def traditional_forecasts(catalogue: Catalogue, horizon: int) -> dict[str, np.nd
 
 
 def naive_error(catalogue: Catalogue) -> np.ndarray:
-    """MASE's scale: the mean error of the seasonal naive forecast or, failing that, the last value."""
+    """MASE's scale: the seasonal naive error or, within a first season, that of the last value."""
     values = catalogue.values
     seasonal, plain = (
         known_mean(np.abs(values[:, lag:] - values[:, :-lag]), 1) for lag in (catalogue.season, 1)
