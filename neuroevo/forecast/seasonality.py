@@ -89,7 +89,8 @@ def _of_look_alikes(own: np.ndarray, noise: np.ndarray) -> np.ndarray:
         for donor in range(count):
             least = min(least, cost[donor])
         for donor in range(count):
-            if (excess := (cost[donor] - least) / (2 * LIKENESS)) < NEGLIGIBLE:
+            excess = (cost[donor] - least) / (2 * LIKENESS)
+            if excess < NEGLIGIBLE:
                 weight = np.exp(-excess)
                 total += weight
                 for t in range(season):
