@@ -4,6 +4,7 @@ Validation rows choose the settings. They also choose within a run, so a candida
 one half of them and judged on the other. Test rows are used once, for the chosen settings.
 """
 
+import json
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -15,7 +16,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from benchmarks import reporting
@@ -28,7 +28,7 @@ PUBLISHED = {
     "glass1": (46.04, 32.70, (16, 8)),
     "building1": (0.78, 1.36, (16,)),
 }
-SEEDS, TUNING_SEEDS, GENERATIONS, SECONDS = range(30), range(100, 102), 100, 0.2
+SEEDS, TUNING_SEEDS, GENERATIONS = range(30), range(100, 102), 100
 
 Options = dict[str, Any]
 Predictor = Callable[[np.ndarray], np.ndarray]  # inputs to targets, or to the classes' shares
@@ -43,6 +43,7 @@ class Data(NamedTuple):
     train: Rows
     validation: Rows
     test: Rows
+    seconds: float = 0.2  # for a timed run
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -67,7 +68,7 @@ def load(path: Path) -> Data:
     table = pd.read_csv(path)
     inputs = table.filter(regex="^x").to_numpy()
     targets = table.label.to_numpy(str) if "label" in table else table.filter(regex="^y").to_numpy()
-    parts = (np.flatnonzero(table["split"] == name) for name in Data._fields)
+    parts = (np.flatnonzero(table["split"] == name) for name in ("train", "validation", "test"))
     return Data(*(Rows(inputs[part], targets[part]) for part in parts))
 
 
@@ -99,7 +100,7 @@ def evaluate(data: Data, fit: Fit, candidates: list[Options]) -> Options:
 def settings(kind: Any, options: Options, stop: Stop, seed: int) -> Settings:
     own = dict(options)
     network = Network(hidden=own.pop("hidden"), activation=own.pop("activation"))
-    common = {key: own.pop(key) for key in ("loss", "scaling")}
+    common = {key: own.pop(key) for key in ("loss", "scaling", "batch") if key in own}
     return Settings(
         network=network, algorithm=kind(**own), stop=stop, seed=seed, device="cpu", **common
     )
@@ -118,13 +119,12 @@ def fit_hybrid(data: Data, options: Options, seeds: Sequence[int]) -> list[Predi
 
 
 def fit_in_time(kind: Any, data: Data, options: Options, seeds: Sequence[int]) -> list[Predictor]:
-    runs = (
-        settings(kind, options, Stop(generations=None, seconds=SECONDS), seed) for seed in seeds
-    )
-    return [
-        predictor(train(*data.train, run, validation=data.validation).model, options)
-        for run in runs
-    ]
+    def fit(stop: Stop, seed: int) -> Predictor:
+        result = train(*data.train, settings(kind, options, stop, seed), validation=data.validation)
+        return predictor(result.model, options)
+
+    fit(Stop(generations=1), 0)  # compiles the kernels, or loads them
+    return [fit(Stop(generations=None, seconds=data.seconds), seed) for seed in seeds]
 
 
 def fit_sklearn(data: Data, options: Options, seeds: Sequence[int]) -> list[Predictor]:
@@ -151,9 +151,13 @@ def sklearn_mlp(data: Data, options: Options, seed: int) -> Predictor:
 
     def predict(rows: np.ndarray) -> np.ndarray:
         rows = (rows - shift) / scale
-        return mlp.predict_proba(rows) if classify else mlp.predict(rows) * unit + offset
+        return (
+            mlp.predict_proba(rows)
+            if classify
+            else mlp.predict(rows).reshape(len(rows), -1) * unit + offset
+        )
 
-    best, end, advance = np.inf, time.perf_counter() + SECONDS, mlp.fit
+    best, end, advance = np.inf, time.perf_counter() + data.seconds, mlp.fit
     while time.perf_counter() < end:
         advance(inputs, targets)
         advance = getattr(mlp, "partial_fit", mlp.fit)  # which keeps Adam's moments
@@ -197,23 +201,36 @@ METHODS: dict[str, tuple[Fit, list[Options]]] = {
 }
 
 
+def tuned(data: Data, name: str, out: Path) -> Options:
+    """The tuned hybrid's result. It is repeatable and slow, so one that was saved is reused."""
+    for path in out.glob(f"proben1-{name}-tuned-*.json"):
+        return json.loads(path.read_text())["results"]
+    result = evaluate(data, fit_hybrid, hybrid_grid(data, PUBLISHED[name][2]))
+    reporting.save(out, f"proben1-{name}-tuned", result)
+    return result
+
+
 def main() -> None:
     parser = reporting.arguments(__doc__)
     parser.add_argument("folder", type=Path, help="with cancer1.csv and the others")
     parser.add_argument("--tables", nargs="+", choices=PUBLISHED, default=list(PUBLISHED))
+    parser.add_argument("--methods", nargs="*", choices=METHODS, default=list(METHODS))
     args, rows = parser.parse_args(), []
-    warnings.simplefilter("ignore", ConvergenceWarning)
+    warnings.filterwarnings("ignore", module="sklearn")  # that a short fit has not converged
     for name in args.tables:
-        data, (*published, layers) = load(args.folder / f"{name}.csv"), PUBLISHED[name]
-        results = {"tuned hybrid": evaluate(data, fit_hybrid, hybrid_grid(data, layers))}
-        chosen = results["tuned hybrid"]["settings"]
-        shared = {key: chosen[key] for key in ("hidden", "activation", "loss", "scaling")}
-        for method, (fit, candidates) in METHODS.items():
-            results[method] = evaluate(data, fit, [shared | each for each in candidates])
-        reporting.save(args.out, f"proben1-{name}", results, ["scikit-learn"])
-        cells = (f"{each['mean']:.2f} ± {each['deviation']:.2f}" for each in results.values())
-        rows.append([name, f"{min(published):.2f}", *cells])
-    reporting.show(["test error", "published", "tuned hybrid", *METHODS], rows)
+        data, timed = load(args.folder / f"{name}.csv"), {}
+        best = tuned(data, name, args.out)
+        shared = {key: best["settings"][key] for key in ("hidden", "activation", "loss", "scaling")}
+        for method in args.methods:
+            fit, candidates = METHODS[method]
+            timed[method] = evaluate(data, fit, [shared | each for each in candidates])
+        if timed:
+            reporting.save(args.out, f"proben1-{name}-timed", timed, ["scikit-learn"])
+        cells = (
+            f"{each['mean']:.3f} ± {each['deviation']:.3f}" for each in (best, *timed.values())
+        )
+        rows.append([name, f"{min(PUBLISHED[name][:2]):.2f}", *cells])
+    reporting.show(["test error", "published", "tuned hybrid", *args.methods], rows)
 
 
 if __name__ == "__main__":
