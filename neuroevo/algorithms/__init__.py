@@ -12,10 +12,12 @@ from neuroevo.algorithms.hybrid import HybridAlgorithm
 from neuroevo.algorithms.islands import IslandAlgorithm
 from neuroevo.algorithms.pgpe import ParameterExploration
 from neuroevo.backends import Backend
+from neuroevo.operators.variation import pick
 from neuroevo.settings import GA, AlgorithmSettings
 from neuroevo.state import Runs, Task
 
 # A flat named tuple of tensors, among them `genomes` and their `losses`, the best first.
+# An algorithm that never reads its genomes again can leave them where they lie, and add `order`.
 State: TypeAlias = Any
 
 BY_NAME: dict[str, Any] = {
@@ -54,6 +56,20 @@ class Algorithm(Protocol):
 
     def evaluations(self) -> Tensor:
         """How many of the asked genomes, from the first on, each run uses."""
+
+
+def by_rank(state: State, stride: int) -> Tensor:
+    """The best genome, and then every `stride`th."""
+    if hasattr(state, "order"):
+        return pick(state.genomes, state.order[:, ::stride])
+    return state.genomes[:, ::stride]
+
+
+def in_order(state: State) -> State:
+    """`state`, with its genomes where their `losses` are."""
+    if not hasattr(state, "order"):
+        return state
+    return state._replace(genomes=by_rank(state, 1), order=state.order.sort().values)
 
 
 def pack_algorithm(runs: Sequence[AlgorithmSettings], task: Task, dataset: Tensor) -> Algorithm:

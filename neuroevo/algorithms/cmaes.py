@@ -15,7 +15,7 @@ from torch import Tensor
 
 from neuroevo.algorithms.common import columns, each_run, first_generation, mirrored, pack_box
 from neuroevo.backends import Backend
-from neuroevo.operators.replacement import ranked
+from neuroevo.operators.replacement import ascending
 from neuroevo.operators.variation import pick
 from neuroevo.settings import CMAES
 from neuroevo.state import Box, Runs, Task
@@ -26,6 +26,7 @@ class Ellipsoid(NamedTuple):
 
     genomes: Tensor
     losses: Tensor
+    order: Tensor
     mean: Tensor
     step: Tensor
     factor: Tensor  # upper triangular: a sample is mean + step · noise @ factor
@@ -78,11 +79,11 @@ class CovarianceAdaptation(NamedTuple):
         return first_generation(self.box, seed, self.weights.shape[1], genes, known), None
 
     def init(self, genomes: Tensor, losses: Tensor, notes: None) -> Ellipsoid:
-        genomes, losses = ranked(genomes, losses)
-        mean, step = genomes[:, :1].clone(), self.first_step.clone()
+        losses, order = ascending(losses)
+        mean, step = pick(genomes, order[:, :1]), self.first_step.clone()
         ones = torch.ones_like(mean)
         factor = ones if self.separable else ones[:, 0].diag_embed()
-        return Ellipsoid(genomes, losses, mean, step, factor, 0 * ones, 0 * ones, 0 * step)
+        return Ellipsoid(genomes, losses, order, mean, step, factor, 0 * ones, 0 * ones, 0 * step)
 
     def ask(
         self, state: Ellipsoid, runs: Runs, generation: Tensor, backend: Backend
@@ -94,7 +95,7 @@ class CovarianceAdaptation(NamedTuple):
 
     def tell(self, state: Ellipsoid, genomes: Tensor, losses: Tensor, notes: Tensor) -> Ellipsoid:
         (mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, weight_sum), n = self.pace, notes.shape[2]
-        losses, order = losses.sort(dim=1, stable=True)
+        losses, order = ascending(losses)
         weights = torch.empty_like(losses).scatter_(1, order, self.weights)[:, None]
         whitened = each_run(torch.bmm, weights.clamp_min(0), notes)
         shift = self._times(whitened, state.factor)  # (41)
@@ -120,8 +121,9 @@ class CovarianceAdaptation(NamedTuple):
         size = factor.abs().amax((1, 2), keepdim=True)
         step = state.step * growth * size
         mean = state.mean + state.step * shift  # (42)
-        genomes = pick(genomes, order)
-        return Ellipsoid(genomes, losses, mean, step, factor / size, step_path, path / size, fill)
+        return Ellipsoid(
+            genomes, losses, order, mean, step, factor / size, step_path, path / size, fill
+        )
 
     def evaluations(self) -> Tensor:
         return torch.full_like(self.box.low, self.weights.shape[1], dtype=torch.int64)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from neuroevo.algorithms.common import columns, first_generation, mirrored, pack_box
 from neuroevo.backends import Backend
-from neuroevo.operators.replacement import ranked
+from neuroevo.operators.replacement import ascending, ranked
 from neuroevo.operators.variation import pick
 from neuroevo.settings import DE
 from neuroevo.state import Box, Population, Runs, Task
@@ -72,7 +72,7 @@ class DifferentialEvolution(NamedTuple):
     def tell(self, state: Population, genomes: Tensor, losses: Tensor, notes: None) -> Population:
         """A trial that is no worse takes its parent's place."""
         better = losses <= state.losses
-        losses, order = torch.minimum(losses, state.losses).sort(dim=1, stable=True)
+        losses, order = ascending(torch.minimum(losses, state.losses))
         index = order + self.population * better.gather(1, order)
         return Population(pick(torch.cat([state.genomes, genomes], 1), index), losses)
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from neuroevo.algorithms.common import columns, first_generation
 from neuroevo.algorithms.ga import GeneticAlgorithm
 from neuroevo.backends import Backend
-from neuroevo.operators.replacement import survivors
+from neuroevo.operators.replacement import ascending, survivors
 from neuroevo.operators.sampling import TRAITS, Draws
 from neuroevo.operators.selection import individual_keys
 from neuroevo.operators.variation import pick
@@ -64,7 +64,7 @@ class IslandAlgorithm(NamedTuple):
         return first_generation(self.ga.box, seed, population, genes, known), None
 
     def init(self, genomes: Tensor, losses: Tensor, notes: None) -> Inhabitants:
-        losses, order = losses.sort(dim=1, stable=True)
+        losses, order = ascending(losses)
         step = self.ga.rates.step[:, None].expand_as(losses).contiguous()
         return Inhabitants(pick(genomes, order), losses, step, order % self.islands)
 
@@ -97,9 +97,7 @@ class IslandAlgorithm(NamedTuple):
             best, worst = kept[:, :, : self.migrants], kept[:, :, -self.migrants :]
             worst.copy_(torch.where(notes.migrates[:, None, None], best.roll(1, 1), worst))
         kept = kept.flatten(1)
-        losses, order = (
-            torch.cat([state.losses, losses], 1).gather(1, kept).sort(dim=1, stable=True)
-        )
+        losses, order = ascending(torch.cat([state.losses, losses], 1).gather(1, kept))
         kept = kept.gather(1, order)
         return Inhabitants(
             pick(torch.cat([state.genomes, genomes], 1), kept),

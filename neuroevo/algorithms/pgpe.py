@@ -11,7 +11,7 @@ from torch import Tensor
 
 from neuroevo.algorithms.common import columns, each_run, first_generation, mirrored, pack_box
 from neuroevo.backends import Backend
-from neuroevo.operators.replacement import ranked
+from neuroevo.operators.replacement import ascending
 from neuroevo.operators.variation import pick
 from neuroevo.settings import PGPE
 from neuroevo.state import Box, Runs, Task
@@ -25,6 +25,7 @@ class Cloud(NamedTuple):
 
     genomes: Tensor
     losses: Tensor
+    order: Tensor
     mean: Tensor
     step: Tensor
     velocity: Tensor
@@ -63,27 +64,27 @@ class ParameterExploration(NamedTuple):
         return first_generation(self.box, seed, self.population, genes, known), None
 
     def init(self, genomes: Tensor, losses: Tensor, notes: None) -> Cloud:
-        genomes, losses = ranked(genomes, losses)
-        mean = genomes[:, :1].clone()
+        losses, order = ascending(losses)
+        mean = pick(genomes, order[:, :1])
         still = torch.zeros_like(mean)
-        return Cloud(genomes, losses, mean, still + self.first_step, still)
+        return Cloud(genomes, losses, order, mean, still + self.first_step, still)
 
     def ask(
         self, state: Cloud, runs: Runs, generation: Tensor, backend: Backend
     ) -> tuple[Tensor, Tensor]:
         pairs, genes = self.population // 2, state.mean.shape[2]
         noise = backend.noise(runs.seed, generation, pairs, genes, "normal").to(state.mean.dtype)
-        both_ways = torch.stack([state.step, -state.step], 1)
-        samples = (noise[:, None] * both_ways).flatten(1, 2).add_(state.mean)
+        both_ways = torch.stack([state.step, -state.step], 2)
+        samples = (noise[:, :, None] * both_ways).flatten(1, 2).add_(state.mean)
         return mirrored(samples, self.box) if self.bounded else samples, noise
 
     def tell(self, state: Cloud, genomes: Tensor, losses: Tensor, notes: Tensor) -> Cloud:
-        ascending, order = losses.sort(dim=1, stable=True)
+        losses, order = ascending(losses)
         merits = torch.linspace(
             0.5, -0.5, self.population, dtype=losses.dtype, device=losses.device
         )
         merits = torch.empty_like(losses).scatter_(1, order, merits.expand_as(losses))
-        ahead, behind = merits[:, None].chunk(2, 2)
+        ahead, behind = merits[:, None, ::2], merits[:, None, 1::2]
         toward = each_run(torch.bmm, ahead - behind, notes)
         # The merits sum to 0, so the squares need no baseline.
         wider = each_run(torch.bmm, ahead + behind, notes * notes) * self.population**-0.5
@@ -92,7 +93,7 @@ class ParameterExploration(NamedTuple):
         velocity = velocity * (TOP_SPEED / _size(velocity).clamp_min(TOP_SPEED))
         mean = state.mean + self.learning_rate * state.step * velocity
         change = (self.step_learning_rate * wider).clamp(-LARGEST_CHANGE, LARGEST_CHANGE)
-        return Cloud(pick(genomes, order), ascending, mean, state.step * change.exp(), velocity)
+        return Cloud(genomes, losses, order, mean, state.step * change.exp(), velocity)
 
     def evaluations(self) -> Tensor:
         return torch.full_like(self.box.low, self.population, dtype=torch.int64)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuroevo.algorithms import Algorithm, State, pack_algorithm
+from neuroevo.algorithms import Algorithm, State, in_order, pack_algorithm
 from neuroevo.algorithms.ga import GeneticAlgorithm
 from neuroevo.backends import Backend, RunsGenerations, choose_backend
 from neuroevo.engine.history import History
@@ -95,35 +95,18 @@ class Evolution:
             pass
         return self.snapshots()
 
-    @torch.no_grad()
     def advance(self, generations: int) -> int:
         """Take the runs that have not stopped up to `generations` on. Returns the most taken."""
-        running = self._running()
-        if not len(running):
-            return 0
-        started = time.perf_counter()
-        pack, index = self.pack, torch.from_numpy(running).to(self.device)
-        if some_stopped := len(running) < len(self._seconds):
-            pack = map_tensors(lambda tensor: tensor[index], pack)
-        before = pack.progress.generation.clone()
-        generations = min(generations, int((pack.runs.limits.generations - before).max()))
-
-        pack, rows = self._block(pack, generations)
-
-        taken = (pack.progress.generation - before).tolist()
-        for run, count, own in zip(running, taken, rows.cpu().numpy(), strict=True):
-            self._history.extend(run, own[:count])
-        if some_stopped:
-            pack = map_tensors(lambda old, new: old.index_copy_(0, index, new), self.pack, pack)
-        self.pack = pack
-        self._seconds[running] += (time.perf_counter() - started) / len(running)
-        return int(max(taken))
+        # Inference mode makes small ops cheaper, but only this backend does without autograd.
+        fused_cpu = (self.backend.name, self.device.type) == ("fused", "cpu")
+        with torch.inference_mode() if fused_cpu else torch.no_grad():
+            return self._advance(generations)
 
     def snapshots(self) -> list[Snapshot]:
         """A copy of each run as it stands."""
         state, progress = (
             {name: tensor.to("cpu", copy=True).numpy() for name, tensor in part._asdict().items()}
-            for part in (self.pack.state, self.pack.progress)
+            for part in (in_order(self.pack.state), self.pack.progress)
         )
         return [
             Snapshot(
@@ -144,6 +127,28 @@ class Evolution:
             self._block(map_tensors(Tensor.clone, self.pack), 1)
         else:
             self._block(self.pack, 0)
+
+    def _advance(self, generations: int) -> int:
+        running = self._running()
+        if not len(running):
+            return 0
+        started = time.perf_counter()
+        pack, index = self.pack, torch.from_numpy(running).to(self.device)
+        if some_stopped := len(running) < len(self._seconds):
+            pack = map_tensors(lambda tensor: tensor[index], pack)
+        before = pack.progress.generation.clone()
+        generations = min(generations, int((pack.runs.limits.generations - before).max()))
+
+        pack, rows = self._block(pack, generations)
+
+        taken = (pack.progress.generation - before).tolist()
+        for run, count, own in zip(running, taken, rows.cpu().numpy(), strict=True):
+            self._history.extend(run, own[:count])
+        if some_stopped:
+            pack = map_tensors(lambda old, new: old.index_copy_(0, index, new), self.pack, pack)
+        self.pack = pack
+        self._seconds[running] += (time.perf_counter() - started) / len(running)
+        return int(max(taken))
 
     def _block(self, pack: Pack, generations: int) -> tuple[Pack, Tensor]:
         algorithm, runs, state, progress = pack

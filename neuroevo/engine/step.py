@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from neuroevo.algorithms import Algorithm, State
+from neuroevo.algorithms import Algorithm, State, by_rank
 from neuroevo.backends import Backend
 from neuroevo.engine.stopping import stop_reasons
 from neuroevo.formulas.ranking import RUNNING
@@ -78,8 +78,7 @@ def step(
 
 def diversity(genomes: Tensor) -> Tensor:
     """The standard deviation of a gene across the population, as a root mean square over genes."""
-    sample = genomes[:, :: -(-genomes.shape[1] // DIVERSITY_SAMPLE)]
-    sample = sample.to(torch.float64, copy=True)  # so that the order of the sums does not show
+    sample = genomes.to(torch.float64, copy=True)  # so that the order of the sums does not show
     return sample.sub_(sample.mean(1, keepdim=True)).square_().mean((1, 2)).sqrt().to(genomes.dtype)
 
 
@@ -103,7 +102,8 @@ def _observe(
     evaluations: Tensor,
     batch: Batch | None,
 ) -> tuple[Progress, Tensor]:
-    leader, loss = population.genomes[:, :1], population.losses[:, 0]
+    sample = by_rank(population, -(-population.losses.shape[1] // DIVERSITY_SAMPLE))
+    leader, loss = sample[:, :1], population.losses[:, 0]
     if batch:
         loss = backend.score(leader, runs.dataset)[:, 0]
     score = loss
@@ -117,7 +117,7 @@ def _observe(
         evaluations=before.evaluations + evaluations,
         overflows=before.overflows + (new_losses.isinf() & counted).sum(1),
         loss=loss.clone(),
-        diversity=diversity(population.genomes),
+        diversity=diversity(sample),
         champion=torch.where(better[:, None], leader[:, 0], before.champion),
         champion_loss=torch.where(better, loss, before.champion_loss),
         champion_score=torch.where(better, score, before.champion_score),

@@ -1,14 +1,30 @@
 """Who survives."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from neuroevo.operators.variation import pick
 from neuroevo.state import Headcounts, Population
 
+FEWEST_FOR_NUMPY = 512  # losses, below which torch sorts as fast
+
+
+def ascending(losses: Tensor) -> tuple[Tensor, Tensor]:
+    """Each run's losses in order, and their places before. Ties keep theirs, and NaN is last."""
+    if not losses.is_cpu or losses.dtype != torch.float32 or losses.numel() < FEWEST_FOR_NUMPY:
+        return losses.sort(dim=1, stable=True)
+    # NumPy sorts integers in vector registers. A float's bits, then its place, make one.
+    values = losses.numpy()
+    sizes = np.abs(values).view(np.int32)
+    keys = np.where(values < 0, -sizes, sizes).astype(np.int64) << 32 | np.arange(values.shape[1])
+    keys.sort()
+    order = torch.from_numpy(keys & 0xFFFFFFFF)
+    return losses.gather(1, order), order
+
 
 def ranked(genomes: Tensor, losses: Tensor) -> Population:
-    losses, order = losses.sort(dim=1, stable=True)
+    losses, order = ascending(losses)
     return Population(pick(genomes, order), losses)
 
 
@@ -26,9 +42,9 @@ def survivors(parents: Tensor, children: Tensor, counts: Headcounts) -> tuple[Te
     express every scheme: (μ, λ) keeps no parent, elitism a few, (μ + λ) all. A parent wins a tie.
     """
     size = parents.shape[1]
-    losses, birth = _first(children, counts.children).sort(dim=1, stable=True)
+    losses, birth = ascending(_first(children, counts.children))
     rivals = [_first(parents, counts.kept_parents), _first(losses, counts.kept_children)]
-    losses, order = torch.cat(rivals, 1).sort(dim=1, stable=True)
+    losses, order = ascending(torch.cat(rivals, 1))
     order = order[:, :size]
     index = torch.where(order < size, order, size + birth.gather(1, (order - size).clamp_min(0)))
     return index, losses[:, :size].contiguous()

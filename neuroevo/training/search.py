@@ -10,7 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from neuroevo.algorithms import State
+from neuroevo.algorithms import State, by_rank
 from neuroevo.backends import choose_device
 from neuroevo.backends.bmm import Bmm
 from neuroevo.custom import BareGenes
@@ -134,7 +134,7 @@ class Search:
         else:
             self._state = algorithm.tell(self._state, genomes, scores, notes)
         if (loss := float(self._state.losses[0, 0])) < self.loss:
-            self.best, self.loss = self._state.genomes[0, 0].clone(), loss
+            self.best, self.loss = by_rank(self._state, genomes.shape[1])[0, 0].clone(), loss
         self.generation += 1
         generation = self._runs.dataset + self.generation
         self._asked = algorithm.ask(self._state, self._runs, generation, self._backend)

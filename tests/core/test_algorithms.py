@@ -80,6 +80,9 @@ def test_it_learns_and_reports_its_champions_loss_on_all_rows(task, place, run):
     assert end.progress["champion_loss"] == pytest.approx(reference_loss(task, champion), rel=1e-4)
     assert end.progress["champion_loss"] < task.train.targets.var()
     assert end.state["genomes"].shape == (24, task.topology.genes)
+    if "batch" not in run:
+        expected = [reference_loss(task, torch.tensor(genome)) for genome in end.state["genomes"]]
+        np.testing.assert_allclose(end.state["losses"], expected, rtol=1e-4)
 
 
 def test_ten_generations_equal_five_and_five_from_a_file(task, place, run, tmp_path):

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from neuroevo import Hybrid, Network, Settings, Stop, train
+from neuroevo.backends.cpu import team
 from tests.reference import CRITERIA, evolution, random_task, reference_network, same_bits
 
 ALONE = {"name": "hybrid", "population": 1, "elites": 1, "rows_per_step": None}
@@ -116,7 +117,9 @@ def test_a_learning_rate_that_is_far_too_low_evolves_upwards():
     assert np.median(end.state["learning_rate"]) > 1e-3
 
 
-def test_any_number_of_threads_gives_the_same_bits():
+@pytest.mark.parametrize("openmp", [team.OPENMP, (0, 0, 0)], ids=["torchs", "own"])
+def test_any_number_of_threads_gives_the_same_bits(monkeypatch, openmp):
+    monkeypatch.setattr(team, "OPENMP", openmp)
     task, before = random_task((48, 64, 18), 3000, validation=50), torch.get_num_threads()
     run = {"name": "hybrid", "population": 11, "stop": Stop(generations=3)}
     ends = []

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from neuroevo import GA
+from neuroevo.operators.replacement import ascending
 from neuroevo.state import Population
 from tests.reference import packed_ga
 
@@ -29,3 +30,9 @@ def test_survivors(options, children, survivors):
     losses = dict(enumerate([1, 3, 5])) | dict(enumerate(children, start=10))
     assert after.genomes.flatten().tolist() == survivors
     assert after.losses.flatten().tolist() == [losses[name] for name in survivors]
+
+
+def test_many_losses_sort_as_torch_sorts_them():
+    odd = torch.tensor([0.0, -0.0, torch.inf, torch.nan, -torch.nan, -2.5, -1e-40, 1e-40, 3, -3e38])
+    losses = odd[torch.randint(len(odd), (3, 700), generator=torch.Generator().manual_seed(0))]
+    assert ascending(losses)[1].tolist() == losses.argsort(dim=1, stable=True).tolist()

@@ -1,6 +1,7 @@
 """The fused backend on the CPU: vectorised, threaded Numba kernels, in float32."""
 
 from functools import cached_property, partial
+from math import gcd
 
 import numpy as np
 import torch
@@ -83,8 +84,8 @@ class FusedCpu:
         runs, individuals, genes = learners.genomes.shape
         rows = descent.steps * min(descent.rows, self.task.train.inputs.shape[2])
         threads = _threads(3 * runs * individuals * genes * rows // TEAM_WORK)
-        groups = max(-(-threads // runs), -(-individuals * genes // LEARNING_GENES))
-        group = -(-individuals // (groups + -groups % threads if runs == 1 else groups))
+        groups, even = -(-individuals * genes // LEARNING_GENES), threads // gcd(runs, threads)
+        group = -(-individuals // (groups + -groups % even))  # as many groups for each thread
         given = (learners, descent._replace(optimizer=None), key, dataset)  # type: ignore[arg-type]
         teach_all(
             threads,

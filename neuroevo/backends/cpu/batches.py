@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import float32, int32, int64
 
-from neuroevo.backends.cpu import crew, team
+from neuroevo.backends.cpu import team
 from neuroevo.backends.cpu.compiling import FLOATS, call, routine
 from neuroevo.backends.cpu.generations import generation_key
 from neuroevo.backends.cpu.lanes import Floats, Lanes, constant, each_vector
@@ -19,7 +19,8 @@ BATCH = 128  # individuals in a task of breeding or noise, an even number
 
 @team.shared
 def score_all(
-    board: np.ndarray,
+    seat: int,
+    tasks: range,
     scorer: Scorer,
     genomes: np.ndarray,
     dataset: np.ndarray,
@@ -29,11 +30,8 @@ def score_all(
     scratch: np.ndarray,
 ) -> None:
     """One thread's part of scoring `genomes`, `[runs, individuals, genes]`, `slots` at a time."""
-    groups, seat = -(-genomes.shape[1] // len(slots)), team.seat(board)
-    while True:
-        task = crew.claim(board)
-        if task < 0:
-            break
+    groups = -(-genomes.shape[1] // len(slots))
+    for task in tasks:
         run, first = task // groups, task % groups * len(slots)
         some = slots[: genomes.shape[1] - first]
         own, results = genomes[run][first:], losses[run][first:]
@@ -42,7 +40,8 @@ def score_all(
 
 @team.shared
 def breed_all(
-    board: np.ndarray,
+    seat: int,
+    tasks: range,
     breeder: int,
     genomes: np.ndarray,
     parents: np.ndarray,
@@ -51,10 +50,7 @@ def breed_all(
     children: np.ndarray,
 ) -> None:
     runs, count, genes = children.shape
-    while True:
-        task = crew.claim(board)
-        if task < 0:
-            break
+    for task in tasks:
         for index in range(task * BATCH, min((task + 1) * BATCH, runs * count), 2):
             run, child = divmod(index, count)
             pair = genomes[run, parents[run, child]], genomes[run, parents[run, child + 1]]
@@ -64,13 +60,10 @@ def breed_all(
 
 @team.shared
 def fill_noise(
-    board: np.ndarray, law: int, seed: np.ndarray, generation: np.ndarray, noise: np.ndarray
+    seat: int, tasks: range, law: int, seed: np.ndarray, generation: np.ndarray, noise: np.ndarray
 ) -> None:
     runs, count, genes = noise.shape
-    while True:
-        task = crew.claim(board)
-        if task < 0:
-            break
+    for task in tasks:
         for index in range(task * BATCH, min((task + 1) * BATCH, runs * count)):
             run, individual = divmod(index, count)
             key = draw(generation_key(seed[run], generation[run]), individual)

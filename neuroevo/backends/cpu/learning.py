@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numba import int32, int64
 
-from neuroevo.backends.cpu import crew, gradients, team
+from neuroevo.backends.cpu import gradients, team
 from neuroevo.backends.cpu.compiling import call, kernel, traced
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.backends.cpu.ranking import draw
@@ -58,7 +58,8 @@ def new_benches(topology: Topology, threads: int, group: int) -> Bench:
 
 @team.shared
 def teach_all(
-    board: np.ndarray,
+    seat: int,
+    tasks: range,
     course: Course,
     update: int,
     learners: Any,
@@ -68,15 +69,11 @@ def teach_all(
     benches: Bench,
 ) -> None:
     """One thread's part of taking `learners` through their steps, in place, a group at a time."""
-    seat = team.seat(board)
     bench = Bench(benches[0][seat], benches[1][seat], benches[2][seat], benches[3][seat])
     _, individuals, genes = learners.genomes.shape
     group = len(bench.gradients)
     groups = -(-individuals // group)
-    while True:
-        task = crew.claim(board)
-        if task < 0:
-            break
+    for task in tasks:
         run, first = task // groups, task % groups * group
         genomes, length = learners.genomes[run][first : first + group], descent.lengths[run]
         count = min(descent.rows, length)

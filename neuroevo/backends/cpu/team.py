@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from llvmlite import ir
 from numba import types
@@ -21,43 +20,66 @@ from neuroevo.backends.cpu.compiling import entry_point, intrinsic, kernel
 from neuroevo.formulas import rebind
 
 # Looked up through torch's library, so that it is the runtime that torch uses. 0 if it has none.
-_found = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
-PARALLEL = ctypes.cast(_found or 0, ctypes.c_void_p).value or 0
+OPENMP = tuple(
+    ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), name, 0), ctypes.c_void_p).value or 0
+    for name in ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads")
+)
 
 
 def shared(function: Callable[..., None]) -> Callable[..., None]:
-    """A kernel that claims tasks from a board, as a function of `threads`, `tasks` and the rest."""
-    member = kernel(function)
-    scope = {"__name__": function.__module__, "_member": member, "_team": _team_of(member)}
+    """A kernel of a thread's number and its range of tasks, as a function of how many of each.
+
+    Each thread takes one stretch, as in torch's ops, so its data is mostly in its own cache.
+    """
+    scope = {"__name__": function.__module__, "_answer": _answer, "_member": kernel(function)}
+    scope["_part"] = kernel(rebind(_part, scope))
+    scope["_team"] = _team_of(kernel(rebind(_join, scope)))
     launch = rebind(_launch, scope)
     launch.__name__ = function.__name__
     launch = entry_point(launch)
 
     def call(threads: int, tasks: int, *rest: Any) -> None:
-        arguments = (crew.new_board(tasks), *rest)
-        if PARALLEL or threads == 1:
-            launch(PARALLEL, threads, arguments)
+        if threads == 1:
+            launch(OPENMP, 0, 1, tasks, rest)
+        elif all(OPENMP):
+            launch(OPENMP, -1, threads, tasks, rest)
         else:
-            crew.together([partial(launch, 0, 1, arguments)] * threads)
+            crew.together(
+                [partial(launch, OPENMP, i, threads, tasks, rest) for i in range(threads)]
+            )
 
     return call
-
-
-@kernel
-def seat(board: np.ndarray) -> int:
-    """A number below `threads` that is this thread's alone, to find its own memory by."""
-    return crew.add(board, crew.FINISHED, 1)
 
 
 _member: Any = None  # `shared` binds these
 _team: Any = None
 
 
-def _launch(parallel: int, threads: int, arguments: Any) -> None:
-    if threads > 1:
-        _team(parallel, threads, arguments)
+def _launch(openmp: Any, seat: int, threads: int, tasks: int, arguments: Any) -> None:
+    """One seat's part or, for a seat of -1, everyone's."""
+    if seat < 0:
+        _team(openmp[0], threads, (openmp, tasks, arguments))
     else:
-        _member(*arguments)
+        _part(seat, threads, tasks, arguments)
+
+
+def _join(openmp: Any, tasks: int, arguments: Any) -> None:
+    _part(_answer(openmp[1]), _answer(openmp[2]), tasks, arguments)  # there may be fewer threads
+
+
+def _part(seat: int, threads: int, tasks: int, arguments: Any) -> None:
+    _member(seat, range(tasks * seat // threads, tasks * (seat + 1) // threads), *arguments)
+
+
+@intrinsic
+def _answer(typing_context: Any, address: types.Type) -> Any:
+    """What the C function `int f(void)` at `address` returns."""
+
+    def generate(context: Any, builder: ir.IRBuilder, _: Signature, values: Any) -> ir.Value:
+        function = builder.inttoptr(values[0], ir.FunctionType(cgutils.int32_t, []).as_pointer())
+        return builder.sext(builder.call(function, []), ir.IntType(64))
+
+    return types.int64(address), generate
 
 
 def _team_of(member: Any) -> Any:
