@@ -9,6 +9,7 @@ from neuroevo.settings import CMAES, DE, GA, PGPE, Hybrid, Network, Settings, St
 if TYPE_CHECKING:
     from neuroevo.estimators import EvoClassifier as EvoClassifier
     from neuroevo.estimators import EvoRegressor as EvoRegressor
+    from neuroevo.forecast.forecaster import Forecaster
     from neuroevo.training.api import Evolved, Result, train, train_many
     from neuroevo.training.model import Model
     from neuroevo.training.search import Minimum, Search, minimize, minimize_many
@@ -19,6 +20,7 @@ __all__ = [
     "GA",
     "PGPE",
     "Evolved",
+    "Forecaster",
     "Hybrid",
     "Minimum",
     "Model",
@@ -41,6 +43,7 @@ _LAZY = {
     "EvoClassifier": "estimators",
     "EvoRegressor": "estimators",
     "Evolved": "training.api",
+    "Forecaster": "forecast.forecaster",
     "Minimum": "training.search",
     "Model": "training.model",
     "Result": "training.api",

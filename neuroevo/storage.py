@@ -62,6 +62,12 @@ def load_arrays(
         return {name: file.get_tensor(name) for name in only or file.keys()}, facts
 
 
+def stored_kind(path: Path) -> str:
+    """What a model file says that it is."""
+    with reading(path, "model", "Copy it again."), safetensors.safe_open(path, "np") as file:
+        return str(json.loads(file.metadata()["neuroevo"])["format"])
+
+
 @contextmanager
 def reading(path: Path, kind: str, remedy: str) -> Iterator[None]:
     """Report whatever a damaged or foreign file makes its reader raise as the user's to fix."""

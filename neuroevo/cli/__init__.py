@@ -11,6 +11,7 @@ from neuroevo.interrupts import Interrupted
 
 COMMANDS = {
     "train": ("[FILE] [key=value ...] [-m]", "evolve a network, or with -m a sweep of them"),
+    "forecast": ("FILE [key=value ...] [-m]", "forecast every product in a file of sales"),
     "predict": ("RUN_DIR FILE [out=...]", "apply a trained model to a file"),
     "report": ("DIR", "write a sweep's report, or draw a run's plots"),
     "bench": ("[key=value ...]", "measure each device and backend on this machine"),

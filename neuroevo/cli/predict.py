@@ -1,30 +1,77 @@
-"""usage: neuroevo predict RUN_DIR FILE [out=FILE.csv]
+"""usage: neuroevo predict RUN_DIR FILE [out=...]
 
-Apply the model in RUN_DIR to FILE, which has the columns that the model was trained on. For a
-series, the last row is the period after the file ends. Without out=, the CSV goes to the screen.
+Apply the model in RUN_DIR to FILE, with no training. Without out=, the CSV goes to the screen.
 encoding=, separator=, decimal=, date_order= and sheet= say how to read FILE, if it is ambiguous.
+
+From `train`: FILE has the columns that the model was trained on, and out= names a CSV file. For a
+series, the last row is the period after the file ends.
+
+From `forecast`: FILE holds the sales up to today, the earlier ones included. out= names a CSV file
+for the forecast, or a folder for all the files and the report. horizon=, until=, ends= and
+columns.id=, .time=, .value=, .known= and .stockout= are as in `forecast`.
 """
 
 import sys
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from neuroevo.cli.options import parse
+from neuroevo.errors import require
+from neuroevo.forecast.sales import Columns
 from neuroevo.tables import ReadOptions
+
+_READING = [field.name for field in fields(ReadOptions)]
+_FORECASTING = ["horizon", "until", "ends", *(f"columns.{field.name}" for field in fields(Columns))]
 
 
 def run(arguments: list[str]) -> None:
-    keys = ["out", *(field.name for field in fields(ReadOptions))]
-    (run_dir, file), options = parse(arguments, __doc__, 2, keys)
-    out = options.pop("out", None)
-    reading = ReadOptions(**options)
+    (run_dir, file), options = parse(arguments, __doc__, 2, ["out", *_READING, *_FORECASTING])
+    out = Path(options.pop("out")).expanduser() if "out" in options else None
+    reading = ReadOptions(**{key: options[key] for key in _READING if key in options})
 
-    from neuroevo.jobs.predict import predict, save_predictions
+    from neuroevo.jobs.models import find_model
+    from neuroevo.storage import stored_kind
 
-    table, notes = predict(run_dir, file, reading)
+    model_file = find_model(run_dir)
+    if stored_kind(model_file) == "forecaster":
+        _forecast(model_file, file, {key: _value(key, v) for key, v in options.items()}, out)
+        return
+    for key in options:
+        require(key in _READING, f"{key} is for a model from neuroevo forecast. Leave it out.")
+
+    from neuroevo.jobs.predict import predict
+
+    _deliver(*predict(run_dir, file, reading), out)
+
+
+def _forecast(model_file: Path, file: Path, options: dict[str, Any], out: Path | None) -> None:
+    from neuroevo.forecast import commands
+    from neuroevo.forecast.output import formats, sheets
+    from neuroevo.reports.terminal import describe_forecast
+
+    outcome = commands.predict(model_file, file, options)
+    notes = outcome.catalogue.notes
+    if out is None or out.suffix.lower() == ".csv":
+        table = formats.to_csv(sheets.forecasts(outcome.catalogue, outcome.forecast))
+        _deliver(table.decode(), notes, out)
+    else:
+        result = commands.save_prediction(outcome, model_file, out)
+        print(*notes, describe_forecast(result, out), sep="\n")
+
+
+def _value(key: str, text: str) -> Any:
+    if key.startswith("columns.") and text[0] + text[-1] == "[]":
+        return [name.strip(" '\"") for name in text[1:-1].split(",") if name]
+    return int(text) if key in ("horizon", "sheet") and text.isdecimal() else text
+
+
+def _deliver(table: str, notes: list[str], out: Path | None) -> None:
+    from neuroevo.jobs.predict import save_predictions
+
     for note in notes:
         print(note, file=sys.stderr)
     if out is None:
         print(table, end="")
     else:
-        print(f"Wrote {save_predictions(table, Path(out).expanduser())}", file=sys.stderr)
+        print(f"Wrote {save_predictions(table, out)}", file=sys.stderr)

@@ -15,6 +15,11 @@ def run(arguments: list[str]) -> None:
 
         print(f"Wrote {write_report(folder)}")
         return
+    if (folder / "forecast.csv").exists() and (folder / RESULT).exists():
+        report = folder / "report.html"
+        require(report.exists(), f"{report} is gone. Repeat the forecast's command to write it.")
+        print(f"The report is {report}")
+        return
     require(
         (folder / RESULT).exists(),
         f"{folder} holds neither a sweep nor a finished run. Give the out= folder of one.",

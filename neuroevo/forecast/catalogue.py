@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 SEASONS = {"D": 7, "W": 52, "M": 12, "Q": 4, "Y": 1}
 
 
+class Doubt(str):
+    """A note on the data that the user should check, and that the report puts first."""
+
+
 @dataclass(frozen=True)
 class Habit:
     """Which day stands for a period: so many months and days after its first. -1 is the last."""

@@ -17,6 +17,7 @@ NO_VALUE = (
     r"(?i)^(|n/?[ad]|n\.[ad]\.|s/d|nan|nat|null|none|missing|[-–—.?]|--+"
     r"|#[¡¿]?(n/[ad]|div/0!|[a-zú]+[!?]))$"
 )
+_PLAIN = r"^(-?(0|[1-9]\d*)(\.(\d\d?|\d{4,}))?)?$"  # not 007, nor 1.234
 _PROBE = 50_000
 
 
@@ -35,6 +36,11 @@ class Column:
     @property
     def is_typed_number(self) -> bool:
         return pa.types.is_integer(self.cells.type) or pa.types.is_floating(self.cells.type)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the cells are numbers as programs write them, or blank, and none is in doubt."""
+        return bool(matches(self.text, _PLAIN).all()) and bool(pc.max(self.text).as_py())
 
     def take(self, rows: Rows) -> "Column":
         cells = self.cells.filter(rows) if rows.dtype == bool else self.cells.take(rows)

@@ -31,6 +31,7 @@ class Table:
     options: ReadOptions = field(default_factory=ReadOptions)
     notes: list[str] = field(default_factory=list)  # grows as columns are converted
     comma_separated: bool = False
+    _kinds: dict[str, Kind] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, options: ReadOptions | None = None) -> "Table":
@@ -86,13 +87,21 @@ class Table:
 
     def kind(self, name: str, rows: Rows | None = None) -> Kind:
         """What most filled cells hold. Codes such as 007 are text."""
-        column = self.column(name, rows)
-        if is_date_name(name) and is_coded(column) and len(_sample(column.text)):
+        if rows is not None:
+            return self._kind(self.column(name, rows))
+        if name not in self._kinds:
+            self._kinds[name] = self._kind(self.column(name))
+        return self._kinds[name]
+
+    def _kind(self, column: Column) -> Kind:
+        if is_date_name(column.name) and is_coded(column) and len(_sample(column.text)):
             return "date"
         if column.is_typed_number:
             return "number" if pc.any(pc.invert(pc.is_nan(column.cells))).as_py() else "empty"
         if pa.types.is_dictionary(column.cells.type):
             return "text"
+        if column.is_plain:
+            return "number"
         sample = _sample(column.text)
         if len(sample) == 0:
             return "empty"
@@ -113,6 +122,10 @@ class Table:
         if column.is_typed_number:
             values = column.cells.to_numpy(zero_copy_only=False).astype(np.float64)
             stray = np.zeros(len(values), bool)
+        elif self.column(name).is_plain and self.options.decimal != "comma":
+            filled = pc.if_else(pc.equal(column.text, ""), None, column.text)
+            values = np.array(filled.cast(pa.float64()))
+            stray = np.zeros(len(values), bool)
         else:
             decimal = self._decimal(self.column(name))
             values, stray = numbers.parse(numbers.typed_in(column), decimal)
@@ -129,10 +142,6 @@ class Table:
                 f"Correct or empty the cell{remedy}."
             )
         return values
-
-    def matrix(self, names: Sequence[str]) -> NDArray[np.float64]:
-        """`[names, rows]` of numbers."""
-        return np.array([self.numbers(name) for name in names])
 
     def dates(self, name: str, rows: Rows | None = None) -> Dates:
         """The column as dates, NaT where a cell is empty."""

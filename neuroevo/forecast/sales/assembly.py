@@ -29,7 +29,7 @@ def assemble(entries: Entries, options: SalesOptions, notes: list[str]) -> Catal
     own_ends = options.ends == "own"
     if options.ends == "auto" and not is_log and placing.are_unrelated(grid.values):
         own_ends = True
-        notes.append(
+        grid.doubt(
             "These look like unrelated series with their own dates. If they are one shop's "
             "products, which sold nothing after their last rows, pass ends=common."
         )
@@ -69,7 +69,7 @@ def _catalogue(ids: list[str], grid: Grid, own_ends: bool) -> Catalogue:
     require(kept.any(), f"No product has a whole {NAMES[grid.freq]} of known sales.")
     if not kept.all():
         lost = listed([ids[row] for row in np.flatnonzero(~kept)])
-        grid.notes.append(
+        grid.doubt(
             f"No forecast, for lack of one whole {NAMES[grid.freq]} of sales: {lost}."
         )
     values = grid.values[kept]

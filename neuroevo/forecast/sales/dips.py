@@ -26,7 +26,7 @@ def without_partial_end(grid: Grid) -> Grid:
     if stop < grid.width:
         names = listed([grid.spelled(column) for column in range(stop, grid.width)])
         last = grid.label(grid.width - 1)
-        grid.notes.append(
+        grid.doubt(
             f"Sales in {names} are far below normal, so the data is taken to be partial there and "
             f"is left out. until={last} keeps it."
         )
@@ -35,7 +35,7 @@ def without_partial_end(grid: Grid) -> Grid:
 
 def flag_dips(grid: Grid) -> None:
     if (dips := np.flatnonzero(_dips(grid, _FAULTY))).size:
-        grid.notes.append(
+        grid.doubt(
             f"Check {listed([grid.spelled(column) for column in dips])}: sales are near zero "
             f"across products. They are kept. If the data of a {NAMES[grid.freq]} is faulty, empty "
             "its cells."

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from neuroevo.errors import require
 from neuroevo.forecast import periods
-from neuroevo.forecast.catalogue import Habit
+from neuroevo.forecast.catalogue import Doubt, Habit
 from neuroevo.forecast.periods import NAMES, counted
 
 Matrix = NDArray[np.float64]
@@ -39,6 +39,9 @@ class Grid:
 
     def label(self, column: int) -> str:
         return str(periods.labels(self.start + column, self.freq, self.habit))
+
+    def doubt(self, note: str) -> None:
+        self.notes.append(Doubt(note))
 
     def between(self, first: int, stop: int) -> Self:
         return replace(
@@ -97,7 +100,7 @@ def aggregated(grid: Grid, freq: str, until: np.datetime64 | None, own_ends: boo
         f"The sales cover no whole {NAMES[freq]}. Choose a shorter freq, or add more of them.",
     )
     for column in np.flatnonzero(cut) * (count - 1):
-        grid.notes.append(f"The sales cover only part of {result.spelled(column)}: it is left out.")
+        grid.doubt(f"The sales cover only part of {result.spelled(column)}: it is left out.")
     coverage = by_period(grid.recorded & is_open) / np.maximum(by_period(is_open), 1)
     kept = slice(cut[0], count - cut[1])
     return _without_thin_periods(result.between(kept.start, kept.stop), coverage[kept], grid.freq)
@@ -109,7 +112,7 @@ def _without_thin_periods(grid: Grid, coverage: Matrix, part: str) -> Grid:
     thin = coverage < ENOUGH * usual if usual >= ENOUGH else coverage == 0
     grid.values[:, thin] = np.nan
     if thin.any():
-        grid.notes.append(
+        grid.doubt(
             f"Too many {NAMES[part]}s have no rows in {counted(thin.sum(), NAMES[grid.freq])}, "
             f"starting with {grid.spelled(thin.argmax())}: their sales are unknown."
         )

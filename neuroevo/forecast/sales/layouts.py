@@ -65,7 +65,10 @@ def _periods_down(table: Table, given: Columns) -> tuple[Entries, Columns]:
     keys = roles.find_keys(table, free, day) if given.id is None else given.id
     free, names = _without(free, keys), given.value
     if names is None:
-        names = roles.find_values(table, free, keys, day, given.id is not None)
+        varied = keys if roles.combined(table, keys).any() else ()
+        names = roles.find_values(table, free, varied, day, given.id is not None)
+        if len(names) > 1 and given.id is None:  # such as the shop's name on every row
+            free, keys = [*keys, *free], ()
     require(
         len(names) <= 1 or not (given.known or stockout),
         "columns.known and columns.stockout need one column of sales, beside one that names the "
@@ -149,7 +152,7 @@ def _values(table: Table, names: Sequence[str]) -> NDArray[np.float64]:
         len(table) * len(names) <= MAX_CELLS,
         f"{table.source} has more than {MAX_CELLS:,} cells of sales. Split it by product.",
     )
-    return table.matrix(names)
+    return np.array([table.numbers(name) for name in names])
 
 
 def _is_period(name: str) -> bool:

@@ -2,15 +2,17 @@
 
 import calendar
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import date
+from typing import Any, Self
 
 from neuroevo.errors import UserError, require, require_choice
 from neuroevo.problems.config import column_names
 
 FREQS = ("D", "W", "M", "Q", "Y")
 ENDS = ("auto", "common", "own")
+_LAYOUT = ("id", "time", "value")
 
 Names = Sequence[str] | None
 
@@ -48,6 +50,18 @@ class SalesOptions:
         require_choice("ends", self.ends, ENDS)
         if self.until is not None:
             object.__setattr__(self, "until", str(_last_day(str(self.until))))
+
+    @classmethod
+    def for_newer(
+        cls, stored: Mapping[str, Any], table: Container[str], given: Mapping[str, Any]
+    ) -> Self:
+        """A model's options with what is `given`. Columns that the table lacks are found anew."""
+        columns = dict(stored["columns"])
+        if not all(name in table for key in _LAYOUT for name in columns[key] or ()):
+            columns |= dict.fromkeys(_LAYOUT)
+        columns = {key: given.get(f"columns.{key}", names) for key, names in columns.items()}
+        ends = given.get("ends", stored["ends"])
+        return cls(Columns(**columns), stored["freq"], given.get("until"), ends)
 
 
 def _last_day(until: str) -> date:

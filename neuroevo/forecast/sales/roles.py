@@ -74,16 +74,28 @@ def find_values(
             f"The dates repeat, so {listed(unnamed, 'or')} may name the product. Say which with "
             "columns.id=NAME, or add up each date's rows with columns.id=[].",
         )
-    values = named or unnamed or _having(filled, Role.TOTAL)
+    totals = _having(filled, Role.TOTAL)
+    if keys:
+        values = named or unnamed + totals
+    elif named and len(unnamed) > 1 and "ds" not in table:  # a product may be called Y
+        values = named + unnamed
+    else:
+        values = named or unnamed or totals
     require(
         len(values) <= 1 or not (keys or named),
         f"The sales could be in {listed(values, 'or')}. Choose with columns.value=NAME, or "
         "forecast several with columns.value=[A,B].",
     )
+    if keys and len(values) == 1 and values == unnamed:
+        require(
+            combined(table, keys, times).max() + 1 > 0.9 * len(table),
+            f"The rows look like single sales. Pass columns.value={values[0]} if that is their "
+            "quantity, or columns.value=[] to count each as one unit.",
+        )
     if values:
         return tuple(values)
     empty = [name for name in free if role(name) in _QUANTITIES]
-    if empty or not (_repeats(table, keys, times) or (keys and len(free) == 0)):
+    if empty or not (_repeats(table, keys, times) or (keys and not free)):
         raise UserError(
             f"No column of {table.source} holds sales. Name one with columns.value=NAME, or count "
             f"each row as one unit with columns.value=[]. The columns are {listed(table.names)}."

@@ -1,0 +1,136 @@
+"""Forecasting from Python, on data frames."""
+
+from dataclasses import asdict, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from neuroevo.errors import UserError, require, require_choice
+from neuroevo.forecast.results import Forecast
+from neuroevo.tables.column import first_rows
+from neuroevo.forecast.fitting import backtest, fit
+from neuroevo.forecast.model import ForecastModel
+from neuroevo.forecast.output import sheets
+from neuroevo.forecast.sales import Columns, SalesOptions, read_sales
+from neuroevo.forecast.settings import ForecastSettings
+from neuroevo.tables.table import Table
+
+
+class Forecaster:
+    """Forecasts every series of a data frame with the columns `unique_id`, `ds` and `y`.
+
+    The keywords are the keys of `neuroevo forecast`, and any layout that it reads will do.
+
+    >>> months = pd.date_range("2022-01-01", periods=36, freq="MS")
+    >>> sales = pd.DataFrame({"unique_id": "gauze", "ds": months, "y": 40.0})
+    >>> Forecaster(horizon=2).fit(sales).predict()[["unique_id", "ds", "forecast"]]
+      unique_id         ds  forecast
+    0     gauze 2025-01-01      40.0
+    1     gauze 2025-02-01      40.0
+    """
+
+    def __init__(
+        self,
+        horizon: int | None = None,
+        *,
+        freq: str | None = None,
+        until: str | None = None,
+        ends: str = "auto",
+        columns: dict[str, Any] | None = None,
+        **settings: Any,
+    ) -> None:
+        self.settings = ForecastSettings(horizon=horizon, **settings)
+        self.notes: list[str] = []  # on how the last frame was understood, and on the model
+        self._options = SalesOptions(Columns(**columns or {}), freq, until, ends)
+        self._model: ForecastModel | None = None
+        self._fitted: _Sales | None = None
+
+    def fit(self, sales: pd.DataFrame) -> Self:
+        self._fitted = _Sales(sales, Table.from_frame(sales), self._options)
+        model = fit(self._fitted.catalogue, self.settings)
+        self._model = replace(model, reading={"sales": asdict(self._fitted.options)})
+        self.notes = self._fitted.catalogue.notes + model.notes
+        return self
+
+    def predict(self, sales: pd.DataFrame | None = None, horizon: int | None = None) -> pd.DataFrame:
+        """`unique_id, ds, forecast, lo-80, hi-80, lo-95, hi-95`, from the fitted or newer sales."""
+        read, ahead = self._forecast(sales, horizon)
+        return read.frame(sheets.forecasts(read.catalogue, ahead))
+
+    def products(
+        self, sales: pd.DataFrame | None = None, horizon: int | None = None
+    ) -> pd.DataFrame:
+        """Each product's `method`, total `forecast` and, given a service level, `stock`."""
+        read, ahead = self._forecast(sales, horizon)
+        return read.frame(sheets.products(read.catalogue, ahead))
+
+    def backtest(self, sales: pd.DataFrame | None = None, by: str = "method") -> pd.DataFrame:
+        """Errors on the last periods, each window forecast from the sales before it alone.
+
+        `by` is `method` for overall errors, `product` for each product's, or `period` for every
+        actual value beside each method's forecast.
+        """
+        views = {"method": sheets.scores, "product": sheets.product_scores, "period": sheets.trials}
+        require_choice("by", by, views)
+        if sales is None:
+            read = self._fitted_sales()
+        else:
+            read = _Sales(sales, Table.from_frame(sales), self._options)
+        trials = backtest(read.catalogue, self.settings)
+        require(trials.cuts, "There is no window to test on. Add sales, or lower the horizon.")
+        return read.frame(views[by](read.catalogue, trials))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """A model file for `load` and for `neuroevo predict`."""
+        self._fitted_model().save(Path(path))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        model = ForecastModel.load(Path(path))
+        forecaster = cls(**asdict(model.settings), freq=model.reading["sales"]["freq"])
+        forecaster._model = model
+        return forecaster
+
+    def _forecast(self, sales: pd.DataFrame | None, horizon: int | None) -> tuple["_Sales", Forecast]:
+        model = self._fitted_model()
+        if sales is None:
+            read = self._fitted_sales()
+        else:
+            table = Table.from_frame(sales)
+            read = _Sales(sales, table, SalesOptions.for_newer(model.reading["sales"], table, {}))
+        self.notes = read.catalogue.notes + model.notes
+        return read, model.predict(read.catalogue, ForecastSettings(horizon=horizon).horizon)
+
+    def _fitted_model(self) -> ForecastModel:
+        if self._model is None:
+            raise UserError("Call fit(sales) first.")
+        return self._model
+
+    def _fitted_sales(self) -> "_Sales":
+        if self._fitted is None:
+            raise UserError("Pass a data frame of sales.")
+        return self._fitted
+
+
+class _Sales:
+    """A frame's catalogue. Results get ids of the frame's own type, so that they join to it."""
+
+    def __init__(self, frame: pd.DataFrame, table: Table, options: SalesOptions) -> None:
+        self.catalogue, self.options = read_sales(table, options)
+        self._ids = pd.Series()
+        if len(keys := self.options.columns.id or ()) == 1:
+            texts, index = table.column(keys[0]).distinct()
+            own = frame.iloc[first_rows(index), table.names.index(keys[0])]
+            self._ids = own.set_axis(texts)
+
+    def frame(self, sheet: pd.DataFrame) -> pd.DataFrame:
+        if "unique_id" in sheet:
+            ids = sheet["unique_id"].astype(str)
+            sheet["unique_id"] = self._ids.loc[ids].array if ids.isin(self._ids.index).all() else ids
+        for name in sheet.select_dtypes("category"):
+            if name != "unique_id":
+                sheet[name] = np.asarray(sheet[name])
+        return sheet
