@@ -4,7 +4,8 @@ from functools import partial
 
 from omegaconf import DictConfig
 
-from neuroevo.cli.hydra_app import CONF, hydra_job, launch, resolved, split_arguments
+from neuroevo.cli.hydra_app import CONF, hydra_job, launch, resolved
+from neuroevo.cli.overrides import split_arguments
 from neuroevo.errors import require, suggest
 from neuroevo.forecast.job import ForecastJob
 from neuroevo.reports.terminal import describe_forecast

@@ -16,7 +16,11 @@ def parse(
     positional, options = [], {}
     for argument in arguments:
         key, is_pair, value = argument.partition("=")
-        if is_pair and key.replace(".", "").isidentifier() and (key in keys or not Path(argument).exists()):
+        if (
+            is_pair
+            and key.replace(".", "").isidentifier()
+            and (key in keys or not Path(argument).exists())
+        ):
             require(key in keys, f"There is no setting {key}. {suggest(key, keys)}")
             require(value, f"{key}= needs a value.")
             options[key] = value

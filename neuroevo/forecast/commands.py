@@ -2,11 +2,14 @@
 
 import hashlib
 import json
+import shlex
+import shutil
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from signal import SIGINT
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,11 +17,18 @@ from neuroevo.forecast.catalogue import Catalogue
 from neuroevo.forecast.job import ForecastJob
 from neuroevo.forecast.output import FILES, write_files
 from neuroevo.forecast.output.outcome import Outcome
+from neuroevo.forecast.results import Backtest
 from neuroevo.forecast.sales import SalesOptions, read_sales
+from neuroevo.interrupts import Interrupted
 from neuroevo.jobs.folder import MODEL, RESULT, claim, locked, read_result, require_own
 from neuroevo.storage import write_atomically
 from neuroevo.tables import ReadOptions, read_table
 from neuroevo.tracking.progress import progress_bar
+
+if TYPE_CHECKING:
+    from neuroevo.forecast.model import ForecastModel
+
+_FITS = "checkpoints"
 
 
 def forecast(job: ForecastJob, tell: Callable[[str], None]) -> dict[str, Any]:
@@ -27,17 +37,14 @@ def forecast(job: ForecastJob, tell: Callable[[str], None]) -> dict[str, Any]:
 
     def work() -> dict[str, Any]:
         tell("\n".join(catalogue.notes))
-        from neuroevo.forecast.fitting import study  # torch is slow to import
-
+        claim(job.out, identity, digest, job.config)
         started = time.perf_counter()
-        with progress_bar("fit", None) as bar:
-            model, backtest = study(catalogue, job.settings, lambda *_: bar.update())
+        model, backtest = _fit(catalogue, job)
         ahead = model.predict(catalogue)
         seconds = time.perf_counter() - started
-        model = replace(model, reading={"file": asdict(job.reading), "sales": asdict(sales)})
+        reading = {"file": asdict(job.reading), "sales": asdict(sales)}
+        replace(model, reading=reading).save(job.out / MODEL)
         outcome = Outcome(job.file.name, catalogue, ahead, backtest, job.settings, model.notes)
-        claim(job.out, identity, digest, job.config)
-        model.save(job.out / MODEL)
         return _finish(job.out, outcome, {"seconds": seconds})
 
     identity, digest = job.identity(catalogue.freq), _digest(catalogue)
@@ -70,12 +77,33 @@ def save_prediction(outcome: Outcome, model_file: Path, out: Path) -> dict[str, 
     return _once(out, identity, digest, work)
 
 
+def _fit(catalogue: Catalogue, job: ForecastJob) -> tuple["ForecastModel", Backtest]:
+    """Each of the backtest's fits is kept until the end, so an interruption loses one at most."""
+    from neuroevo.forecast.backtesting import fit_and_backtest  # torch is slow to import
+
+    (job.out / _FITS).mkdir(exist_ok=True)
+    with progress_bar("fit", None) as bar:
+
+        def progress(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        try:
+            return fit_and_backtest(
+                catalogue, job.settings, keep=job.out / _FITS, progress=progress
+            )
+        except KeyboardInterrupt:
+            again = shlex.quote(f"out={job.out}")
+            raise Interrupted(f"To go on, repeat the command with {again}", SIGINT) from None
+
+
 def _once(
     out: Path, identity: Mapping[str, Any], digest: str, work: Callable[[], dict[str, Any]]
 ) -> dict[str, Any]:
-    require_own(out, identity, digest, FILES)
+    files = (*FILES, _FITS)
+    require_own(out, identity, digest, files)
     with locked(out):
-        require_own(out, identity, digest, FILES)  # another command may have been first
+        require_own(out, identity, digest, files)  # another command may have been first
         result = read_result(out)
         return result if result and all((out / f).exists() for f in result["files"]) else work()
 
@@ -85,6 +113,7 @@ def _finish(out: Path, outcome: Outcome, facts: dict[str, Any]) -> dict[str, Any
     for abandoned in out.glob(".*.partial"):
         abandoned.unlink()
     result = outcome.summary() | facts | {"files": write_files(out, outcome)}
+    shutil.rmtree(out / _FITS, ignore_errors=True)
     write_atomically(out / RESULT, json.dumps(result, indent=2, ensure_ascii=False))
     return result
 

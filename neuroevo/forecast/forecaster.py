@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from neuroevo.errors import UserError, require, require_choice
-from neuroevo.forecast.results import Forecast
-from neuroevo.tables.column import first_rows
-from neuroevo.forecast.fitting import backtest, fit
+from neuroevo.forecast.backtesting import backtest
+from neuroevo.forecast.fitting import fit
 from neuroevo.forecast.model import ForecastModel
 from neuroevo.forecast.output import sheets
+from neuroevo.forecast.results import Forecast
 from neuroevo.forecast.sales import Columns, SalesOptions, read_sales
 from neuroevo.forecast.settings import ForecastSettings
+from neuroevo.tables.column import first_rows
 from neuroevo.tables.table import Table
 
 
@@ -55,7 +56,9 @@ class Forecaster:
         self.notes = self._fitted.catalogue.notes + model.notes
         return self
 
-    def predict(self, sales: pd.DataFrame | None = None, horizon: int | None = None) -> pd.DataFrame:
+    def predict(
+        self, sales: pd.DataFrame | None = None, horizon: int | None = None
+    ) -> pd.DataFrame:
         """`unique_id, ds, forecast, lo-80, hi-80, lo-95, hi-95`, from the fitted or newer sales."""
         read, ahead = self._forecast(sales, horizon)
         return read.frame(sheets.forecasts(read.catalogue, ahead))
@@ -94,7 +97,9 @@ class Forecaster:
         forecaster._model = model
         return forecaster
 
-    def _forecast(self, sales: pd.DataFrame | None, horizon: int | None) -> tuple["_Sales", Forecast]:
+    def _forecast(
+        self, sales: pd.DataFrame | None, horizon: int | None
+    ) -> tuple["_Sales", Forecast]:
         model = self._fitted_model()
         if sales is None:
             read = self._fitted_sales()
@@ -102,7 +107,7 @@ class Forecaster:
             table = Table.from_frame(sales)
             read = _Sales(sales, table, SalesOptions.for_newer(model.reading["sales"], table, {}))
         self.notes = read.catalogue.notes + model.notes
-        return read, model.predict(read.catalogue, ForecastSettings(horizon=horizon).horizon)
+        return read, model.predict(read.catalogue, horizon)
 
     def _fitted_model(self) -> ForecastModel:
         if self._model is None:
@@ -129,7 +134,9 @@ class _Sales:
     def frame(self, sheet: pd.DataFrame) -> pd.DataFrame:
         if "unique_id" in sheet:
             ids = sheet["unique_id"].astype(str)
-            sheet["unique_id"] = self._ids.loc[ids].array if ids.isin(self._ids.index).all() else ids
+            sheet["unique_id"] = (
+                self._ids.loc[ids].array if ids.isin(self._ids.index).all() else ids
+            )
         for name in sheet.select_dtypes("category"):
             if name != "unique_id":
                 sheet[name] = np.asarray(sheet[name])

@@ -36,7 +36,13 @@ def describe_run(result: Mapping[str, Any], out: Path, tensorboard: bool) -> str
 def describe_forecast(result: Mapping[str, Any], out: Path) -> str:
     lines = ["", textwrap.fill(result["summary"], 100)]
     if result["metrics"]:
-        titles = {"wape": "WAPE %", "mase": "MASE", "mape": "MAPE %", "mse": "MSE", "bias": "bias %"}
+        titles = {
+            "wape": "WAPE %",
+            "mase": "MASE",
+            "mape": "MAPE %",
+            "mse": "MSE",
+            "bias": "bias %",
+        }
         rows = [["", *titles.values()]]
         for method, metrics in ({"neuroevo": result["metrics"]} | result["baselines"]).items():
             rows.append([method.replace("_", " "), *(metrics["test"][name] for name in titles)])

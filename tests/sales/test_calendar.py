@@ -10,7 +10,9 @@ from neuroevo.forecast import periods
 
 def sales(start="2022-01-01", periods=36, freq="MS", ids="abc"):
     dates = pd.date_range(start, periods=periods, freq=freq)
-    table = pd.MultiIndex.from_product([list(ids), dates], names=["unique_id", "ds"]).to_frame(False)
+    table = pd.MultiIndex.from_product([list(ids), dates], names=["unique_id", "ds"]).to_frame(
+        False
+    )
     return table.assign(y=np.random.default_rng(0).integers(90, 110, len(table)).astype(float))
 
 

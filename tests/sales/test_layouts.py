@@ -9,8 +9,8 @@ SAME_SALES = {
     "ene-24;x;a;Gasa;1,5;1;1,5\nfeb-24;x;a;Gasa.;1,5;2;3\nene-24;x;b;Yodo;2;3;6\nfeb-24;x;b;Yodo;2;1;2",
     "portuguese": "Ano\tMês\tProduto\tQtde\n"
     "2024\tjaneiro\ta\t1\n2024\tfevereiro\ta\t2\n2024\tjaneiro\tb\t3\n2024\tfevereiro\tb\t1",
-    "unknown names": "when,family,what,n\n2024-01,x,a,1\n2024-02,x,a,2\n2024-01,x,b,3\n2024-02,x,b,1",
-    "row numbers": "id,date,thing,sales\n0,2024-01,a,1\n1,2024-02,a,2\n2,2024-01,b,3\n3,2024-02,b,1",
+    "unknown names": "when,kind,what,n\n2024-01,x,a,1\n2024-02,x,a,2\n2024-01,x,b,3\n2024-02,x,b,1",
+    "row numbers": "id,date,it,sales\n0,2024-01,a,1\n1,2024-02,a,2\n2,2024-01,b,3\n3,2024-02,b,1",
     "expiry dates": "sku,expires,date,qty\n"
     "a,2026-03-04,2024-01,1\na,2026-05-09,2024-02,2\nb,2027-01-01,2024-01,3\nb,2028-01-01,2024-02,1",
     "a column per product": "month,b,a,Total\n2024-01,3,1,4\n2024-02,1,2,3\nTotal,4,3,7",
@@ -94,10 +94,18 @@ def test_day_and_month_are_settled_by_other_rows_or_by_a_key(read):
     [
         ("a,b\nx,1\ny,2", {}, "columns.time"),
         ("ds,y\n1,5\n2,6", {}, "numbers, not dates"),
-        ("sent,paid,y\n2024-01,2024-03,1\n2024-01,2024-04,1\n2024-02,2024-04,1", {}, "columns.time"),
+        (
+            "sent,paid,y\n2024-01,2024-03,1\n2024-01,2024-04,1\n2024-02,2024-04,1",
+            {},
+            "columns.time",
+        ),
         ("ds,sku,price\n2024-01,a,1\n2024-02,a,1", {}, "columns.value"),
         ("ds,sku,y\n2024-01,a,\n2024-02,a,", {}, "holds sales"),
-        ("ds,x,y\n2024-01,1,1\n2024-01,2,1\n2024-02,1,1\n2024-02,2,1", {}, "x may name the product"),
+        (
+            "ds,x,y\n2024-01,1,1\n2024-01,2,1\n2024-02,1,1\n2024-02,2,1",
+            {},
+            "x may name the product",
+        ),
         ("ds,sku,y\n2024-01,a,1\n2024-02,,2\n2024-03,a,2", {}, "Line 3 has sales but no sku"),
         ("ds,sku,y\n2024-01,a,1\n,a,2\n2024-03,a,2", {}, "Line 3 has sales but no ds"),
         ("ds,y\n2024-01,1\n2024-02,two\n2024-03,3", {}, "'two' on line 3"),

@@ -71,7 +71,9 @@ def _add_sheet(book: Any, title: str, table: pd.DataFrame) -> None:
         write, width, cells = sheet.write_number, 10, column.to_numpy()
         style = book.add_format({"num_format": "#,##0.00"})
         if cells.dtype.kind == "M" and cells.min() >= _FIRST_DATE:
-            cells = (cells - _FIRST_DATE.to_datetime64()).astype("m8[D]").astype(int) + _FIRST_SERIAL
+            cells = (cells - _FIRST_DATE.to_datetime64()).astype("m8[D]").astype(
+                int
+            ) + _FIRST_SERIAL
             style = book.add_format({"num_format": "yyyy-mm-dd"})
         elif cells.dtype.kind != "f":
             cells = cells.astype("M8[D]").astype(str) if cells.dtype.kind == "M" else cells

@@ -13,7 +13,9 @@ from neuroevo.forecast.catalogue import Doubt
 from neuroevo.forecast.output.outcome import Outcome
 from neuroevo.forecast.output.sheets import rounded
 from neuroevo.forecast.periods import NAMES, counted
-from neuroevo.forecast.results import OURS
+from neuroevo.forecast.results import OURS, known_mean
+from neuroevo.forecast.sales.grid import ENOUGH
+from neuroevo.forecast.sales.roles import listed
 from neuroevo.reports.pages import render
 
 _SHOWN = {"D": 112, "W": 156, "M": 72, "Q": 40, "Y": 30}  # periods of history in a chart
@@ -50,7 +52,7 @@ class _Contest:
         self._outcome, rivals = outcome, outcome.rivals
         self.scores = outcome.tested.scores()
         self.coverage = outcome.tested.coverage()
-        self.cuts = outcome.tested.cuts
+        self._cuts = outcome.tested.cuts
         self.best = {
             key: min(abs(getattr(errors, key)) for errors in self.scores.values())
             for key in ("wape", "mase", "mape", "mse", "bias")
@@ -64,6 +66,15 @@ class _Contest:
         by_product = outcome.tested.scores(per_product=True)
         self.wape = by_product[OURS].wape
         self.rival_wape = np.choose(self.rival, [by_product[name].wape for name in rivals])
+
+    def origins(self) -> str:
+        outcome = self._outcome
+        if np.ptp(outcome.catalogue.ends):
+            unit = NAMES[outcome.catalogue.freq]
+            return (
+                f"The tests held back each series' last {listed([*map(str, self._cuts)])} {unit}s."
+            )
+        return f"The tests saw the sales up to {listed([outcome.spelled(-c) for c in self._cuts])}."
 
     def losses(self) -> list[tuple[str, str, float, float]]:
         """The products in which a traditional method won by the most units."""
@@ -88,9 +99,10 @@ def _page_data(outcome: Outcome, order: NDArray[np.intp], contest: _Contest | No
     total[-4 * horizon :] = np.nan
     first = catalogue.ends.min() - shown + 1
     days = np.arange(first, catalogue.ends.max() + horizon + 1)
-    before = catalogue.values[:, -horizon:].sum(1) if catalogue.periods >= horizon else np.nan
+    recent = catalogue.values[:, -horizon:]
+    is_known = np.isfinite(recent).sum(1) >= ENOUGH * horizon
     columns = {
-        "before": before + np.zeros(len(curves)),
+        "before": np.where(is_known, horizon * known_mean(recent, 1), np.nan),
         "forecast": forecast.point.sum(1),
         "stock": forecast.stock,
         "wape": contest and contest.wape,
@@ -103,7 +115,7 @@ def _page_data(outcome: Outcome, order: NDArray[np.intp], contest: _Contest | No
     return {
         "ids": [catalogue.ids[row] for row in order],
         "columns": {
-            name: _listed(values[order])
+            name: _for_json(values[order])
             for name, values in (columns | {"method": method}).items()
             if values is not None
         },
@@ -113,7 +125,7 @@ def _page_data(outcome: Outcome, order: NDArray[np.intp], contest: _Contest | No
         "shown": shown,
         "tested": past.shape[1],
         "horizon": horizon,
-        "total": None if np.ptp(catalogue.ends) or len(curves) == 1 else _listed(total),
+        "total": None if np.ptp(catalogue.ends) or len(curves) == 1 else _for_json(total),
         **_packed(curves[order]),
     }
 
@@ -125,7 +137,9 @@ def _past_forecasts(outcome: Outcome, shown: int) -> NDArray[np.float64]:
         return np.empty((len(outcome.catalogue.ids), 0))
     reach = max(tested.cuts)
     past = np.full((len(outcome.catalogue.ids), reach + outcome.horizon), np.nan)
-    for cut, values, actuals in zip(tested.cuts, tested.forecasts[OURS], tested.actuals, strict=True):
+    for cut, values, actuals in zip(
+        tested.cuts, tested.forecasts[OURS], tested.actuals, strict=True
+    ):
         past[:, reach - cut :][:, : values.shape[1]] = np.where(np.isnan(actuals), np.nan, values)
     return past[:, :reach][:, -shown:]
 
@@ -149,7 +163,7 @@ def _packed(curves: NDArray[np.float64]) -> dict[str, Any]:
     return {"exponents": exponents.astype(int).tolist(), "curves": packed}
 
 
-def _listed(values: NDArray[Any]) -> list[float | None]:
+def _for_json(values: NDArray[Any]) -> list[float | None]:
     if values.dtype.kind != "f":
         return values.astype(int).tolist()
     return [None if np.isnan(value) else value for value in rounded(values, 4).tolist()]

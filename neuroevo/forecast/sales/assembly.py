@@ -69,9 +69,7 @@ def _catalogue(ids: list[str], grid: Grid, own_ends: bool) -> Catalogue:
     require(kept.any(), f"No product has a whole {NAMES[grid.freq]} of known sales.")
     if not kept.all():
         lost = listed([ids[row] for row in np.flatnonzero(~kept)])
-        grid.doubt(
-            f"No forecast, for lack of one whole {NAMES[grid.freq]} of sales: {lost}."
-        )
+        grid.doubt(f"No forecast, for lack of one whole {NAMES[grid.freq]} of sales: {lost}.")
     values = grid.values[kept]
     first, last = spans(values)
     if not own_ends:

@@ -14,6 +14,7 @@ from neuroevo.forecast.periods import NAMES, counted
 Matrix = NDArray[np.float64]
 
 ENOUGH = 0.75  # of a period must be known for its sum to stand
+_LONGEST_HOLIDAY = 2  # days
 _FRIDAY = 4
 
 
@@ -26,7 +27,7 @@ class Grid:
     start: int
     values: Matrix
     known: dict[str, Matrix]
-    recorded: NDArray[np.bool_]  # [periods]: whether any product has a value, or the shop is shut
+    recorded: NDArray[np.bool_]  # [periods]: whether the table has anything for it
     closed: tuple[int, ...] = ()
     notes: list[str] = field(default_factory=list)
 
@@ -62,6 +63,7 @@ def spans(values: Matrix) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 def aggregated(grid: Grid, freq: str, until: np.datetime64 | None, own_ends: bool) -> Grid:
     """Whole periods of `freq`. With `until`, the sales count as complete up to that day."""
     grid.notes.append(f"{NAMES[grid.freq].title()}s are added up into {NAMES[freq]}s.")
+    holidays = _holidays(grid) if grid.freq == "D" and not own_ends else np.False_
     if grid.freq == "W":
         grid = _by_day(grid)
     parts = np.arange(grid.start, grid.start + grid.width)
@@ -76,18 +78,14 @@ def aggregated(grid: Grid, freq: str, until: np.datetime64 | None, own_ends: boo
     first, last = spans(grid.values)
     has, columns = ~np.isnan(grid.values), np.arange(grid.width)
     is_open = ~np.isin(parts % 7, grid.closed)
-    due = (columns >= first[:, None]) & grid.recorded & is_open
+    due = (columns >= first[:, None]) & is_open & ~holidays
     with np.errstate(invalid="ignore", divide="ignore"):
         share = np.nan_to_num(by_period(has & due) / by_period(due))
         sums = by_period(np.where(has, grid.values, 0))
         values = np.where(share >= ENOUGH, sums / share, np.nan)
-    if scaled := np.count_nonzero((share >= ENOUGH) & (share < 1)):
-        grid.notes.append(
-            f"In {counted(scaled, 'sum')}, up to a quarter is unknown and is filled in pro rata."
-        )
     if own_ends:
         inside = (bounds[:-1] >= parts[first, None]) & (bounds[1:] <= parts[last, None] + 1)
-        values[~inside] = np.nan
+        values[~inside], share[~inside] = np.nan, 0
 
     habit = periods.coarser_habit(grid.habit, freq)
     known = {name: _means(matrix, grid, freq) for name, matrix in grid.known.items()}
@@ -101,27 +99,27 @@ def aggregated(grid: Grid, freq: str, until: np.datetime64 | None, own_ends: boo
     )
     for column in np.flatnonzero(cut) * (count - 1):
         grid.doubt(f"The sales cover only part of {result.spelled(column)}: it is left out.")
-    coverage = by_period(grid.recorded & is_open) / np.maximum(by_period(is_open), 1)
     kept = slice(cut[0], count - cut[1])
-    return _without_thin_periods(result.between(kept.start, kept.stop), coverage[kept], grid.freq)
-
-
-def _without_thin_periods(grid: Grid, coverage: Matrix, part: str) -> Grid:
-    """A few days with no rows are holidays, which the future will have too. Many are a gap."""
-    usual = np.median(coverage)
-    thin = coverage < ENOUGH * usual if usual >= ENOUGH else coverage == 0
-    grid.values[:, thin] = np.nan
-    if thin.any():
-        grid.doubt(
-            f"Too many {NAMES[part]}s have no rows in {counted(thin.sum(), NAMES[grid.freq])}, "
-            f"starting with {grid.spelled(thin.argmax())}: their sales are unknown."
-        )
-    if (coverage[~thin] < 1).any():
+    if scaled := np.count_nonzero((share[:, kept] >= ENOUGH) & (share[:, kept] < 1)):
         grid.notes.append(
-            f"A {NAMES[grid.freq]} in which a few {NAMES[part]}s have no rows keeps the sum of "
-            "the rest."
+            f"In {counted(scaled, 'sum')}, up to a quarter is unknown and is filled in pro rata."
         )
-    return grid
+    if lost := np.count_nonzero((share[:, kept] > 0) & (share[:, kept] < ENOUGH)):
+        grid.doubt(f"More than a quarter is unknown in {counted(lost, 'sum')}, left empty.")
+    return result.between(kept.start, kept.stop)
+
+
+def _holidays(grid: Grid) -> NDArray[np.bool_]:
+    """A day or two with no rows, which the future will have too; or any, if sales are rare."""
+    is_open = ~np.isin((grid.start + np.arange(grid.width)) % 7, grid.closed)
+    missing = is_open & ~grid.recorded
+    if missing.sum() < is_open.sum() / 2:
+        gap = np.cumsum(is_open & grid.recorded)
+        missing &= np.bincount(gap, missing)[gap] <= _LONGEST_HOLIDAY
+    if missing.any():
+        days = counted(missing.sum(), "day")
+        grid.notes.append(f"In the sums, {days} with no rows count as days without trade.")
+    return missing
 
 
 def _means(matrix: Matrix, grid: Grid, freq: str) -> Matrix:

@@ -184,7 +184,7 @@ def with_zeros(grid: Grid, has_row: NDArray[np.bool_], is_log: bool) -> Grid:
             f"No product has a value in {counted((~recorded).sum(), unit)}, starting with "
             f"{grid.spelled(recorded.argmin())}: those are unknown, not zero."
         )
-    return replace(grid, recorded=recorded, closed=closed)
+    return replace(grid, recorded=has_row.any(0), closed=closed)
 
 
 def _closed_weekdays(grid: Grid) -> tuple[int, ...]:

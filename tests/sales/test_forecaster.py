@@ -1,0 +1,117 @@
+import doctest
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from neuroevo import Forecaster, UserError
+from neuroevo.forecast import forecaster
+
+BOUNDS = ["forecast", "lo-80", "hi-80", "lo-95", "hi-95"]
+
+
+def frame(series, freq="MS", end="2024-12-31"):
+    """A long table from each id's values, all of which end together."""
+    dates = pd.date_range(end=end, periods=max(map(len, series.values())), freq=freq)
+    parts = (
+        pd.DataFrame({"unique_id": name, "ds": dates[-len(y) :], "y": np.array(y, float)})
+        for name, y in series.items()
+    )
+    return pd.concat(parts, ignore_index=True)
+
+
+def seasonal(count, periods=48):
+    rng, wave = np.random.default_rng(0), 1 + 0.5 * np.sin(np.arange(periods) * np.pi / 6)
+    return {f"s{n}": rng.poisson(rng.uniform(5, 200) * wave) for n in range(count)}
+
+
+def test_the_docstrings_example():
+    assert doctest.testmod(forecaster) == (0, 3)
+
+
+def test_awkward_series_among_2000():
+    odd = {
+        "three": [4, 6, 5],
+        "late": [50] * 7 + [52, 48],
+        "zeros": [0] * 48,
+        "constant": [7] * 48,
+        "rare": [0, 0, 0, 0, 0, 3, 0, 0] * 6,
+        "fading": np.linspace(470, 0, 48),
+    }
+    fitted = Forecaster(6).fit(frame(seasonal(2000) | odd))
+    ahead, methods = (
+        fitted.predict().set_index("unique_id"),
+        fitted.products().set_index("unique_id"),
+    )
+    assert len(ahead) == 6 * 2006
+    assert (np.isfinite(ahead[BOUNDS]) & (ahead[BOUNDS] >= 0)).all(axis=None)
+    assert ahead.forecast["three"].between(3, 8).all()
+    assert ahead.forecast["late"].between(30, 75).all()
+    assert (ahead.forecast["zeros"] == 0).all()
+    assert (ahead.forecast["constant"] == 7).all()
+    assert ahead.forecast["rare"].between(0.1, 1).all()
+    assert methods.method["three"] != methods.method["s0"]
+
+
+def test_neither_the_rows_order_nor_the_months_label_changes_a_forecast():
+    expected = Forecaster(3).fit(frame(seasonal(5))).predict()
+    shuffled = frame(seasonal(5), "ME").sample(frac=1, random_state=0)
+    found = Forecaster(3).fit(shuffled).predict()
+    assert found[BOUNDS].equals(expected[BOUNDS])
+    assert found.ds.dt.is_month_end.all()
+    assert expected.ds.dt.is_month_start.all()
+
+
+def test_a_backtest_never_sees_past_its_cutoff():
+    sales = frame(seasonal(5))
+    changed = sales.assign(y=sales.y.where(sales.ds < "2024-07", 3 * sales.y[::-1].to_numpy()))
+    first, second = (Forecaster(6, windows=1).backtest(each, "period") for each in (sales, changed))
+    assert (first.cutoff == "2024-06-01").all()
+    assert first.y.tolist() == sales.y[sales.ds >= "2024-07"].tolist() != second.y.tolist()
+    assert first.drop(columns="y").equals(second.drop(columns="y"))
+
+
+def test_errors_with_zero_actuals():
+    sales = frame({"a": [5, 6, 4, 5, 7, 5, 4, 0, 8]})
+    last = Forecaster(2, windows=1).backtest(sales).loc["last value"]
+    assert (last.mape, last.zeros_left_out, last.wape, last.mse) == (50, 1, 100, 16)
+    assert np.isfinite(last.mase)
+
+
+def test_a_closed_weekday_is_zero_and_missing_days_are_not():
+    sales = frame({"a": np.random.default_rng(0).poisson(100, 140)}, "D")
+    sales = sales[(sales.ds.dt.day_of_week < 6) & ~sales.ds.between("2024-12-16", "2024-12-27")]
+    ahead = Forecaster(14).fit(sales).predict()
+    sundays = ahead.ds.dt.day_of_week == 6
+    assert (ahead[sundays][BOUNDS] == 0).all(axis=None)
+    assert ahead.forecast[~sundays].between(85, 115).all()
+
+
+def test_stock_outs_do_not_lower_the_forecast():
+    sales = frame({"a": [*np.random.default_rng(0).poisson(100, 30), 3, 0, 0]})
+    ahead = Forecaster(2).fit(sales.assign(stockout=sales.y < 10)).predict()
+    assert ahead.ds.min() == pd.Timestamp("2025-01-01")
+    assert ahead.forecast.between(80, 120).all()
+
+
+def test_a_promotion_known_in_advance():
+    rng = np.random.default_rng(0)
+    sales = frame(dict.fromkeys("abcd", np.zeros(104)), "W")
+    sales["promo"] = (rng.random(len(sales)) < 0.2) | (sales.ds == sales.ds.max())
+    sales.loc[sales.ds == "2024-12-22", "promo"] = False
+    sales["y"] = rng.poisson(100 + 100 * sales.promo) * np.where(sales.ds < "2024-12-22", 1, np.nan)
+    ahead = Forecaster(2, columns={"known": "promo"}).fit(sales).predict()
+    assert ahead.forecast.to_numpy() == pytest.approx([100, 200] * 4, rel=0.2)
+
+
+def test_ids_keep_their_type_and_a_saved_model_forecasts_alike(tmp_path):
+    sales = frame({10: [1, 2, 3, 4], 9: [5, 5, 5, 5]})
+    fitted = Forecaster(2).fit(sales)
+    assert fitted.predict().unique_id.dtype == sales.unique_id.dtype
+    fitted.save(tmp_path / "model")
+    loaded = Forecaster.load(tmp_path / "model")
+    assert loaded.predict(sales).equals(fitted.predict())
+    with pytest.raises(UserError, match="Pass a data frame"):
+        loaded.predict()
+    with pytest.raises(UserError, match="fit"):
+        Forecaster().predict(sales)
