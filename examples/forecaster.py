@@ -6,10 +6,12 @@ import pandas as pd
 
 from neuroevo import Forecaster
 
-sales = pd.read_csv(Path(__file__).with_name("generated_sales.csv"))
+sales = pd.read_csv(Path(__file__).parent / "sales" / "generated.csv")
 sales.columns = ["ds", "unique_id", "y"]
 
-forecaster = Forecaster(horizon=6, service_level=0.95, windows=1).fit(sales)
+forecaster = Forecaster(horizon=6, service_level=0.95).fit(sales)
 print(forecaster.predict().head(6))
 print(forecaster.products())
-print(forecaster.backtest())
+errors = forecaster.backtest()
+print(errors)
+print("Misses as a share of sales:", errors.wape["neuroevo"] / 100)

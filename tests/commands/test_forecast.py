@@ -11,9 +11,10 @@ from python_calamine import CalamineWorkbook
 
 from neuroevo.forecast.output import formats
 from neuroevo.jobs.folder import locked
+from neuroevo.tables import ReadOptions, read_table
 from tests.commands.running import contents, in_background, result, rows, wait_for
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "generated_sales.csv"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "sales" / "generated.csv"
 QUICK = ("horizon=3", "windows=1")
 IDS = ["007", "7", "NA", "1e3", "=1+1", "<b>x</b>", "</script>", "<r>x</r>", 'año, "2"']
 
@@ -58,7 +59,8 @@ def test_ids_stay_text_everywhere(neuroevo, short):
     for name in ("forecast", "history", "products", "backtest"):
         found = {row["unique_id"] for row in rows(f"run/{name}.csv")}
         assert found == {"'=1+1" if name == "=1+1" else name for name in IDS}
-    _, *sheet = CalamineWorkbook.from_path("run/forecast.xlsx").get_sheet_by_index(0).to_python()
+    book = CalamineWorkbook.from_path("run/forecast.xlsx")
+    _, *sheet = book.get_sheet_by_name("forecast", load_merged_cells=False).to_python()
     assert {row[0] for row in sheet} == set(IDS)
     assert [(str(row[1]), row[2]) for row in sheet] == [
         (row["ds"], float(row["forecast"])) for row in rows("run/forecast.csv")
@@ -72,8 +74,8 @@ def test_ids_stay_text_everywhere(neuroevo, short):
 def test_a_table_too_long_for_one_sheet_takes_several(monkeypatch):
     monkeypatch.setattr(formats, "_SHEET_ROWS", 2)
     Path("a.xlsx").write_bytes(formats.to_xlsx({"t": pd.DataFrame({"y": [1.0, 2.0, 3.0]})}))
-    sheets = pd.read_excel("a.xlsx", None, engine="calamine")
-    assert {name: list(sheet.y) for name, sheet in sheets.items()} == {"t": [1, 2], "t 2": [3]}
+    sheets = [read_table("a.xlsx", ReadOptions(sheet=name)) for name in ("t", "t 2")]
+    assert [sheet.numbers("y").tolist() for sheet in sheets] == [[1, 2], [3]]
 
 
 def test_a_used_folder_is_never_redone_or_taken(neuroevo, short, sales):

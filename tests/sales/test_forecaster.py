@@ -35,7 +35,7 @@ def test_awkward_series_among_2000():
         "late": [50] * 7 + [52, 48],
         "zeros": [0] * 48,
         "constant": [7] * 48,
-        "rare": [0, 0, 0, 0, 0, 3, 0, 0] * 6,
+        "rare": 3 * np.isin(np.arange(48), [2, 9, 13, 27, 31, 44]),
         "fading": np.linspace(470, 0, 48),
     }
     fitted = Forecaster(6).fit(frame(seasonal(2000) | odd))
@@ -72,7 +72,7 @@ def test_a_backtest_never_sees_past_its_cutoff():
 
 
 def test_errors_with_zero_actuals():
-    sales = frame({"a": [5, 6, 4, 5, 7, 5, 4, 0, 8]})
+    sales = frame({"a": [5, 6, 7] * 6 + [4, 0, 8]})
     last = Forecaster(2, windows=1).backtest(sales).loc["last value"]
     assert (last.mape, last.zeros_left_out, last.wape, last.mse) == (50, 1, 100, 16)
     assert np.isfinite(last.mase)

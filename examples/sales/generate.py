@@ -1,4 +1,6 @@
-"""Writes generated_sales.csv in the current folder. The sales are made up, by the rules below."""
+"""Writes generated.csv beside this file. The sales are made up, by the rules below."""
+
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -22,4 +24,4 @@ for name, (level, growth, swing, peak, launch) in PRODUCTS.items():
     season = np.exp(swing * np.cos(2 * np.pi * (months.month - peak) / 12))
     units = random.poisson(trend * season * random.lognormal(0, 0.07, len(months)))
     tables.append(pd.DataFrame({"month": months, "product": name, "units": units})[launch:])
-pd.concat(tables).to_csv("generated_sales.csv", index=False)
+pd.concat(tables).to_csv(Path(__file__).with_name("generated.csv"), index=False)
