@@ -22,6 +22,6 @@ tables = []
 for name, (level, growth, swing, peak, launch) in PRODUCTS.items():
     trend = level * (1 + growth) ** (np.arange(len(months)) / 12)
     season = np.exp(swing * np.cos(2 * np.pi * (months.month - peak) / 12))
-    units = random.poisson(trend * season * random.lognormal(0, 0.07, len(months)))
+    units = random.poisson(trend * season * random.lognormal(0, 0.04, len(months)))
     tables.append(pd.DataFrame({"month": months, "product": name, "units": units})[launch:])
 pd.concat(tables).to_csv(Path(__file__).with_name("generated.csv"), index=False)

@@ -28,11 +28,12 @@ class ForecastJob:
             "Name a file of sales, as in: neuroevo forecast sales.xlsx horizon=12",
         )
         file = Path(str(config["file"])).expanduser()
-        columns = section(Columns, "columns", config)
+        sales = keys_of(SalesOptions, config)
+        sales["columns"] = section(Columns, "columns", config)
         return cls(
             file,
             ReadOptions(**keys_of(ReadOptions, config)),
-            SalesOptions(**keys_of(SalesOptions, config) | {"columns": columns}),
+            SalesOptions(**sales),
             ForecastSettings(**keys_of(ForecastSettings, config)),
             out,
             {**config, "file": str(file.absolute()), "out": str(out)},

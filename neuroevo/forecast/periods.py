@@ -47,7 +47,7 @@ def labels(periods: Any, freq: str, habit: Habit) -> Days:
 
 def spelled(period: int, freq: str, habit: Habit) -> str:
     """A period as a sentence names it."""
-    day = labels(period, freq, habit).item()
+    day: Any = labels(period, freq, habit).item()
     return {
         "D": f"{day}",
         "W": f"the week of {day}",
@@ -61,12 +61,15 @@ def counted(count: int | np.integer, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def length(days: Days) -> int:
+    """From the first to the last, in days."""
+    return int(np.ptp(days.astype(np.int64)))
+
+
 def find_freq(days: Days) -> str:
     """The period of two or more sorted, distinct dates."""
     months = np.unique(days.astype("M8[M]"))
-    on_edges = (_at_month_end(days) | _at_month_end(days - 1)).all() and np.ptp(
-        days
-    ).item().days > 1
+    on_edges = (_at_month_end(days) | _at_month_end(days - 1)).all() and length(days) > 1
     calendar = calendars.find_calendar((months if on_edges else days).astype("M8[us]"))
     if calendar.unit == "month" and (on_edges or len(months) > 0.9 * len(days)):
         step = np.gcd.reduce(np.diff(months).astype(np.int64))

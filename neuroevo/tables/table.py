@@ -65,8 +65,8 @@ class Table:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def __contains__(self, name: str) -> bool:
-        return _name_key(name) in self._by_key
+    def __contains__(self, name: object) -> bool:
+        return _name_key(str(name)) in self._by_key
 
     def column(self, name: str, rows: Rows | None = None) -> Column:
         """The column of that name; case and spacing count only if they tell two apart."""

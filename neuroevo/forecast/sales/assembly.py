@@ -25,7 +25,7 @@ def assemble(entries: Entries, options: SalesOptions, notes: list[str]) -> Catal
     freq = options.freq or native
     grid, has_row = placing.place(entries, series, days, native, until, notes)
     # Only a table that is already added up can hide a partial period or hold unrelated series.
-    is_log = np.count_nonzero(~np.isnan(entries.values)) > 1.05 * np.count_nonzero(has_row)
+    is_log = bool(np.isfinite(entries.values).sum() > 1.05 * has_row.sum())
     own_ends = options.ends == "own"
     if options.ends == "auto" and not is_log and placing.are_unrelated(grid.values):
         own_ends = True
@@ -52,7 +52,7 @@ def _native_freq(days: Days, wanted: str | None) -> str:
         return str(wanted)
     native = periods.find_freq(days)
     require(
-        wanted or native != "D" or len(days) > _SPARSE * np.ptp(days).item().days,
+        wanted or native != "D" or len(days) > _SPARSE * periods.length(days),
         f"Only {len(days):,} days from {days[0]} to {days[-1]} have sales. Choose the period to "
         "add them up by, as in freq=M.",
     )
@@ -80,7 +80,7 @@ def _catalogue(ids: list[str], grid: Grid, own_ends: bool) -> Catalogue:
         for name, matrix in grid.known.items()
     }
     return Catalogue(
-        tuple(name for name, stays in zip(ids, kept, strict=True) if stays),
+        tuple(ids[row] for row in np.flatnonzero(kept)),
         grid.freq,
         _windows(values, last - width + 1, width),
         (grid.start + last).astype(np.int64),

@@ -91,7 +91,7 @@ def aggregated(grid: Grid, freq: str, until: np.datetime64 | None, own_ends: boo
     known = {name: _means(matrix, grid, freq) for name, matrix in grid.known.items()}
     result = Grid(freq, habit, start, values, known, np.ones(count, bool), (), grid.notes)
     end = parts[-1] if until is None else periods.ordinals(np.asarray(until), grid.freq)
-    lead, tail = np.arange(bounds[0], parts[0]), np.arange(end + 1, bounds[-1])
+    lead, tail = np.arange(bounds[0], parts[0]), np.arange(int(end) + 1, bounds[-1])
     cut = [int((~np.isin(missing % 7, grid.closed)).any()) for missing in (lead, tail)]
     require(
         count > sum(cut),

@@ -75,7 +75,7 @@ def _periods_down(table: Table, given: Columns) -> tuple[Entries, Columns]:
         "product. With a column per product, empty the cells of a stock-out.",
     )
     values = _values(table, names) if names else np.ones((1, len(table)))
-    needed = ~np.isnan(values).all(0)
+    needed = np.asarray(np.isfinite(values).any(0))
     cells.require_filled(table, time, np.isnat(days)[day] & needed)
     ids, series = cells.read_ids(table, keys, needed)
     if len(names) > 1:
@@ -112,7 +112,7 @@ def _periods_across(
         "period, empty the cells of a stock-out.",
     )
     values = _values(table, names)
-    needed = ~np.isnan(values).all(0)
+    needed = np.asarray(np.isfinite(values).any(0))
     if years:
         days, day, year, cite_day = _months_of_years(table, names, years)
         cells.require_filled(table, years, np.isnat(days)[day[0]] & needed)

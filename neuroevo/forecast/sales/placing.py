@@ -87,7 +87,7 @@ def place(
     """The grid, in which a cell with no value is NaN, and which of its cells have a row."""
     habit = periods.find_habit(days, freq)
     require(
-        np.ptp(days).item().days <= 365.25 * MAX_YEARS[freq],
+        periods.length(days) <= 365.25 * MAX_YEARS[freq],
         f"The dates run from {days[0]} to {days[-1]}, over the limit of {MAX_YEARS[freq]} years. "
         "Look for a mistyped year.",
     )
@@ -109,7 +109,7 @@ def place(
         f"{MAX_CELLS:,} values. Split the file by product, or leave out its oldest sales.",
     )
 
-    def totals(weights: Matrix | None, chosen: NDArray[np.bool_], size: int) -> tuple[Matrix, ...]:
+    def totals(weights: Matrix | None, chosen: NDArray[np.bool_], size: int) -> tuple[NDArray, ...]:
         """The sum and the number of the chosen entries in each cell."""
         chosen = chosen & placed & (column < size)
         cell = series[chosen] * size + column[chosen]
@@ -124,7 +124,7 @@ def place(
 
     values, counts = totals(entries.values, valued, width)
     has_row = counts > 0 if valued.all() else totals(None, placed, width)[1] > 0
-    recorded = counts.any(0)
+    recorded = np.asarray(counts.any(0))
     if repeated := np.count_nonzero(counts > 1):
         notes.append(
             f"Rows of one product and {NAMES[freq]} are added up, in {counted(repeated, 'case')}."
@@ -184,7 +184,7 @@ def with_zeros(grid: Grid, has_row: NDArray[np.bool_], is_log: bool) -> Grid:
             f"No product has a value in {counted((~recorded).sum(), unit)}, starting with "
             f"{grid.spelled(recorded.argmin())}: those are unknown, not zero."
         )
-    return replace(grid, recorded=has_row.any(0), closed=closed)
+    return replace(grid, recorded=np.asarray(has_row.any(0)), closed=closed)
 
 
 def _closed_weekdays(grid: Grid) -> tuple[int, ...]:
