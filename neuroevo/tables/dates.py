@@ -126,11 +126,18 @@ def _days(column: Column, days: pa.Array, order: str | None) -> tuple[Dates, str
         )
     differ = readings[0] != readings[-1]
     if len(fits) > 1 and differ.any():
+        fits = np.array([each for each in fits if _are_months(readings[each])] or fits)
+    if len(fits) > 1 and differ.any():
         raise UserError(
             f"{column.cite(differ.argmax())}, could have the day or the month first, and no "
             "other row settles it. Pass date_order=dmy or date_order=mdy."
         )
     return readings[fits[0]], orders[fits[0]] if order or differ.any() else None
+
+
+def _are_months(dates: Dates) -> bool:
+    """The firsts of over a year's months, which read the other way are a few days of January."""
+    return bool((dates == dates.astype("M8[M]")).all()) and len(np.unique(dates)) > 12
 
 
 def _require_years(column: Column, tokens: list[list[str]]) -> None:

@@ -48,6 +48,19 @@ def test_ids_stay_as_typed(read):
     )
 
 
+def test_spellings_are_one_product_unless_they_share_a_date(read):
+    text = "item,ds,y\nTea,2024-01,1\nTEA,2024-02,2\nTea.,2024-03,3\nTea,2024-04,4"
+    assert read(text).table.to_dict("list") == {"Tea": [1, 2, 3, 4]}
+    assert read(f"{text}\nTEA,2024-01,5").catalogue.ids == ("TEA", "Tea", "Tea.")
+
+
+@pytest.mark.parametrize("style", ["%d/%m/%Y", "%m/%d/%Y"])
+def test_the_firsts_of_many_months_settle_their_order(read, style):
+    months = pd.date_range("2023-01-01", periods=14, freq="MS")
+    found = read(pd.DataFrame({"fecha": months.strftime(style), "ventas": 1}))
+    assert list(found.table.index) == list(months.strftime("%Y-%m-%d"))
+
+
 def test_several_keys(read):
     text = "store,item,date,units\n1,5,2024-01,1\n2,5,2024-01,2\n1,6,2024-01,4\n1,5,2024-02,8"
     assert read(text).table.iloc[0].to_dict() == {"1 / 5": 1, "1 / 6": 4, "2 / 5": 2}
@@ -71,6 +84,8 @@ def test_products_may_have_names_like_those_of_columns(read):
     ("header", "times", "dates"),
     [
         ("year", ["2022", "2023"], ["2022-01-01", "2023-01-01"]),
+        ("year", ["2022.0", "2023.0"], ["2022-01-01", "2023-01-01"]),
+        ("month", ["45292", "45323"], ["2024-01-01", "2024-02-01"]),
         ("year,quarter", ["2023,4", "2024,1"], ["2023-10-01", "2024-01-01"]),
         ("año,semana", ["2020,53", "2021,1"], ["2020-12-28", "2021-01-04"]),
         ("ds", ["2024-03-31T00:00+01:00", "2024-04-01T00:00+02:00"], ["2024-03-31", "2024-04-01"]),

@@ -11,6 +11,7 @@ from neuroevo.forecast.sales import dips, placing
 from neuroevo.forecast.sales.entries import Entries
 from neuroevo.forecast.sales.grid import Grid, Matrix, aggregated, spans
 from neuroevo.forecast.sales.options import FREQS, SalesOptions
+from neuroevo.forecast.sales.products import number_series
 from neuroevo.forecast.sales.roles import listed
 
 _SPARSE = 0.1  # of the days have sales
@@ -19,7 +20,7 @@ _SPARSE = 0.1  # of the days have sales
 def assemble(entries: Entries, options: SalesOptions, notes: list[str]) -> Catalogue:
     notes = list(notes)
     until = None if options.until is None else np.datetime64(options.until)
-    ids, series = placing.number_series(entries, notes)
+    ids, series = number_series(entries, notes)
     days = placing.days_with_sales(entries, until)
     native = _native_freq(days, options.freq)
     freq = options.freq or native

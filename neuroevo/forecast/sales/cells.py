@@ -15,7 +15,7 @@ from neuroevo.tables.column import NO_VALUE, Column, first_rows, fold, matches
 from neuroevo.tables.dates import is_coded, without_clock
 from neuroevo.tables.table import Table
 
-YEAR = r"^(1[89]|2[01])\d\d$"
+YEAR = r"^(1[89]|2[01])\d\d(\.0)?$"
 _YES = r"(?i)^(1(\.0*)?|x|y|yes|t|true|s|s[ií]|sim|v|verdadero|verdadeiro)$"
 _NO = rf"(?i)^(0(\.0*)?|n|no|n[aã]o|f|false|falso)$|{NO_VALUE}"
 
@@ -29,8 +29,10 @@ def read_days(table: Table, names: Sequence[str]) -> tuple[Days, Codes, Callable
 
 def parse_days(table: Table, column: Column) -> Days:
     """Years are their first days, and times are their local days."""
-    if column.all_match(r"^\d{4}$"):
-        column = replace(column, cells=pc.replace_substring_regex(column.text, r"^\d+$", r"\0-01"))
+    if column.all_match(r"^\d{4}(\.0)?$"):
+        column = replace(
+            column, cells=pc.replace_substring_regex(column.text, r"^(\d+).*", r"\1-01")
+        )
     require(
         is_coded(column) or not column.all_match(r"^\d{1,3}$"),
         f"Column {column.name} holds numbers, not dates. Give dates, such as 2024-01-31 or "

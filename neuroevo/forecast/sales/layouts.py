@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from neuroevo.errors import require
+from neuroevo.forecast.catalogue import Doubt
 from neuroevo.forecast.periods import Days, counted
 from neuroevo.forecast.sales import cells, roles
 from neuroevo.forecast.sales.entries import Entries
@@ -86,6 +87,8 @@ def _periods_down(table: Table, given: Columns) -> tuple[Entries, Columns]:
         ids = ids if keys else list(names or ["units"])
         layout = f"Sales are in {names[0]}." if names else "Each row counts as one unit sold."
     table.note(f"{layout} {_keys_note(keys)}The date is in {listed(time)}.")
+    if given.id is None and not keys and 2 * len(days) <= len(table):
+        table.note(Doubt("No column names a product, so all rows of a date are added up."))
     if given.known:
         table.note(f"Known in advance: {listed(given.known)}.")
     _note_unused(table, _without(free, names), hint=len(names) == 1)

@@ -1,6 +1,5 @@
 """Puts each entry in its cell of the grid, and says what a cell with no entry means."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,49 +11,11 @@ from neuroevo.forecast.periods import NAMES, WEEKDAYS, Days, counted
 from neuroevo.forecast.sales.entries import Entries
 from neuroevo.forecast.sales.grid import Grid, Matrix, spans
 from neuroevo.forecast.sales.roles import listed
-from neuroevo.tables.column import fold, tidy
-from neuroevo.tables.layout import TOTAL
 
-MAX_SERIES = 500_000
 MAX_CELLS = 100_000_000  # products times periods
 MAX_YEARS = {"D": 100, "W": 100, "M": 300, "Q": 300, "Y": 300}
-MAX_VALUE = 1e15
 _MOST_AHEAD = 1_000  # periods of known inputs that are kept after the sales
 _MOST_STRAYS = 3
-
-
-def number_series(entries: Entries, notes: list[str]) -> tuple[list[str], NDArray[np.int64]]:
-    """The sorted ids of the products with sales, and each entry's index into them, or -1."""
-    valued = ~np.isnan(entries.values)
-    require(valued.any(), "Every cell of sales is empty. Check columns.value.")
-    require(
-        np.nanmax(np.abs(entries.values)) <= MAX_VALUE,
-        f"A value of sales is beyond {MAX_VALUE:g}. Correct it, or check columns.value.",
-    )
-    series, size = entries.series[valued], len(entries.ids)
-    counts, sums = (
-        np.bincount(series, minlength=size),
-        np.bincount(series, entries.values[valued], size),
-    )
-    spelling: dict[str, str] = {}
-    for name in sorted(name for name, count in zip(entries.ids, counts, strict=True) if count):
-        spelling.setdefault(tidy(name), name)
-    require(
-        len(spelling) <= MAX_SERIES,
-        f"There are {len(spelling):,} products, over the limit of {MAX_SERIES:,}. Check "
-        "columns.id, or split the file.",
-    )
-    if empty := sorted({name for name in entries.ids if name and tidy(name) not in spelling}):
-        notes.append(f"Left out for having only empty cells: {listed(empty)}.")
-    for name, total in zip(entries.ids, sums, strict=True):
-        if re.match(TOTAL, name) and total and np.isclose(2 * total, sums.sum(), rtol=0.01):
-            notes.append(f"{spelling.pop(tidy(name))} is the sum of the others, and is left out.")
-    ids = list(spelling.values())
-    folded: dict[str, str] = {}
-    if twins := [(folded[fold(n)], n) for n in ids if folded.setdefault(fold(n), n) != n]:
-        notes.append(f"Ids that differ only in case are kept apart, as {listed(twins[0])} are.")
-    position = {key: index for index, key in enumerate(spelling)}
-    return ids, np.array([position.get(tidy(name), -1) for name in entries.ids])[entries.series]
 
 
 def days_with_sales(entries: Entries, until: np.datetime64 | None) -> Days:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from neuroevo.errors import UserError, require
 from neuroevo.forecast.sales.vocabulary import Role, role
 from neuroevo.problems.timeline import find_time_columns
+from neuroevo.tables.dates import is_coded
 from neuroevo.tables.table import Table
 
 Codes = NDArray[np.integer]
@@ -20,7 +21,8 @@ _MOST_NAMED = 8
 
 def find_time(table: Table, free: Sequence[str]) -> tuple[str, ...]:
     dates = [name for name in free if table.kind(name) == "date"]
-    dates = _having(dates, Role.DATE) or dates
+    coded = (n for n in _having(free, Role.CALENDAR) if table.kind(n) == "number")
+    dates = _having(dates, Role.DATE) or dates or [n for n in coded if is_coded(table.column(n))]
     if len(dates) > 1:  # such as a day and its month; not an order and its delivery
         dates = _independent(table, dates)
         require(
