@@ -9,7 +9,7 @@ from neuroevo.settings import ALGORITHMS
 
 IN_PYTHON = {
     "train": "ne.train(x, y)",
-    "train_many": "ne.train_many(x, y, [ne.Settings(seed=s, stop=ne.Stop(generations=100)) for s in range(10)])",
+    "train_many": "ne.train_many(x, y, [ne.Settings(seed=seed) for seed in range(4)])",
     "EvoRegressor": "ne.EvoRegressor().fit(x, y).predict(x)",
     "EvoClassifier": "ne.EvoClassifier().fit(x, y > 0).predict(x)",
     "minimize": "ne.minimize(lambda genomes: genomes.square().sum(1), len(y) // 10)",
