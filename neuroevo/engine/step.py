@@ -79,7 +79,8 @@ def step(
 def diversity(genomes: Tensor) -> Tensor:
     """The standard deviation of a gene across the population, as a root mean square over genes."""
     sample = genomes.to(torch.float64, copy=True)  # so that the order of the sums does not show
-    return sample.sub_(sample.mean(1, keepdim=True)).square_().mean((1, 2)).sqrt().to(genomes.dtype)
+    variance = sample.sub_(sample.mean(1, keepdim=True)).square_().mean((1, 2))
+    return variance.to(genomes.dtype).sqrt()
 
 
 def _scorer(
