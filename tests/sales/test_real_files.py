@@ -19,6 +19,8 @@ def test_monthly_and_weekly_pharmacy_sales(read, data_dir):
     assert "Check January 2017:" in monthly.notes
     assert "October 2019 are far below normal" in monthly.notes
     assert monthly.table.index[-1] == "2019-09-30"
+    seasonal = read(data_dir / "pharmacy" / "salesmonthly.csv", value=["N02BE", "R03", "R06"])
+    assert seasonal.table.index[-1] == "2019-09-30"
     assert read(data_dir / "pharmacy" / "salesweekly.csv").table.index[-1] == "2019-10-06"
 
 

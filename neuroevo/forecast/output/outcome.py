@@ -13,6 +13,7 @@ from neuroevo.forecast.periods import NAMES, counted
 from neuroevo.forecast.results import OURS, Backtest, Forecast, known_mean
 from neuroevo.forecast.settings import ForecastSettings
 
+_FEW = 12  # tested values
 _TIE = 0.01  # errors that differ by a smaller share are level
 
 
@@ -75,10 +76,13 @@ class Outcome:
         best = min(self.rivals, key=wape.__getitem__)
         gap = wape[OURS] - wape[best]
         relation = "did better" if gap > 0 else "did worse"
+        tests = np.isfinite(self.tested.actuals).sum()
+        caution = f" That rests on {counted(tests, 'value')}: raise windows." * int(tests < _FEW)
         return (
             f"On past sales that it had not seen, the forecast missed by {wape[OURS]:.1f}% of "
             f"sales. The best traditional method, {best.replace('_', ' ')}, "
             f"{'was level' if abs(gap) <= _TIE * wape[best] else relation}, at {wape[best]:.1f}%."
+            f"{caution}"
         )
 
     def summary(self) -> dict[str, Any]:

@@ -54,7 +54,8 @@ def _dips(grid: Grid, share: float) -> NDArray[np.bool_]:
     if ratio.count() == 0:
         return np.zeros(grid.width, bool)
     shortfall = 1 - ratio.quantile(0.16)  # about a standard deviation
-    dips = np.array((ratio < share) & (ratio < 1 - 4 * shortfall))
+    deviations = 2.5 if len(grid.values) >= _SEVERAL else 4  # products that agree are evidence too
+    dips = np.array((ratio < share) & (ratio < 1 - deviations * shortfall))
     for column in np.flatnonzero(dips):
         before = np.nan_to_num(grid.values[:, column % step : column : step][:, -_RECENT:])
         usual, now = np.median(before, axis=1), grid.values[:, column]
