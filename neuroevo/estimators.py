@@ -21,7 +21,7 @@ try:
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
-    message = "The estimators need scikit-learn. Run: pip install 'neuroevo[sklearn]'"
+    message = "The estimators need scikit-learn. Run: pip install scikit-learn"
     raise ImportError(message) from error
 
 FEWEST_HELD_OUT = 10  # fewer rows would choose by chance, so then every row trains

@@ -1,6 +1,8 @@
 """The `neuroevo` command. Hydra lives only here; plain dataclasses go inward."""
 
 import io
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence

@@ -11,6 +11,7 @@ for the forecast, or a folder for all the files and the report. horizon=, until=
 columns.id=, .time=, .value=, .known= and .stockout= are as in `forecast`.
 """
 
+import os
 import sys
 from dataclasses import fields
 from pathlib import Path
@@ -27,7 +28,10 @@ _FORECASTING = ["horizon", "until", "ends", *(f"columns.{field.name}" for field 
 
 def run(arguments: list[str]) -> None:
     (run_dir, file), options = parse(arguments, __doc__, 2, ["out", *_READING, *_FORECASTING])
-    out = Path(options.pop("out")).expanduser() if "out" in options else None
+    typed = options.pop("out", "")
+    out = Path(typed).expanduser() if typed else None
+    if out and typed.endswith(("/", os.sep)):
+        out.mkdir(parents=True, exist_ok=True)
     reading = ReadOptions(**{key: options[key] for key in _READING if key in options})
 
     from neuroevo.jobs.models import find_model

@@ -23,6 +23,10 @@ def predict(run_dir: Path, file: Path, reading: ReadOptions) -> tuple[str, list[
 def save_predictions(table: str, out: Path) -> Path:
     """Write to `out`, or into it if it is a folder. Only earlier predictions are overwritten."""
     path = out / PREDICTIONS if out.is_dir() else out
+    require(
+        path.suffix.lower() in (".csv", ".txt", ""),
+        f"Predictions are written as CSV. Use out={path.with_suffix('.csv')}",
+    )
     if path.exists():
         with path.open("rb") as file:
             header = file.readline().rstrip()

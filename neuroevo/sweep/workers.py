@@ -136,7 +136,7 @@ def _claim_card(unclaimed: Any) -> None:
 
 
 def _dask_client(address: str) -> Any:
-    require(find_spec("distributed"), 'cluster.address needs Dask: pip install ".[cluster]"')
+    require(find_spec("distributed"), "cluster.address needs Dask. Run: pip install distributed")
     from distributed import Client
 
     try:

@@ -44,7 +44,7 @@ def to_onnx(model: "Model", dtype: str) -> bytes:
     try:
         from onnx import helper, numpy_helper
     except ImportError:
-        raise UserError("Export to ONNX needs onnx. Run: pip install 'neuroevo[onnx]'") from None
+        raise UserError("Export to ONNX needs onnx. Run: pip install onnx") from None
 
     inputs, targets = model.input_scaling, model.target_scaling
     chain: list[tuple[str, list[np.ndarray]]] = [("Sub", [inputs.offset]), ("Div", [inputs.scale])]

@@ -28,6 +28,9 @@ def test_only_earlier_predictions_are_overwritten(neuroevo, sales):
     neuroevo("train", sales, "problem.target=syrup", *QUICK, "out=run")
     for _ in range(2):
         neuroevo("predict", "run", sales, "out=again.csv")
+    neuroevo("predict", "run", sales, "out=folder/")
+    assert rows("folder/predictions.csv") == rows("again.csv")
+    assert "out=x.csv" in neuroevo("predict", "run", sales, "out=x.xlsx", status=2).err
     for precious in (sales, "run"):
         assert (
             "something else" in neuroevo("predict", "run", sales, f"out={precious}", status=2).err
