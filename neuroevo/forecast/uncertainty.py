@@ -10,6 +10,7 @@ from neuroevo.forecast.results import known_mean, ratio
 LEVELS = (80, 95)
 PRIOR_SIZE = 1.15  # before any evidence, errors are Laplace with this many spreads as their mean
 PRIOR_ROWS = 10  # of held-out errors that the prior is worth
+PRIOR_SCATTER = 0.5  # of an intermittent sale's size, as a share of it; worth one sale
 GROWTH = (-0.5, 0.5)  # limits to the power of the step with which errors outgrow their spread
 
 
@@ -30,17 +31,26 @@ def ranges(point: np.ndarray, spread: np.ndarray, margins: np.ndarray, floor: np
 
 
 def lumpy_ranges(rate: np.ndarray, sold: np.ndarray, service_level: float) -> Ranges:
-    """For demand that is mostly zero: gamma distributions, as dispersed as what was `sold`.
+    """For demand that is mostly zero: a chance of a sale, and a size like those in `sold`.
 
     Intervals start at zero, so all that they leave out lies above them.
     """
-    mean, periods = known_mean(sold, 1)[:, None], (~np.isnan(sold)).sum(1, keepdims=True)
-    variance = known_mean((sold - mean) ** 2, 1)[:, None]
-    dispersion = np.divide(variance, mean, out=np.ones_like(mean), where=mean > 0)
-    hi80, hi95 = (np.maximum(_gamma(rate, dispersion, each / 100), rate) for each in LEVELS)
-    unsure = 1 + rate.shape[1] / periods  # the rate itself is only an estimate
-    stock = _gamma(rate.sum(1, keepdims=True), dispersion * unsure, service_level)
-    return Ranges(0 * rate, hi80, 0 * rate, hi95, stock[:, 0])
+    sizes = np.where(sold > 0, sold, np.nan)
+    count = (sold > 0).sum(1, keepdims=True)
+    size = np.nan_to_num(known_mean(sizes, 1), nan=1.0)[:, None]
+    squares = np.nansum((sizes - size) ** 2, 1, keepdims=True)
+    scatter = (squares + (PRIOR_SCATTER * size) ** 2) / np.maximum(count, 1)
+    # A smoothed rate dips by chance between sales, and the next sale is no less likely for that.
+    usual = np.maximum(rate, (rate + known_mean(sold, 1)[:, None]) / 2)
+    chance = np.minimum(usual / size, 1)
+    variance = chance * scatter + usual * size * (1 - chance)
+    hi80, hi95 = (
+        np.maximum(_lumpy_quantile(chance, usual, variance, level / 100), rate) for level in LEVELS
+    )
+    any_sale = 1 - (1 - chance).prod(1)
+    unsure = 1 + rate.shape[1] / (~np.isnan(sold)).sum(1)  # the rate itself is only an estimate
+    stock = _lumpy_quantile(any_sale, usual.sum(1), unsure * variance.sum(1), service_level)
+    return Ranges(0 * rate, hi80, 0 * rate, hi95, stock)
 
 
 def margins(errors: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -63,8 +73,14 @@ def stock_margins(errors: np.ndarray, spread: np.ndarray, level: float) -> np.nd
     return trust * seen + (1 - trust) * prior
 
 
-def _gamma(mean: np.ndarray, dispersion: np.ndarray, share: float) -> np.ndarray:
-    return np.nan_to_num(gammaincinv(mean / dispersion, share)) * dispersion
+def _lumpy_quantile(
+    chance: np.ndarray, mean: np.ndarray, variance: np.ndarray, share: float
+) -> np.ndarray:
+    """Of demand with this mean and variance that, with `chance`, is not zero but gamma."""
+    size = ratio(mean, chance)
+    scatter = np.maximum(ratio(variance + mean**2, chance) - size**2, 1e-6 * size**2)
+    within = np.maximum(1 - (1 - share) / np.maximum(chance, 1e-9), 0)
+    return np.nan_to_num(gammaincinv(size**2 / scatter, within) * scatter / size)
 
 
 def _pooled(scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:

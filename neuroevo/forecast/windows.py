@@ -1,7 +1,7 @@
 """All that is known of a series at an origin, from the periods before it and nothing else."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -51,8 +51,8 @@ class Windows(NamedTuple):
     theta: np.ndarray
     spread: np.ndarray
 
-    def take(self, rows: np.ndarray) -> Self:
-        return self._make(each[rows] for each in self)
+    def take(self, rows: np.ndarray) -> "Windows":
+        return Windows(*(each[rows] for each in self))
 
     def ahead(self, values: np.ndarray) -> np.ndarray:
         """`values` in the periods that each row forecasts."""
