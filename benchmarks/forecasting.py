@@ -35,7 +35,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "gradient-networks": {"recipe": "gradients", "classical": False},
     "classic": {"recipe": "classic"},
 }
-SIZES = (1_000, 10_000)
+SIZES = (1_000, 10_000, 100_000)
 
 
 class Case(NamedTuple):
@@ -64,6 +64,7 @@ def main() -> None:
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--validation", action="store_true", help="leave the test periods out")
+    parser.add_argument("--windows", type=int, help="for accuracy, in place of each set's own")
     parser.add_argument("--peers", nargs="+", default=["AutoETS", "AutoTheta"])
     parser.add_argument("--python", default=sys.executable, help="one that has statsforecast")
     args = parser.parse_args()
@@ -86,12 +87,19 @@ Rows = Iterator[tuple[str, dict[str, float]]]
 
 
 def accuracy(case: Case, args: argparse.Namespace) -> Rows:
+    case = case._replace(
+        settings=replace(case.settings, windows=args.windows or case.settings.windows)
+    )
     for variant in args.variants:
         settings = replace(case.settings, **VARIANTS[variant])
         tests = [backtest(case.catalogue, replace(settings, seed=n)) for n in range(args.seeds)]
         mase = [float(test.scores()[OURS].mase) for test in tests]
         held = {f"{n}% held": mean(test.coverage()[n] for test in tests) for n in (80, 95)}
         yield variant, {"MASE": mean(mase), "lowest": min(mase), "highest": max(mase)} | held
+        if args.windows:
+            low, high = tests[0].bounds[80]
+            inside = ((low <= tests[0].actuals) & (tests[0].actuals <= high)).mean((1, 2))
+            yield f"{variant}, 80% by window", {"lowest": inside.min(), "highest": inside.max()}
     for method, scores in tests[0].scores().items():
         if method != OURS:
             yield method, {"MASE": float(scores.mase)}
