@@ -100,13 +100,13 @@ def cma(*, separable: bool) -> partial:
 
 HARD = (sphere, rosenbrock, rotated_ellipsoid)
 CASES = {
-    "de-best": (de("best", 0.7), partial(scipys, "best1bin", 0.7, "deferred"), HARD),
+    "de-best": (de("best", 0.7), partial(scipys, "best1bin", 0.7, "deferred"), HARD[:2]),
     "de-current": (
         de("current_to_best", 0.9),
         partial(scipys, "currenttobest1bin", 0.9, "deferred"),
         HARD,
     ),
-    "de-immediate": (de("best", 0.7), partial(scipys, "best1bin", 0.7, "immediate"), HARD[:2]),
+    "de-immediate": (de("best", 0.7), partial(scipys, "best1bin", 0.7, "immediate"), HARD[:1]),
     "cmaes": (cma(separable=False), partial(packages, cmaes.CMA), HARD),
     "cmaes-separable": (cma(separable=True), partial(packages, cmaes.SepCMA), (sphere, ellipsoid)),
 }

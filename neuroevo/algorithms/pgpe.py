@@ -91,7 +91,10 @@ class ParameterExploration(NamedTuple):
 
         velocity = self.momentum * state.velocity + toward / _size(toward).clamp_min(1e-20)
         velocity = velocity * (TOP_SPEED / _size(velocity).clamp_min(TOP_SPEED))
-        mean = state.mean + self.learning_rate * state.step * velocity
+        # With many genes, few pairs point mostly across the gradient. This is about the cosine.
+        pairs, genes = notes.shape[1:]
+        pace = self.learning_rate * (pairs / (pairs + genes)) ** 0.5
+        mean = state.mean + pace * state.step * velocity
         change = (self.step_learning_rate * wider).clamp(-LARGEST_CHANGE, LARGEST_CHANGE)
         return Cloud(genomes, losses, order, mean, state.step * change.exp(), velocity)
 

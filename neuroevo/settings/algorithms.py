@@ -67,7 +67,7 @@ class CMAES(Gaussian):
 
 @dataclass(frozen=True, kw_only=True)
 class PGPE(Gaussian):
-    """PGPE with mirrored samples. `learning_rate` is in units of the current step."""
+    """PGPE with mirrored samples. `learning_rate` is in steps, and less with many genes."""
 
     name: str = field(default="pgpe", init=False)
     population: int = 128

@@ -111,6 +111,12 @@ def test_cmaes_learns_an_ill_conditioned_rotation_in_float32():
     assert minimize(lambda x: (x @ axes).square().sum(1), 8, settings).evaluations < 6000
 
 
+def test_pgpe_makes_headway_with_far_more_genes_than_samples():
+    settings = Settings(algorithm=PGPE(population=32), stop=Stop(generations=200))
+    best = minimize(lambda x: x.square().mean(1), 3000, settings).history.best
+    assert best[-1] < 0.5 * best[0]
+
+
 def test_the_partners_of_de_are_distinct_others_and_equally_likely():
     chances = torch.rand(24_000, 5, 3, generator=torch.Generator().manual_seed(0))
     counts = Counter(map(tuple, torch.stack(partners(chances), 2)[:, 2].tolist()))
