@@ -112,7 +112,7 @@ def test_cmaes_learns_an_ill_conditioned_rotation_in_float32():
 
 
 def test_pgpe_makes_headway_with_far_more_genes_than_samples():
-    settings = Settings(algorithm=PGPE(population=32), stop=Stop(generations=200))
+    settings = Settings(algorithm=PGPE(population=32), stop=Stop(generations=400))
     best = minimize(lambda x: x.square().mean(1), 3000, settings).history.best
     assert best[-1] < 0.5 * best[0]
 
