@@ -12,7 +12,7 @@ from neuroevo.forecast.members import Members, choose_weights, combined
 from neuroevo.forecast.model import ForecastModel, demand_for
 from neuroevo.forecast.networks import Lesson, Plan
 from neuroevo.forecast.settings import ForecastSettings
-from neuroevo.forecast.windows import LAYOUTS, REGULAR, SHORTEST, Windows, windows
+from neuroevo.forecast.windows import LAYOUTS, LEAST_SPREAD, REGULAR, SHORTEST, Windows, windows
 
 MOST_ROWS, MOST_TARGETS = 50_000, 1_000_000  # that networks learn from; the rest are left out
 HELD_OUT_ROWS = 6_000
@@ -71,6 +71,7 @@ def fit(catalogue: Catalogue, settings: ForecastSettings) -> ForecastModel:
     weights = choose_weights(forecasts, actuals, split.step_weights() / rows.naive_error)
     point = combined(forecasts, weights)
     errors = actuals - np.where(np.isnan(point), rows.level, point)
+    errors[rows.spread < 2 * LEAST_SPREAD * np.abs(rows.level)] = np.nan  # unlike any other's
     margins = uncertainty.margins(errors, rows.spread)
     stock = uncertainty.stock_margins(errors, rows.spread, settings.service_level or 0.5)
     notes = _notes(

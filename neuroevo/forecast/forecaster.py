@@ -1,6 +1,6 @@
 """Forecasting from Python, on data frames."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -43,6 +43,8 @@ class Forecaster:
         columns: dict[str, Any] | None = None,
         **settings: Any,
     ) -> None:
+        for key in settings:
+            require_choice("keyword", key, [field.name for field in fields(ForecastSettings)])
         self.settings = ForecastSettings(horizon=horizon, **settings)
         self.notes: list[str] = []  # on how the last frame was understood, and on the model
         self._options = SalesOptions(Columns(**columns or {}), freq, until, ends)
@@ -93,7 +95,7 @@ class Forecaster:
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         model = ForecastModel.load(Path(path))
-        forecaster = cls(**asdict(model.settings), freq=model.reading["sales"]["freq"])
+        forecaster = cls(**asdict(model.settings), **model.reading["sales"] | {"until": None})
         forecaster._model = model
         return forecaster
 

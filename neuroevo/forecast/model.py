@@ -22,6 +22,8 @@ from neuroevo.forecast.windows import (
     NO_SALES,
     REGULAR,
     SHORT,
+    STOPPED,
+    has_stopped,
     latest_windows,
 )
 
@@ -32,6 +34,7 @@ METHODS = {  # of a series that the combination does not forecast
     CONSTANT: "constant",
     SHORT: "exponential smoothing (short history)",
     INTERMITTENT: "smoothed rate (intermittent)",
+    STOPPED: "stopped selling",
 }
 
 
@@ -54,11 +57,12 @@ class ForecastModel:
         steps = self._checked(catalogue, horizon)
         demand = demand_for(catalogue, self.settings)
         rows = latest_windows(demand)
+        rows.kind[has_stopped(demand) & (rows.kind != NO_SALES)] = STOPPED
         point = combined(self.members.forecasts(demand, rows), self.weights)
         is_combined = (rows.kind == REGULAR) & ~np.isnan(point).any(-1)
         factors = demand.factors[:, catalogue.periods :]
         point = np.where(is_combined[:, None], point, rows.level) * factors
-        fixed = np.isin(rows.kind, (NO_SALES, CONSTANT))[:, None]
+        fixed = np.isin(rows.kind, (NO_SALES, CONSTANT, STOPPED))[:, None]
         point = np.where(fixed, _last_known(demand.sold) * (factors > 0), point)[:, :steps]
         spread = (rows.spread * factors * ~fixed)[:, :steps]
         floor = np.where((demand.sold < 0).any(1, keepdims=True), -np.inf, 0)

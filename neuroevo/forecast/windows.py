@@ -15,9 +15,11 @@ RECENT_RATE = 5  # an index into the smoothing rates
 SHOWN_RATES = slice(1, len(smoothing.RATES), 2)
 SHORTEST = 8  # known periods; with fewer, only the level is forecast
 SHORT_SPREAD = 0.25  # the least error to expect of such a series, as a share of its level
+LEAST_SPREAD = 1e-3  # and of any other: a perfect fit leaves only rounding to divide by
+BY_CHANCE = 1e-3  # a run of zeros that is less likely than this is no pause
 CELLS_AT_ONCE = 1 << 19
 
-REGULAR, NO_SALES, CONSTANT, SHORT, INTERMITTENT = range(5)
+REGULAR, NO_SALES, CONSTANT, SHORT, INTERMITTENT, STOPPED = range(6)
 
 
 class Layout(NamedTuple):
@@ -96,7 +98,7 @@ def _windows(demand: Demand, series: np.ndarray, seen: np.ndarray) -> Windows:
 
     busy = np.sqrt(np.maximum(1 + ahead, 0.1))  # errors grow with the season's sales
     bases = (units.level, filters.level[:, RECENT_RATE, None], smoothed.theta)
-    least_spread = SHORT_SPREAD * units.size * (kind == SHORT)[:, None]
+    least_spread = units.size * np.where(kind == SHORT, SHORT_SPREAD, LEAST_SPREAD)[:, None]
     return Windows(
         series,
         seen,
@@ -169,6 +171,19 @@ def _kinds(sold: np.ndarray, recent: int) -> np.ndarray:
         INTERMITTENT: mostly_zero,
     }
     return np.select(list(rules.values()), list(rules), REGULAR)
+
+
+def has_stopped(demand: Demand) -> np.ndarray:
+    """Whether each series ends in more zeros than chance or its earlier pauses can explain."""
+    layout = LAYOUTS[demand.catalogue.freq]
+    sold = demand.sold[:, -layout.span :]
+    zeros = np.cumsum(sold == 0, 1)
+    pauses = zeros - np.maximum.accumulate(zeros * (np.abs(sold) > 0), 1)  # the run so far
+    last = pauses[:, -1]
+    longest = (pauses[:, :-1] * (np.abs(sold[:, 1:]) > 0)).max(1, initial=0)
+    chance = (zeros[:, -1] - last + 1) / ((~np.isnan(sold)).sum(1) - last + 2)
+    is_long = (last >= max(3, layout.recent // 8)) & (last > 2 * longest)
+    return is_long & (chance < 0.5) & (chance**last < BY_CHANCE)  # a slow seller may only be slow
 
 
 def _mean(values: np.ndarray) -> np.ndarray:

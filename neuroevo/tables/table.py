@@ -35,6 +35,10 @@ class Table:
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, options: ReadOptions | None = None) -> "Table":
+        require(
+            isinstance(frame, pd.DataFrame),
+            f"Expected a pandas DataFrame, but got {type(frame).__name__}.",
+        )
         arrays = [_to_arrow(values) for _, values in frame.items()]
         return cls.from_arrays("the data", list(map(str, frame.columns)), arrays, options)
 
@@ -205,6 +209,8 @@ def _sample(text: pa.Array) -> pa.Array:
 
 
 def _to_arrow(values: pd.Series) -> pa.Array:
+    if isinstance(values.dtype, pd.PeriodDtype):
+        values = values.dt.to_timestamp()
     try:
         return pa.array(values, from_pandas=True)
     except pa.ArrowException:  # objects of several types

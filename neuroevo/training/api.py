@@ -145,7 +145,14 @@ def _runs(
 ) -> list[Run]:
     prepared: dict[Hashable, Prepared] = {}
     runs = []
+    require(
+        isinstance(warm_start, Model | None), "warm_start takes a Model, as Model.load(path) gives."
+    )
     for each in settings:
+        require(
+            isinstance(each, Settings),
+            f"Expected Settings, not {type(each).__name__}, as in Settings(algorithm=GA()).",
+        )
         key = Prepared.key(each)
         if key not in prepared:
             classify = each.loss == "cross_entropy" or bool(warm_start and warm_start.classes)

@@ -20,6 +20,7 @@ class Examples:
     train: Rows
     validation: Rows | None = None
     classes: tuple[Any, ...] = ()  # empty for regression
+    features: tuple[str, ...] = ()  # the inputs' names, if they came in a data frame
 
     @classmethod
     def from_arrays(
@@ -35,8 +36,10 @@ class Examples:
         classes: tuple[Any, ...] = ()
         if classify or targets[0].dtype.kind in "bUS" or _holds_text(targets[0]):
             classes, targets = _indexed(targets)
+        names = tuple(getattr(train[0], "columns", ()))
+        features = names if all(isinstance(name, str) for name in names) else ()
         parts = [
-            Rows(as_matrix(inputs, "inputs"), as_matrix(own, "targets"))
+            Rows(as_matrix(by_name(inputs, features), "inputs"), as_matrix(own, "targets"))
             for (inputs, _), own in zip(pairs, targets, strict=True)
         ]
         for part in parts:
@@ -50,7 +53,17 @@ class Examples:
             widths[0] == widths[-1],
             f"Training rows have {widths[0]} inputs and targets, but validation rows {widths[-1]}.",
         )
-        return cls(parts[0], None if validation is None else parts[1], classes)
+        return cls(parts[0], None if validation is None else parts[1], classes, features)
+
+
+def by_name(inputs: Any, features: tuple[str, ...]) -> Any:
+    """A data frame's columns in the order of `features`. Anything else goes by position."""
+    columns = tuple(getattr(inputs, "columns", features))
+    if not features or columns == features:
+        return inputs
+    for name in features:
+        require(name in columns, f"The inputs have no column {name}, which the model needs.")
+    return inputs[list(features)]
 
 
 def as_matrix(values: ArrayLike, name: str) -> np.ndarray:

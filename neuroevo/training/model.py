@@ -13,7 +13,7 @@ from neuroevo.errors import require
 from neuroevo.network import Topology
 from neuroevo.storage import load_arrays, reading, save_arrays, write_atomically
 from neuroevo.training import export
-from neuroevo.training.examples import as_matrix
+from neuroevo.training.examples import as_matrix, by_name
 from neuroevo.training.scaling import Scaling
 
 ACTIVATIONS_AT_ONCE = 1 << 22
@@ -27,10 +27,11 @@ class Model:
     target_scaling: Scaling
     classes: tuple[Any, ...] = ()  # empty for regression
     schema: dict[str, Any] = field(default_factory=dict)  # the columns, if it came from a file
+    features: tuple[str, ...] = ()  # the inputs' names, if they came in a data frame
 
     def outputs(self, inputs: ArrayLike) -> np.ndarray:
         """`[rows, outputs]`: the targets in the user's units, or one score per class."""
-        rows, expected = as_matrix(inputs, "inputs"), self.topology.sizes[0]
+        rows, expected = as_matrix(by_name(inputs, self.features), "inputs"), self.topology.sizes[0]
         require(
             rows.shape[1] == expected,
             f"The model takes {expected} inputs per row, but these rows have {rows.shape[1]}.",
@@ -80,7 +81,7 @@ class Model:
         for side, scaling in (("input", self.input_scaling), ("target", self.target_scaling)):
             arrays |= {f"{side}_offset": scaling.offset, f"{side}_scale": scaling.scale}
         facts = {"topology": asdict(self.topology), "classes": self.classes, "schema": self.schema}
-        save_arrays(Path(path), "model", arrays, facts)
+        save_arrays(Path(path), "model", arrays, facts | {"features": self.features})
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -94,4 +95,5 @@ class Model:
                 Scaling(arrays["target_offset"], arrays["target_scale"]),
                 tuple(facts["classes"]),
                 facts["schema"],
+                tuple(facts["features"]),
             )

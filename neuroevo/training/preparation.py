@@ -34,6 +34,7 @@ class Prepared:
     def __init__(
         self, examples: Examples, settings: Settings, warm_start: Model | None = None
     ) -> None:
+        self.features = examples.features
         examples = as_seen_by(warm_start, examples, settings) if warm_start else examples
         inputs, targets = examples.train
         self.classes, self.dtype = examples.classes, np.dtype(settings.dtype)
@@ -72,7 +73,14 @@ class Prepared:
             "Use scaling=standard, a narrower algorithm.start_range, or dtype=float64.",
         )
         genome = snapshot.progress["champion"].copy()
-        return Model(self.topology, genome, self.input_scaling, self.target_scaling, self.classes)
+        return Model(
+            self.topology,
+            genome,
+            self.input_scaling,
+            self.target_scaling,
+            self.classes,
+            features=self.features,
+        )
 
     def _columns(self, rows: Rows) -> Columns:
         inputs = self.input_scaling.to_network(rows.inputs)

@@ -28,6 +28,10 @@ def as_seen_by(model: Model, examples: Examples, settings: Settings) -> Examples
         "The model to start from has {} inputs and {}, but the data has {} inputs and {}. "
         "Give it the columns that it was trained on.".format(*expected, *found),
     )
+    require(
+        not (model.features and examples.features) or model.features == examples.features,
+        f"The model to start from takes the columns {', '.join(model.features)}, in that order.",
+    )
     if not model.classes:
         return examples
     new = [label for label in examples.classes if label not in model.classes]

@@ -2,6 +2,7 @@ import doctest
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import safetensors.numpy
 import torch
@@ -124,6 +125,17 @@ def test_tensors_lists_and_the_default_dtype_make_no_difference():
         torch.set_default_dtype(torch.float32)
 
 
+def test_a_data_frames_columns_go_by_name(tmp_path):
+    frame = pd.DataFrame(X, columns=["a", "b", "c"])
+    result = train(frame, Y, Settings(stop=BRIEF), validation=(frame[["b", "c", "a"]], Y))
+    assert result.validation_loss == result.loss
+    result.model.save(tmp_path / "model")
+    model = Model.load(tmp_path / "model")
+    np.testing.assert_allclose(model.predict(frame[["c", "a", "b"]]), model.predict(X))
+    with pytest.raises(UserError, match="no column b"):
+        model.predict(frame.rename(columns={"b": "d"}))
+
+
 def test_constant_columns_are_harmless():
     result = train(
         np.c_[X, np.full(90, 0.1)], np.full(90, 0.7), Settings(stop=Stop(generations=200))
@@ -156,6 +168,8 @@ def test_rules_of_thumb(rule, layers):
         (lambda: train(X, Y, Settings(network=Network(hidden=[10**5] * 3))), "GB"),
         (lambda: train(X, Y, Settings(scaling="none", network=Network(output="tanh"))), "-1 to 1"),
         (lambda: train(X, Y, Settings(stop=BRIEF)).model.predict([[1, 2]]), "takes 3 inputs"),
+        (lambda: train(X, Y, GA()), "Expected Settings"),
+        (lambda: train(X, Y, warm_start="m"), "Model.load"),
         (lambda: GA(selection="roulete"), "Did you mean roulette"),
         (lambda: GA(population=2.5), "whole number"),
         (lambda: GA(population=4, elites=4), "count from 0 to 3"),

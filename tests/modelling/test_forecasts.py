@@ -205,3 +205,20 @@ def test_a_model_refuses_what_it_was_not_fitted_for(tmp_path):
 def test_a_wrong_setting_is_named(wrong):
     with pytest.raises(UserError, match=f"^{next(iter(wrong))}="):
         ForecastSettings(**wrong)
+
+
+def test_a_discontinued_product_gets_no_stock_but_one_out_of_season_does():
+    months, values = np.arange(58), np.random.default_rng(0).poisson(100, (4, 58))
+    values[1, -3:] = values[2, -8:] = 0
+    values[3, months % 12 < 10] = 0
+    ahead = forecast(catalogue(values), horizon=4, service_level=0.95)
+    assert ahead.method[1:3] == ("stopped selling",) * 2
+    assert ahead.stock[1] == ahead.stock[2] == ahead.hi95[1:3].max() == 0
+    assert ahead.stock[0] > 350
+    assert ahead.stock[3] > 150
+
+
+def test_a_perfectly_regular_series_has_sane_intervals():
+    ahead = forecast(catalogue([[10, 20, 30, 80] * 4], "Q"))
+    assert_sound(ahead)
+    assert (ahead.hi95 < 1.5 * ahead.point).all()

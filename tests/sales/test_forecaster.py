@@ -115,3 +115,28 @@ def test_ids_keep_their_type_and_a_saved_model_forecasts_alike(tmp_path):
         loaded.predict()
     with pytest.raises(UserError, match="fit"):
         Forecaster().predict(sales)
+
+
+def test_a_promotion_marked_only_where_it_ran_counts_also_after_loading(tmp_path):
+    random = np.random.default_rng(0)
+    ran = np.r_[random.random(100) < 0.2, [False, True]]
+    sales = frame(
+        {"a": np.r_[(50 + 50 * ran + random.normal(0, 3, 102))[:100], np.nan, np.nan]}, "W"
+    )
+    marked = sales.assign(promo=np.where(ran, 1, np.nan))
+    fitted = Forecaster(2, columns={"known": ["promo"]}, windows=1).fit(marked)
+    np.testing.assert_allclose(fitted.predict()["forecast"], [50, 100], rtol=0.1)
+    fitted.save(tmp_path / "model")
+    assert Forecaster.load(tmp_path / "model").backtest(marked).equals(fitted.backtest(marked))
+    with pytest.raises(UserError, match="0 or unknown"):
+        fitted.fit(sales.assign(promo=np.where(ran, np.arange(1, 103), np.nan)))
+
+
+def test_periods_are_dates_and_other_things_are_not_frames():
+    sales = frame({"a": [5.0] * 12})
+    as_periods = Forecaster(1).fit(sales.assign(ds=sales["ds"].dt.to_period("M")))
+    assert as_periods.predict()["ds"].tolist() == [pd.Timestamp("2025-01-01")]
+    with pytest.raises(UserError, match="DataFrame"):
+        as_periods.predict(12)
+    with pytest.raises(UserError, match="keyword=h"):
+        Forecaster(h=3)

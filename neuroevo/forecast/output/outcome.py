@@ -15,6 +15,7 @@ from neuroevo.forecast.settings import ForecastSettings
 
 _FEW = 12  # tested values
 _TIE = 0.01  # errors that differ by a smaller share are level
+_SHOWN = 0.05  # and so are those that print alike, in points of WAPE
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,12 @@ class Outcome:
         gap = wape[OURS] - wape[best]
         relation = "did better" if gap > 0 else "did worse"
         tests = np.isfinite(self.tested.actuals).sum()
-        caution = f" That rests on {counted(tests, 'value')}: raise windows." * int(tests < _FEW)
+        is_level = abs(gap) <= max(_TIE * wape[best], _SHOWN)
+        caution = f" That rests on {counted(tests, 'value')} only." * int(tests < _FEW)
         return (
             f"On past sales that it had not seen, the forecast missed by {wape[OURS]:.1f}% of "
             f"sales. The best traditional method, {best.replace('_', ' ')}, "
-            f"{'was level' if abs(gap) <= _TIE * wape[best] else relation}, at {wape[best]:.1f}%."
+            f"{'was level' if is_level else relation}, at {wape[best]:.1f}%."
             f"{caution}"
         )
 

@@ -75,7 +75,18 @@ def read_marks(table: Table, name: str) -> NDArray[np.bool_]:
 def read_input(table: Table, name: str) -> NDArray[np.float64]:
     if table.kind(name) == "text":
         return read_marks(table, name).astype(np.float64)
-    return table.numbers(name)
+    values = table.numbers(name)
+    given = values[~np.isnan(values)]
+    if 2 * len(given) >= len(values) or (given == 0).any():
+        return values
+    # Mostly empty and never 0: a mark on some periods, or else a figure that is seldom noted.
+    require(
+        len(np.unique(given)) <= 1,
+        f"Column {name} is mostly empty, so its empty cells could mean 0 or unknown. "
+        "Write 0 where there was none, or fill in the value that held.",
+    )
+    table.note(f"An empty {name} counts as 0.")
+    return np.nan_to_num(values)
 
 
 def require_filled(table: Table, names: Sequence[str], lacking: NDArray[np.bool_]) -> None:
