@@ -33,7 +33,7 @@ def main() -> None:
 
     def stock(threads: int) -> float:
         """Seconds per job, less the imports, which asking for the config alone also pays."""
-        sweep = ("-m", f"seed=range({BASELINE_JOBS // 4})", f"mutation_rate={RATES}")
+        sweep = (f"seed=range({BASELINE_JOBS // 4})", f"mutation_rate={RATES}", "-m")
         whole, imports = (
             python(BASELINE, f"file='{file}'", *rest, OMP_NUM_THREADS=str(threads)).seconds
             for rest in (sweep, ("--cfg", "job"))

@@ -1,6 +1,5 @@
 """The `neuroevo` command. Hydra lives only here; plain dataclasses go inward."""
 
-import atexit
 import gc
 import io
 import os
@@ -24,7 +23,6 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     # Libraries make a million lasting objects, and searching them for cycles slows a short run.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # users' names and CSV, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
