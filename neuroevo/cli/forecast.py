@@ -24,7 +24,7 @@ def forecast_one(config: DictConfig) -> float | None:
         from neuroevo.forecast.commands import forecast  # slow to import, so mistakes come first
 
         result = forecast(job, partial(print, flush=True))
-    print(describe_forecast(result, out))
+        print(describe_forecast(result, out))
     loss: float | None = result["loss"]
     return loss
 

@@ -30,5 +30,5 @@ def train_one(config: DictConfig) -> float:
         from neuroevo.jobs.train import train  # torch is slow to import, so mistakes come first
 
         result = train(job, dataset)
-    print(describe_run(result, out, job.tensorboard))
+        print(describe_run(result, out, job.tensorboard))
     return float(result["loss"] if result["validation_loss"] is None else result["validation_loss"])
