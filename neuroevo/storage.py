@@ -31,6 +31,12 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         raise
 
 
+def remove_partials(folder: Path) -> None:
+    """Remove what `write_atomically` was writing when its process was killed."""
+    for partial in folder.glob(".*.[0-9]*.partial"):
+        partial.unlink()
+
+
 def stamped(kind: str, content: Mapping[str, Any]) -> str:
     """JSON that says what it is, and in which version of that format."""
     return json.dumps({"format": kind, "version": VERSIONS[kind], **content})

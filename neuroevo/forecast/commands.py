@@ -110,8 +110,6 @@ def _once(
 
 def _finish(out: Path, outcome: Outcome, facts: dict[str, Any]) -> dict[str, Any]:
     """The result comes last, so it is there only when all else is."""
-    for abandoned in out.glob(".*.partial"):
-        abandoned.unlink()
     result = outcome.summary() | facts | {"files": write_files(out, outcome)}
     shutil.rmtree(out / _FITS, ignore_errors=True)
     write_atomically(out / RESULT, json.dumps(result, indent=2, ensure_ascii=False))

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from neuroevo.errors import UserError, require
 from neuroevo.jobs.job import Job
-from neuroevo.storage import reading, stamped, unstamped, write_atomically
+from neuroevo.storage import reading, remove_partials, stamped, unstamped, write_atomically
 
 MARKER, SWEEP_MARKER = "run.json", "sweep.json"
 CONFIG, RESULT, ERROR = "config.yaml", "result.json", "error.txt"
@@ -75,6 +75,7 @@ def claim(
     folder: Path, identity: Mapping[str, Any], data_digest: str, config: Mapping[str, Any]
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
+    remove_partials(folder)
     if not (folder / MARKER).exists():
         marker = stamped("run", {"settings": identity, "data": data_digest})
         write_atomically(folder / MARKER, marker)

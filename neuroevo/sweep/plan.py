@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 from neuroevo.errors import require
 from neuroevo.jobs.folder import ANOTHER_FOLDER, MARKER, SWEEP_MARKER, require_free
-from neuroevo.storage import reading, stamped, unstamped, write_atomically
+from neuroevo.storage import reading, remove_partials, stamped, unstamped, write_atomically
 
 MAX_JOBS = 200_000
 LONGEST_NAME = 120
@@ -55,6 +55,7 @@ class Plan:
 
     def save(self) -> None:
         content = {"shared": self.shared, "jobs": [entry._asdict() for entry in self.entries]}
+        remove_partials(self.out)
         write_atomically(self.out / SWEEP_MARKER, stamped("sweep", content))
 
     @classmethod

@@ -38,7 +38,9 @@ def test_a_killed_run_goes_on_exactly(neuroevo):
         (log,) = Path("run").glob("events*")
         size = log.stat().st_size
         wait_for(lambda: log.stat().st_size > size, process)  # curves past the checkpoint
+    Path("run/.checkpoint.safetensors.123.partial").write_bytes(b"half")
     assert_goes_on_exactly(neuroevo)
+    assert not list(Path("run").glob(".*.partial"))
 
 
 @pytest.mark.skipif(os.name == "nt", reason="signals cannot be sent to one process there")
