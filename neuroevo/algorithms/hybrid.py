@@ -87,7 +87,7 @@ class HybridAlgorithm(NamedTuple):
 
     @property
     def capturable(self) -> bool:
-        return False  # autograd
+        return self.ga.capturable
 
     @property
     def state_type(self) -> type[Pupils]:

@@ -1,7 +1,9 @@
 """The interface that backends share, and the choice between them."""
 
 import warnings
+from functools import cache
 from importlib.util import find_spec
+from subprocess import CalledProcessError
 from typing import Protocol, runtime_checkable
 
 import torch
@@ -97,16 +99,26 @@ def choose_backend(name: str, task: Task) -> Backend:
 
 
 def _cuda_backend(name: str, task: Task) -> Backend:
-    has_triton = find_spec("triton") is not None
-    if name == "auto":  # the fused kernels have not run on hardware, so they must be asked for
-        if not has_triton:
-            warnings.warn("Triton is not installed, so CUDA runs on backend=bmm.", stacklevel=3)
+    if obstacle := cuda_obstacle(task.train.inputs.device):
+        require(name == "auto", f"backend=fused cannot run: {obstacle}. Use backend=bmm.")
+        warnings.warn(f"CUDA runs on backend=bmm, which is slower: {obstacle}.", stacklevel=3)
         return Bmm(task)
-    require(
-        has_triton,
-        "backend=fused needs Triton on CUDA, and it is not installed. "
-        "Use backend=bmm or, on Linux, run: pip install triton",
-    )
     from neuroevo.backends.cuda import FusedCuda
 
     return FusedCuda(task)
+
+
+@cache
+def cuda_obstacle(device: torch.device) -> str | None:
+    """What keeps the fused kernels from running on this card, if anything."""
+    if find_spec("triton") is None:
+        return "Triton is not installed (on Linux, run: pip install triton)"
+    if torch.cuda.get_device_capability(device) < (8, 0):
+        return "Triton needs a card of compute capability 8.0 or later"
+    import triton
+
+    try:
+        triton.runtime.driver.active.get_current_target()  # builds Triton's launcher
+    except (RuntimeError, OSError, CalledProcessError):
+        return "Triton could not start (it needs a C compiler and Python's headers)"
+    return None

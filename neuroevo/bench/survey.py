@@ -4,13 +4,13 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from matplotlib.figure import Figure
 
+from neuroevo.backends import cuda_obstacle
 from neuroevo.bench import machine
 from neuroevo.bench.search import OwnSearch
 from neuroevo.bench.timing import Timing, side_by_side
@@ -93,7 +93,9 @@ def _across_sizes(workload: Workload, populations: Sequence[int], seconds: float
     places = ["cpu fused", "cpu bmm"]
     factors = [1 / 16, 1 / 4, 1, 4]
     if torch.cuda.is_available():
-        places += ["cuda fused", "cuda bmm"] if find_spec("triton") else ["cuda bmm"]
+        places += (
+            ["cuda bmm"] if cuda_obstacle(torch.device("cuda")) else ["cuda fused", "cuda bmm"]
+        )
         factors += [16, 64]
     for population in sorted(populations or [round(workload.population * f) for f in factors]):
         sized = replace(workload, population=population)

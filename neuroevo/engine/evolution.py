@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -26,6 +26,7 @@ from neuroevo.state import STATISTICS, Progress, Runs, Task, map_tensors
 BLOCK_SECONDS = 0.25  # between visits to the host, for logging, signals and stop.seconds
 BLOCK_GROWTH = 16
 LONGEST_BLOCK = 1 << 20  # generations times runs
+FEWEST_TO_REHEARSE = 50  # generations, beside which one that is thrown away costs little
 
 
 class Pack(NamedTuple):
@@ -72,8 +73,8 @@ class Evolution:
             self._history = History([each.history for each in saved])
             self._seconds = np.array([each.seconds for each in saved])
         self.pack = Pack(algorithm, runs, state, progress)
-        parts = () if batch else (self.backend, algorithm)  # a batch builds a backend in each step
-        self._stepper = Stepper(partial(_next_generation, self.backend, batch), *parts)
+        one_step = partial(_next_generation, self.backend, batch)
+        self._stepper = Stepper(one_step, self.backend, algorithm)
         self._batch = batch
         if self.backend.name != "bmm":
             self._compile()
@@ -122,11 +123,12 @@ class Evolution:
         ]
 
     def _compile(self) -> None:
-        """Keep compiling off the clock. But for the plain GA, that takes a generation's work."""
-        if np.isfinite(self._time_limits).any():
-            self._block(map_tensors(Tensor.clone, self.pack), 1)
-        else:
+        """Keep compiling off the clock. But for the CPU's plain GA, that takes a generation."""
+        long = int(self.pack.runs.limits.generations.min()) >= FEWEST_TO_REHEARSE
+        if self._in_one_call() and self.device.type == "cpu":
             self._block(self.pack, 0)
+        elif long or np.isfinite(self._time_limits).any():
+            self._block(map_tensors(Tensor.clone, self.pack), 1)
 
     def _advance(self, generations: int) -> int:
         running = self._running()
@@ -153,14 +155,19 @@ class Evolution:
     def _block(self, pack: Pack, generations: int) -> tuple[Pack, Tensor]:
         algorithm, runs, state, progress = pack
         rows = progress.loss.new_empty(len(runs.seed), generations, len(STATISTICS))
-        if (
+        if self._in_one_call():
+            backend, ga = cast(RunsGenerations, self.backend), cast(GeneticAlgorithm, algorithm)
+            backend.run_generations(*ga[:3], runs, state, progress, rows)
+            return pack, rows
+        return self._stepper(pack, rows), rows
+
+    def _in_one_call(self) -> bool:
+        algorithm = self.pack.algorithm
+        return (
             isinstance(self.backend, RunsGenerations)
             and isinstance(algorithm, GeneticAlgorithm)
             and not (self._batch or any(algorithm.own))
-        ):
-            self.backend.run_generations(*algorithm[:3], runs, state, progress, rows)
-            return pack, rows
-        return self._stepper(pack, rows), rows
+        )
 
     def _stops(self) -> tuple[np.ndarray, np.ndarray]:
         codes = stop_reasons(self.pack.progress, self.pack.runs.limits).cpu().numpy()

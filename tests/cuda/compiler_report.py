@@ -11,6 +11,7 @@ import re
 import sys
 from contextlib import redirect_stdout
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import triton
@@ -30,6 +31,10 @@ OTHERS = [
     ((784, 512, 128, 10), "cross_entropy", {}),
     ((9, 64, 64, 64), "mae", {"activation": "relu", "output": "sigmoid"}),
     ((300, 128), "mse", {"bias": False}),
+]
+LESSONS = [
+    ((48, 64, 18), "mae", {"activation": "relu"}, "adam"),
+    ((12, 9, 3), "cross_entropy", {}, "momentum"),
 ]
 
 
@@ -52,15 +57,29 @@ def one_generation(workload, loss="mse", network=None, validation=0, **ga):
     )
 
 
+def one_lesson(sizes, loss, network, optimizer):
+    task = random_task(sizes, 200, loss=loss, network=network)
+    run = {"name": "hybrid", "population": 2, "elites": 2, "optimizer": optimizer}
+    pack = evolution(task, {"device": "cpu", "backend": "bmm"}, run).pack
+    task, pack = (map_tensors(lambda each: each.to("meta"), tree) for tree in (task, pack))
+    backend, generation = FusedCuda(task), pack.progress.generation
+    backend.noise(pack.runs.seed, generation, 2, 3, "normal")
+    pack.algorithm.ask(pack.state, pack.runs, generation, backend)
+
+
 def jobs():
     for name, workload in STANDARD.items():
-        yield name, workload, {}
+        yield name, partial(one_generation, workload)
         axis = "runs" if workload.runs > 1 else "population"
-        yield f"{name} x64", replace(workload, **{axis: 64 * getattr(workload, axis)}), {}
+        larger = replace(workload, **{axis: 64 * getattr(workload, axis)})
+        yield f"{name} x64", partial(one_generation, larger)
     for (sizes, loss, network), *rules in zip(OTHERS, CROSSOVERS, MUTATIONS, strict=True):
         options = dict(zip(("crossover", "mutation"), rules, strict=True))
         options |= {"loss": loss, "network": network, "validation": True}
-        yield "-".join(map(str, sizes)), Workload("", sizes, "tanh", 1, 10, 50), options
+        workload = Workload("", sizes, "tanh", 1, 10, 50)
+        yield "-".join(map(str, sizes)), partial(one_generation, workload, **options)
+    for lesson in LESSONS:
+        yield "-".join(map(str, lesson[0])), partial(one_lesson, *lesson)
 
 
 def report(architecture):
@@ -93,8 +112,8 @@ def report(architecture):
         return launch
 
     triton.JITFunction.__getitem__ = compile_only
-    for job, workload, options in jobs():  # noqa: B007
-        one_generation(workload, **options)
+    for job, work in jobs():  # noqa: B007
+        work()
     return lines
 
 

@@ -7,7 +7,7 @@ from neuroevo.backends import choose_backend
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.formulas.crossovers import CROSSOVERS
 from neuroevo.formulas.mutations import MUTATIONS
-from neuroevo.operators import selection, variation
+from neuroevo.operators import sampling, selection, variation
 from neuroevo.operators.replacement import replace
 from neuroevo.settings import SELECTIONS
 from neuroevo.state import Population, map_tensors
@@ -71,6 +71,14 @@ def test_children_are_the_cpus(fused, crossover, mutation, genes):
         *on(fused, *arguments)
     )
     torch.testing.assert_close(children.cpu(), variation.breed(*arguments), rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize(("law", "count", "genes"), [("uniform", 5, 259), ("normal", 9, 31)])
+def test_noise_is_the_cpus(fused, law, count, genes):
+    keys = torch.tensor([0, -1], dtype=torch.int32), torch.tensor([1, 2**31 - 2])
+    found = kernels.noise(*on(fused, *keys), count, genes, law)
+    exact = {"rtol": 0, "atol": 0} if law == "uniform" else {}
+    torch.testing.assert_close(found.cpu(), sampling.noise(*keys, count, genes, law), **exact)
 
 
 @pytest.mark.parametrize("comparisons", [0, 1 << 29], ids=["sorted", "counted"])

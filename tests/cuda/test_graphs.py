@@ -13,7 +13,7 @@ from neuroevo.backends.bmm import Bmm
 from neuroevo.engine.step import step
 from neuroevo.engine.stepping import Stepper
 from neuroevo.operators.variation import CHUNK_ELEMENTS
-from neuroevo.settings import SELECTIONS
+from neuroevo.settings import ALGORITHMS, SELECTIONS
 from neuroevo.state import map_tensors
 from tests.reference import evolution, random_task, same_bits
 
@@ -114,6 +114,22 @@ def test_replayed_generations_equal_eager_ones(fused, recordings, monkeypatch, s
     assert all(map(same_bits, eager, replayed.snapshots()))
 
 
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    "run",
+    [{"name": name} for name in ALGORITHMS]
+    + [{"name": "cmaes", "separable": True}, {"islands": 2}, {"batch": 8}],
+    ids=str,
+)
+def test_every_algorithm_gives_the_same_bits_from_graphs(run):
+    task = random_task(validation=5, device="cuda")
+    run, place = run | {"stop": Stop(generations=35)}, {"device": "cuda", "backend": "fused"}
+    eager, replayed = evolution(task, place, run), evolution(task, place, run)
+    assert [eager.advance(7) for _ in range(5)] == [7] * 5
+    assert replayed.advance(35) == 35
+    assert same_bits(*eager.snapshots(), *replayed.snapshots())
+
+
 class OnTheDeviceOnly(TorchDispatchMode):
     """Meta tensors stand for the card's: reading one fails. This refuses copies to them too."""
 
@@ -131,17 +147,21 @@ class OnTheDeviceOnly(TorchDispatchMode):
 @pytest.mark.parametrize(
     "run",
     [{"selection": name} for name in SELECTIONS]
-    + [{"islands": 2}, {"name": "de"}, {"name": "pgpe"}, {"name": "cmaes", "separable": True}],
+    + [{"islands": 2}, {"name": "de"}, {"name": "pgpe"}, {"name": "cmaes", "separable": True}]
+    + [{"name": "hybrid", "rows_per_step": 8}, {"batch": 8}],
     ids=str,
 )
 def test_a_capturable_step_never_talks_to_the_host(monkeypatch, run):
     monkeypatch.setitem(CHUNK_ELEMENTS, "meta", CHUNK_ELEMENTS["cuda"])
     task = random_task(validation=5)
-    pack = evolution(task, {"device": "cpu", "backend": "bmm"}, run).pack
-    assert pack.algorithm.capturable
-    task, pack = (map_tensors(lambda tensor: tensor.to("meta"), each) for each in (task, pack))
+    search = evolution(task, {"device": "cpu", "backend": "bmm"}, run)
+    assert search.pack.algorithm.capturable
+    task, pack, batch = (
+        map_tensors(lambda tensor: tensor.to("meta"), each)
+        for each in (task, search.pack, search._batch)
+    )
     with OnTheDeviceOnly():
-        *_, row = step(pack.algorithm, Bmm(task), *pack[1:])
+        *_, row = step(pack.algorithm, Bmm(task), *pack[1:], batch)
         with pytest.raises(AssertionError):
             torch.ones(1).to("meta")
     assert row.is_meta

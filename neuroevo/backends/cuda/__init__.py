@@ -2,19 +2,23 @@
 
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from torch import Tensor
 
 from neuroevo.backends.bmm import Bmm
 from neuroevo.backends.cuda.breeding import breed, choose_parents
+from neuroevo.backends.cuda.learning import Teacher
+from neuroevo.backends.cuda.noise import noise
 from neuroevo.backends.cuda.progress import observe
 from neuroevo.backends.cuda.replacement import survivors
 from neuroevo.backends.cuda.scoring import Scorer, fits_on_chip
 from neuroevo.backends.graphs import Replay
 from neuroevo.state import (
+    Descent,
     Headcounts,
+    Learners,
     Operators,
     Population,
     Progress,
@@ -36,18 +40,16 @@ class Pack(NamedTuple):
     progress: Progress
 
 
-class FusedCuda(Bmm):
-    """A GA's generation is six kernels, and a few more for validation rows or many rows.
-
-    Whatever has no kernel here is done as `Bmm` does it.
-    """
+class FusedCuda:
+    """A GA's generation is six kernels, and a few more for validation rows or many rows."""
 
     name = "fused"
     capturable = True
     breed = staticmethod(breed)
+    noise = staticmethod(noise)
 
     def __init__(self, task: Task) -> None:
-        super().__init__(task)
+        self.task = task
         if not fits_on_chip(task.topology):
             self.name = "fused+bmm"
             warnings.warn(
@@ -63,6 +65,11 @@ class FusedCuda(Bmm):
         assert scorer is not None
         return scorer(genomes, dataset)
 
+    def descend(
+        self, learners: Learners, descent: Descent, key: Tensor, dataset: Tensor
+    ) -> Learners:
+        return self._teacher(learners, descent, key, dataset)
+
     def run_generations(
         self,
         operators: Operators,
@@ -77,6 +84,10 @@ class FusedCuda(Bmm):
         last = self._replay(map_tensors(Tensor.contiguous, pack), history)
         map_tensors(Tensor.copy_, population, last.population)
         map_tensors(Tensor.copy_, progress, last.progress)
+
+    @cached_property
+    def _teacher(self) -> Teacher:
+        return Teacher(self.task)
 
 
 def _scorer(task: Task, *, validation: bool) -> Score:

@@ -9,18 +9,33 @@ import triton
 import triton.language as tl
 
 from neuroevo.formulas import bind
+from neuroevo.formulas.losses import SOFTMAX_LOSSES
+from neuroevo.network import Topology
 
 Array: TypeAlias = tl.tensor  # Triton evaluates annotations, and takes only its own types
 
 LOG2_E = tl.constexpr(math.log2(math.e))
 # A block's last axis has this length, so that each of its rows is one warp's.
 WARP = tl.constexpr(32)
+STRIP = tl.constexpr(16)  # the shortest inner axis that tl.dot takes
 
 
 def launch(kernel: Any, programs: int, *arguments: Any, **options: Any) -> None:
     """Run `kernel` where its tensors are, along the grid's first axis: the others are short."""
     with torch.cuda.device_of(next(each for each in arguments if torch.is_tensor(each))):
         kernel[(programs,)](*arguments, **options, enable_fp_fusion=True)
+
+
+def network_options(topology: Topology, loss: str) -> dict[str, Any]:
+    """The compile-time arguments that describe a network to a kernel."""
+    return {
+        "sizes": topology.sizes,
+        "offsets": (0, *(layer.end for layer in topology.layers())),
+        "bias": int(topology.bias),
+        "hidden": getattr(formulas, topology.activation),
+        "output": getattr(formulas, topology.output),
+        "softmax": loss in SOFTMAX_LOSSES,
+    }
 
 
 @triton.jit

@@ -28,9 +28,11 @@ def observe(
     after = Progress(*map(torch.empty_like, before))
     row = before.loss.new_empty(runs, len(STATISTICS))
     arrays = (population, score, new_losses, evaluations, before, limits, after, row)
-    losses_at_once = min(triton.next_power_of_2(size), 2048)
+    warps = 4 if size <= 2048 else 16
+    losses_at_once = min(triton.next_power_of_2(size), 512 * warps)
     numbers = (new_losses.shape[1], size, genes, losses_at_once)
-    launch(observe_run, runs, *arrays, *numbers, maxnreg=128)  # left to itself, ptxas spills at 80
+    # Left to itself, ptxas spills at 80 registers.
+    launch(observe_run, runs, *arrays, *numbers, num_warps=warps, maxnreg=128)
     return after, row
 
 

@@ -14,8 +14,16 @@ import triton.language as tl
 from torch import Tensor
 
 from neuroevo.backends.cuda import narrow, wide
-from neuroevo.backends.cuda.primitives import WARP, Array, finite_or_worst, formulas, launch
-from neuroevo.formulas.losses import ERROR_OF_LOSS, SOFTMAX_LOSSES
+from neuroevo.backends.cuda.primitives import (
+    STRIP,
+    WARP,
+    Array,
+    finite_or_worst,
+    formulas,
+    launch,
+    network_options,
+)
+from neuroevo.formulas.losses import ERROR_OF_LOSS
 from neuroevo.network import Topology
 from neuroevo.state import Patterns
 
@@ -40,22 +48,13 @@ def fits_on_chip(topology: Topology) -> bool:
 
 
 def make_plan(topology: Topology, loss: str) -> Plan:
-    sizes = topology.sizes
-    options = {
-        "sizes": sizes,
-        "offsets": (0, *(layer.end for layer in topology.layers())),
-        "bias": int(topology.bias),
-        "hidden": getattr(formulas, topology.activation),
-        "output": getattr(formulas, topology.output),
-        "error": getattr(formulas, ERROR_OF_LOSS[loss]),
-        "softmax": loss in SOFTMAX_LOSSES,
-    }
+    options = network_options(topology, loss) | {"error": getattr(formulas, ERROR_OF_LOSS[loss])}
     live = max(layer.inputs + layer.units for layer in topology.layers())
     if topology.genes + live <= NARROW_REGISTERS:
         group = narrow.INDIVIDUALS.value
         options |= {"num_warps": group}
         return Plan(narrow.score_narrow, WARP.value, narrow.TILES.value, group, options)
-    padded = _padded(sizes)
+    padded = _padded(topology.sizes)
     # An output holds twice the registers, for its targets and weights.
     rows, warps = (128, 4) if max(*padded, 2 * padded[-1]) <= 32 else (64, 8)
     options |= {"padded": padded, "rows": rows, "num_warps": warps, "num_stages": 1}
@@ -65,9 +64,9 @@ def make_plan(topology: Topology, loss: str) -> Plan:
 def _padded(sizes: tuple[int, ...]) -> tuple[int, ...]:
     """How many units of each layer the wide kernel holds at once."""
     _, *hidden, outputs = map(triton.next_power_of_2, sizes)
-    hidden = [max(units, wide.STRIP.value) for units in hidden]
-    first = [min(units, 2 * wide.STRIP.value) for units in hidden[:1]]
-    return (wide.STRIP.value, *first, *hidden[1:], outputs)
+    hidden = [max(units, STRIP.value) for units in hidden]
+    first = [min(units, 2 * STRIP.value) for units in hidden[:1]]
+    return (STRIP.value, *first, *hidden[1:], outputs)
 
 
 class Scorer:

@@ -6,9 +6,7 @@ Each layer is a float32 matrix product, and its activations stay in registers an
 import triton
 import triton.language as tl
 
-from neuroevo.backends.cuda.primitives import Array, finite_or_worst
-
-STRIP = tl.constexpr(16)  # the shortest inner axis that tl.dot takes
+from neuroevo.backends.cuda.primitives import STRIP, Array, finite_or_worst
 
 
 @triton.jit(

@@ -1,0 +1,203 @@
+"""All of a generation's gradient steps in one launch. They mirror `operators.descent`.
+
+A program teaches one learner at a time. Its activations and gradient lie in a scratch area of its
+own, which the cache holds, so a network may be any size. Its threads meet between the stages.
+"""
+
+from functools import partial
+from itertools import accumulate
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from neuroevo.backends.cuda.gradients import add_gradient
+from neuroevo.backends.cuda.primitives import (
+    STRIP,
+    Array,
+    formulas,
+    launch,
+    network_options,
+    to_int64,
+)
+from neuroevo.formulas.losses import ERROR_OF_LOSS
+from neuroevo.state import Descent, Learners, Task, map_tensors
+
+MOST_PROGRAMS = 2048  # more than a card runs at once
+MOST_SCRATCH = 1 << 27  # numbers, in all
+MOST_ROWS = 128  # at once
+
+
+class Teacher:
+    """Takes learners down their gradients on one task's training rows."""
+
+    def __init__(self, task: Task) -> None:
+        topology, (inputs, targets, weights) = task.topology, task.train
+        self._table = torch.cat([targets, weights, inputs], 1).mT.contiguous()
+        # The scratch area begins like a row. Under each layer lies a line of ones, for the biases.
+        lines = (size + 1 for size in topology.sizes)
+        *places, self._lines = accumulate(lines, initial=2 * topology.sizes[-1])
+        rules = (topology.activation, topology.output, ERROR_OF_LOSS[task.loss])
+        self._options = network_options(topology, task.loss) | {
+            f"{role}_slope": getattr(formulas, f"{rule}_slope")
+            for role, rule in zip(("hidden", "output", "error"), rules, strict=True)
+        }
+        self._options |= {"places": tuple(places), "num_warps": 8, "num_stages": 2}
+
+    def __call__(
+        self, learners: Learners, descent: Descent, key: Tensor, dataset: Tensor
+    ) -> Learners:
+        copy = partial(torch.clone, memory_format=torch.contiguous_format)
+        learners, (runs, individuals, genes) = map_tensors(copy, learners), learners.genomes.shape
+        rows = min(max(triton.next_power_of_2(descent.rows), 2 * STRIP.value), MOST_ROWS)
+        room = max(1, MOST_SCRATCH // (self._lines * rows + genes))
+        programs = min(runs * individuals, MOST_PROGRAMS, room)
+        launch(
+            teach,
+            programs,
+            self._table,
+            learners,
+            *(each.contiguous() for each in (*descent[3:], key, dataset)),
+            self._table.new_ones(programs, self._lines, rows),
+            self._table.new_zeros(programs, genes),
+            runs * individuals,
+            individuals,
+            self._table.shape[1],
+            descent.rows,
+            descent.steps,
+            optimizer=getattr(formulas, descent.optimizer),
+            rows=rows,
+            **self._options,
+        )
+        return learners._replace(age=learners.age + descent.steps)
+
+
+@triton.jit(do_not_specialize=["count", "individuals", "longest", "batch", "steps"])
+def teach(
+    table: Array,
+    learners: Array,
+    lengths: Array,
+    gains: Array,
+    inertias: Array,
+    floors: Array,
+    ceilings: Array,
+    keys: Array,
+    dataset: Array,
+    scratch: Array,
+    gradient: Array,
+    count: tl.int64,
+    individuals: tl.int32,
+    longest: tl.int32,
+    batch: tl.int32,
+    steps: tl.int32,
+    sizes: tl.constexpr,
+    offsets: tl.constexpr,
+    places: tl.constexpr,
+    bias: tl.constexpr,
+    hidden: tl.constexpr,
+    output: tl.constexpr,
+    softmax: tl.constexpr,
+    hidden_slope: tl.constexpr,
+    output_slope: tl.constexpr,
+    error_slope: tl.constexpr,
+    optimizer: tl.constexpr,
+    rows: tl.constexpr,
+) -> None:
+    depth: tl.constexpr = len(sizes) - 1
+    genes: tl.constexpr = offsets[depth]
+    width: tl.constexpr = sizes[0] + 2 * sizes[depth]
+    learner = to_int64(tl.program_id(0))
+    scratch += learner * ((places[depth] + sizes[depth] + 1) * rows)
+    gradient += learner * genes
+    while learner < count:
+        run = learner // individuals
+        own, length = table + tl.load(dataset + run) * longest * width, tl.load(lengths + run)
+        drawn = tl.minimum(length, batch)
+        gain = tl.load(gains + run) * (length.to(tl.float32) / drawn.to(tl.float32))
+        limits = (tl.load(inertias + run), tl.load(floors + run), tl.load(ceilings + run))
+        step = 0
+        while step < steps:
+            key, done = formulas.draw(tl.load(keys + run), step), 0
+            while done < drawn:
+                _gather(own, scratch, key, done, drawn, length, width, sizes[depth], rows)
+                add_gradient(
+                    learners.genomes + learner * genes,
+                    gradient,
+                    scratch,
+                    sizes,
+                    offsets,
+                    places,
+                    bias,
+                    hidden,
+                    output,
+                    softmax,
+                    hidden_slope,
+                    output_slope,
+                    error_slope,
+                    rows,
+                )
+                done += rows
+            step += 1
+            _update(learners, learner, gradient, step, gain, limits, genes, optimizer)
+        learner += tl.num_programs(0)
+
+
+@triton.jit
+def _gather(
+    table: Array,
+    scratch: Array,
+    key: Array,
+    done: Array,
+    drawn: Array,
+    length: Array,
+    width: tl.constexpr,
+    outputs: tl.constexpr,
+    rows: tl.constexpr,
+) -> None:
+    """The minibatch's rows from number `done` on. Past its end, the last again with no weight."""
+    lane = tl.arange(0, rows)[None, :]
+    row = formulas.batch_row(key, tl.minimum(done + lane, drawn - 1), drawn, length)
+    for first in range(0, width, 2 * STRIP):
+        column = first + tl.arange(0, 2 * STRIP)[:, None]
+        values = tl.load(table + row * width + column, column < width)
+        idle = (done + lane >= drawn) & (column >= outputs) & (column < 2 * outputs)
+        tl.store(scratch + column * rows + lane, tl.where(idle, 0.0, values), column < width)
+    tl.debug_barrier()
+
+
+@triton.jit
+def _update(
+    learners: Array,
+    learner: Array,
+    gradient: Array,
+    step: Array,
+    gain: Array,
+    limits: Array,
+    genes: tl.constexpr,
+    optimizer: tl.constexpr,
+) -> None:
+    """One step, which leaves `gradient` at 0 for the next."""
+    inertia, floor, ceiling = limits
+    age = tl.load(learners.age + learner) + step
+    rate = tl.load(learners.learning_rate + learner)
+    decay = tl.load(learners.weight_decay + learner)
+    block: tl.constexpr = 256 if genes <= 512 else 1024
+    for first in range(0, genes, block):
+        gene = first + tl.arange(0, block)
+        at, inside = learner * genes + gene, gene < genes
+        value, used = tl.load(learners.genomes + at, inside), tl.load(learners.in_use + at, inside)
+        direction, velocity, variance = optimizer(
+            gain * tl.load(gradient + gene, inside),
+            tl.load(learners.velocity + at, inside),
+            tl.load(learners.variance + at, inside),
+            age,
+            inertia,
+        )
+        value = formulas.clamp(formulas.stepped(value, direction, rate, decay), floor, ceiling)
+        tl.debug_barrier()  # the compiler may share the loads and the stores out differently
+        tl.store(learners.genomes + at, value * used, inside)
+        tl.store(learners.velocity + at, velocity, inside)
+        tl.store(learners.variance + at, variance, inside)
+        tl.store(gradient + gene, 0.0, inside)
+    tl.debug_barrier()
