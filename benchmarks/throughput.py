@@ -1,5 +1,6 @@
 """Whole generations of neuroevo and its peers, interleaved, on the standard workloads."""
 
+import sys
 import timeit
 from collections.abc import Callable
 from dataclasses import replace
@@ -31,10 +32,12 @@ def main() -> None:
     args = parser.parse_args()
 
     workloads = [scaled(STANDARD[name], factor) for factor in args.scale for name in args.workloads]
-    timings = {
-        each: side_by_side(contenders(each, args.device, args.peers), args.seconds, args.rounds)
-        for each in workloads
-    }
+    timings = {}
+    for each in workloads:
+        starts = contenders(each, args.device, args.peers)
+        timings[each] = side_by_side(starts, args.seconds, args.rounds)
+        medians = (f"{name} {1e3 * own.median:.3g} ms" for name, own in timings[each].items())
+        print(f"{each.name}: {', '.join(medians)}", file=sys.stderr)
     rate = matrix_product_rate(args.device)
     report(timings, rate)
     results = {
