@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from neuroevo.errors import UserError, require
 from neuroevo.jobs.job import Job
 from neuroevo.storage import reading, remove_partials, stamped, unstamped, write_atomically
+from neuroevo.tracking import event_files
 
 MARKER, SWEEP_MARKER = "run.json", "sweep.json"
 CONFIG, RESULT, ERROR = "config.yaml", "result.json", "error.txt"
@@ -40,7 +41,7 @@ class RunFolder:
             return None
         expected = (MODEL, PREDICTIONS, *(PLOTS if self.job.plots else ()))
         is_whole = all((self.path / name).exists() for name in expected)
-        return result if is_whole and (has_events(self.path) or not self.job.tensorboard) else None
+        return result if is_whole and (event_files(self.path) or not self.job.tensorboard) else None
 
     def open(self) -> None:
         """Mark the folder as this job's and unfinished: a result is there only when all else is."""
@@ -91,10 +92,6 @@ def read_result(folder: Path) -> dict[str, Any] | None:
     except (FileNotFoundError, ValueError):
         return None
     return result
-
-
-def has_events(folder: Path) -> bool:
-    return any(folder.glob("events.out.tfevents.*"))
 
 
 def require_free(folder: Path, names: Sequence[str]) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from neuroevo.sweep.plan import SUMMARY, Plan, folder_name
 from neuroevo.sweep.ranking import rankings
 from neuroevo.sweep.results import Outcome, quartile_curves
+from neuroevo.tracking import event_files
 from neuroevo.tracking.events import EventLog, logged_generations
 
 LARGE = 100  # jobs
@@ -23,7 +24,7 @@ def write_summary(plan: Plan, outcomes: Sequence[Outcome]) -> bool:
     for ranking, setting in ranked:
         folder = plan.out / SUMMARY / folder_name(setting.values)
         folder.mkdir(parents=True, exist_ok=True)
-        for earlier in folder.glob("events.out.tfevents.*"):
+        for earlier in event_files(folder):
             earlier.unlink()
         medians = quartile_curves(plan, setting.outcomes)[1]
         last = len(medians) - 1

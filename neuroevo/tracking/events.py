@@ -18,6 +18,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 
 from neuroevo.engine.snapshot import Snapshot
+from neuroevo.tracking import EVENTS
 
 TAGS = ("loss/best", "loss/mean", "loss/validation", "population/diversity")  # as STATISTICS
 SPEED_TAG = "speed/evaluations_per_second"
@@ -33,7 +34,7 @@ class EventLog:
         saved: Snapshot | None,
         validates: bool,
     ) -> None:
-        self._path = folder / f"events.out.tfevents.{time.time():.6f}.{os.getpid()}"
+        self._path = folder / f"{EVENTS}.{time.time():.6f}.{os.getpid()}"
         self._columns = [0, 1, 2, 3] if validates else [0, 1, 3]
         self._next = saved.generation + 1 if saved else 0
         self._evaluations = int(saved.progress["evaluations"]) if saved else 0
