@@ -7,10 +7,11 @@ from neuroevo.errors import UserError
 from neuroevo.settings import CMAES, DE, GA, PGPE, Hybrid, Network, Settings, Stop, TorchModule
 
 if TYPE_CHECKING:
+    from neuroevo.engine.snapshot import Snapshot
     from neuroevo.estimators import EvoClassifier as EvoClassifier
     from neuroevo.estimators import EvoRegressor as EvoRegressor
     from neuroevo.forecast.forecaster import Forecaster
-    from neuroevo.training.api import Evolved, Result, train, train_many
+    from neuroevo.training.api import Result, train, train_many
     from neuroevo.training.model import Model
     from neuroevo.training.search import Minimum, Search, minimize, minimize_many
 
@@ -19,7 +20,6 @@ __all__ = [
     "DE",
     "GA",
     "PGPE",
-    "Evolved",
     "Forecaster",
     "Hybrid",
     "Minimum",
@@ -28,6 +28,7 @@ __all__ = [
     "Result",
     "Search",
     "Settings",
+    "Snapshot",
     "Stop",
     "TorchModule",
     "UserError",
@@ -42,12 +43,12 @@ __all__ = [
 _LAZY = {
     "EvoClassifier": "estimators",
     "EvoRegressor": "estimators",
-    "Evolved": "training.api",
     "Forecaster": "forecast.forecaster",
     "Minimum": "training.search",
     "Model": "training.model",
     "Result": "training.api",
     "Search": "training.search",
+    "Snapshot": "engine.snapshot",
     "minimize": "training.search",
     "minimize_many": "training.search",
     "train": "training.api",

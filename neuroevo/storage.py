@@ -13,11 +13,16 @@ import safetensors.numpy
 
 from neuroevo.errors import UserError, require
 
+AnyPath = str | os.PathLike[str]
+
 VERSIONS = {"model": 1, "forecaster": 1, "checkpoint": 1, "run": 1, "sweep": 1}
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
-    """Whatever interrupts this, `path` holds its old content or the new."""
+def write_atomically(path: AnyPath, content: bytes | str) -> None:
+    """Whatever interrupts this, `path` holds its old content or the new. Its folder is made."""
+    path = Path(path)
+    require(not path.is_dir(), f"{path} is a folder. Give the name of a file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as file:
@@ -42,7 +47,7 @@ def stamped(kind: str, content: Mapping[str, Any]) -> str:
     return json.dumps({"format": kind, "version": VERSIONS[kind], **content})
 
 
-def unstamped(kind: str, text: str | bytes, path: Path) -> dict[str, Any]:
+def unstamped(kind: str, text: str | bytes, path: AnyPath) -> dict[str, Any]:
     content: dict[str, Any] = json.loads(text)
     require(content["format"] == kind, f"{path} holds a {content['format']}, not a {kind}.")
     require(
@@ -54,14 +59,14 @@ def unstamped(kind: str, text: str | bytes, path: Path) -> dict[str, Any]:
 
 
 def save_arrays(
-    path: Path, kind: str, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]
+    path: AnyPath, kind: str, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]
 ) -> None:
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     write_atomically(path, safetensors.numpy.save(contiguous, {"neuroevo": stamped(kind, facts)}))
 
 
 def load_arrays(
-    path: Path, kind: str, only: Sequence[str] = ()
+    path: AnyPath, kind: str, only: Sequence[str] = ()
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     with safetensors.safe_open(path, "np") as file:
         facts = unstamped(kind, file.metadata()["neuroevo"], path)
@@ -75,8 +80,10 @@ def stored_kind(path: Path) -> str:
 
 
 @contextmanager
-def reading(path: Path, kind: str, remedy: str) -> Iterator[None]:
+def reading(path: AnyPath, kind: str, remedy: str) -> Iterator[None]:
     """Report whatever a damaged or foreign file makes its reader raise as the user's to fix."""
+    require(not Path(path).is_dir(), f"{path} is a folder. Name the {kind}'s file in it.")
+    require(Path(path).exists(), f"There is no {kind} at {path}. Check the name and the folder.")
     try:
         yield
     except UserError:

@@ -18,8 +18,9 @@ from pathlib import Path
 from typing import Any
 
 from neuroevo.cli.options import parse
-from neuroevo.errors import require
+from neuroevo.errors import UserError, require
 from neuroevo.forecast.sales import Columns
+from neuroevo.reports.terminal import describe_forecast, shown
 from neuroevo.tables import ReadOptions
 
 _READING = [field.name for field in fields(ReadOptions)]
@@ -28,6 +29,8 @@ _FORECASTING = ["horizon", "until", "ends", *(f"columns.{field.name}" for field 
 
 def run(arguments: list[str]) -> None:
     (run_dir, file), options = parse(arguments, __doc__, 2, ["out", *_READING, *_FORECASTING])
+    if run_dir.is_file() and (file.is_dir() or file.suffix == ".safetensors"):
+        raise UserError(f"The model comes first: neuroevo predict {shown(file)} {shown(run_dir)}")
     typed = options.pop("out", "")
     out = Path(typed).expanduser() if typed else None
     if out and typed.endswith(("/", os.sep)):
@@ -52,7 +55,6 @@ def run(arguments: list[str]) -> None:
 def _forecast(model_file: Path, file: Path, options: dict[str, Any], out: Path | None) -> None:
     from neuroevo.forecast import commands
     from neuroevo.forecast.output import formats, sheets
-    from neuroevo.reports.terminal import describe_forecast
 
     outcome = commands.predict(model_file, file, options)
     notes = outcome.catalogue.notes

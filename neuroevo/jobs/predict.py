@@ -34,6 +34,5 @@ def save_predictions(table: str, out: Path) -> Path:
             header in (b"", table.partition("\n")[0].encode()),
             f"{path} exists and holds something else. Choose another out=. Nothing was changed.",
         )
-    path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, table)
     return path

@@ -10,17 +10,19 @@ import numpy as np
 
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.jobs.assignment import Assignment
-from neuroevo.jobs.folder import CHECKPOINT, MODEL, PREDICTIONS, RESULT, has_events
+from neuroevo.jobs.folder import CHECKPOINT, MODEL, PREDICTIONS, RESULT
 from neuroevo.jobs.job import flattened
 from neuroevo.reports.assessment import assess
 from neuroevo.reports.predictions import predictions_csv
 from neuroevo.storage import write_atomically
+from neuroevo.tracking import event_files
 from neuroevo.tracking.events import EventLog
 from neuroevo.training.api import Result
 from neuroevo.training.model import Model
 from neuroevo.training.preparation import Run
 
 CHECKPOINT_SHARE = 0.05  # of the time, at most, however large the population
+_ARRAYS = ("model", "history", "population")  # of a result; they have files of their own
 
 
 class Recorder:
@@ -31,7 +33,7 @@ class Recorder:
         self._events = None
         if self._job.tensorboard:
             validates = run.data.validation is not None
-            logged = run.saved if has_events(self._job.out) else None
+            logged = run.saved if event_files(self._job.out) else None
             self._events = EventLog(self._job.out, self._job.hyperparameters, logged, validates)
 
     def update(self, snapshot: Snapshot, *, save: bool = False) -> None:
@@ -65,7 +67,7 @@ class Recorder:
             out / PREDICTIONS, predictions_csv(dataset.schema, dataset.splits, outputs)
         )
         result = _without_infinities(
-            {key: value for key, value in vars(outcome).items() if key not in ("model", "history")}
+            {key: value for key, value in vars(outcome).items() if key not in _ARRAYS}
             | {"loss_function": self._data.loss, "yardstick": self._material.yardstick(self._data)}
             | {"network": str(model.topology), "targets": list(dataset.schema.targets)}
             | {"stop": asdict(self._job.settings.stop)}

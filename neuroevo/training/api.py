@@ -41,6 +41,8 @@ class Result:
     backend: str
     device: str
     history: Curves
+    # The algorithm's last state: `genomes` and `losses`, the best first, and whatever else it has.
+    population: dict[str, np.ndarray] = field(repr=False)
 
     @classmethod
     def of(cls, snapshot: Snapshot, data: Prepared) -> Self:
@@ -59,24 +61,13 @@ class Result:
             backend=snapshot.backend,
             device=snapshot.device,
             history=Curves(best, mean, validation if validates else None, diversity),
+            population=snapshot.state,
         )
-
-
-@dataclass(frozen=True)
-class Evolved(Result):
-    """A result with the generation that it ended on."""
-
-    # The algorithm's last state: `genomes` and `losses`, the best first, and whatever else it has.
-    population: dict[str, np.ndarray] = field(repr=False)
 
     def models(self, count: int | None = None) -> list[Model]:
         """The last generation's best `count` individuals, of those with a finite loss."""
         genomes = self.population["genomes"][np.isfinite(self.population["losses"])]
         return [replace(self.model, genome=genome) for genome in genomes[:count]]
-
-
-def _evolved(snapshot: Snapshot, data: Prepared) -> Evolved:
-    return Evolved(**vars(Result.of(snapshot, data)), population=snapshot.state)
 
 
 def train(
@@ -87,8 +78,8 @@ def train(
     validation: tuple[ArrayLike, ArrayLike] | None = None,
     known: ArrayLike | None = None,
     warm_start: Model | None = None,
-    callback: Callable[[Evolved], object] | None = None,
-) -> Evolved:
+    callback: Callable[[Result], object] | None = None,
+) -> Result:
     """Evolve a network that maps `inputs`, `[rows, features]`, to `targets`.
 
     Targets are `[rows]` or `[rows, targets]`. Text or booleans are classes, and so are numbers
@@ -107,9 +98,9 @@ def train(
         None if known is None else known_genomes(known, run.data.topology.genes, run.settings),
     )
     for _ in evolution.blocks():
-        if callback and callback(_evolved(evolution.snapshots()[0], run.data)) is True:
+        if callback and callback(Result.of(evolution.snapshots()[0], run.data)) is True:
             break
-    return _evolved(evolution.snapshots()[0], run.data)
+    return Result.of(evolution.snapshots()[0], run.data)
 
 
 def train_many(
@@ -119,18 +110,18 @@ def train_many(
     *,
     validation: tuple[ArrayLike, ArrayLike] | None = None,
     warm_start: Model | None = None,
-) -> list[Evolved | UserError]:
+) -> list[Result | UserError]:
     """`train` for each of `settings`. Those of one shape evolve side by side, as one tensor.
 
     A run in which no individual has a finite loss gives its error in place of a result.
     """
     runs = _runs(inputs, targets, settings, validation, warm_start)
-    results: dict[int, Evolved | UserError] = {}
+    results: dict[int, Result | UserError] = {}
     for pack in packs(runs):
         snapshots = start([runs[index] for index in pack]).run()
         for index, snapshot in zip(pack, snapshots, strict=True):
             try:
-                results[index] = _evolved(snapshot, runs[index].data)
+                results[index] = Result.of(snapshot, runs[index].data)
             except UserError as error:
                 results[index] = error
     return [results[index] for index in range(len(runs))]

@@ -1,8 +1,6 @@
 """A trained network with its scaling: the user's units in, the user's units out."""
 
 from dataclasses import asdict, dataclass, field
-from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from neuroevo.errors import require
 from neuroevo.network import Topology
-from neuroevo.storage import load_arrays, reading, save_arrays, write_atomically
+from neuroevo.storage import AnyPath, load_arrays, reading, save_arrays, write_atomically
 from neuroevo.training import export
 from neuroevo.training.examples import as_matrix, by_name
 from neuroevo.training.scaling import Scaling
@@ -68,11 +66,11 @@ class Model:
         """`outputs` as torch's own layers: the input scaling, the network, the target scaling."""
         return export.to_torch(self, dtype)
 
-    def to_onnx(self, path: str | PathLike[str], dtype: str = "float64") -> None:
+    def to_onnx(self, path: AnyPath, dtype: str = "float64") -> None:
         """Write `outputs` as an ONNX graph from `inputs` to `outputs`."""
-        write_atomically(Path(path), export.to_onnx(self, dtype))
+        write_atomically(path, export.to_onnx(self, dtype))
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: AnyPath) -> None:
         require(
             type(self.topology) is Topology,
             "A model file cannot hold your module's code. Save model.to_torch() with torch.",
@@ -81,12 +79,12 @@ class Model:
         for side, scaling in (("input", self.input_scaling), ("target", self.target_scaling)):
             arrays |= {f"{side}_offset": scaling.offset, f"{side}_scale": scaling.scale}
         facts = {"topology": asdict(self.topology), "classes": self.classes, "schema": self.schema}
-        save_arrays(Path(path), "model", arrays, facts | {"features": self.features})
+        save_arrays(path, "model", arrays, facts | {"features": self.features})
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        with reading(Path(path), "model", "Copy it again, or train again."):
-            arrays, facts = load_arrays(Path(path), "model")
+    def load(cls, path: AnyPath) -> Self:
+        with reading(path, "model", "Copy it again, or train again."):
+            arrays, facts = load_arrays(path, "model")
             topology = Topology(**facts["topology"] | {"sizes": tuple(facts["topology"]["sizes"])})
             return cls(
                 topology,

@@ -68,6 +68,7 @@ MISTAKES = {
     "predict": "usage: neuroevo predict",
     "predict nowhere sales.csv": "no model",
     "predict sales.csv sales.csv": "not a neuroevo model",
+    "predict sales.csv .": "model comes first: neuroevo predict . sales.csv",
     "predict . sales.csv ouy=x": "Did you mean out",
     "report .": "neither a sweep nor a finished run",
     "bench workloads=tiny": "Choose from",

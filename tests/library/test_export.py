@@ -45,9 +45,10 @@ def test_the_torch_module_is_plain_and_predicts_the_same(model, dtype):
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 def test_onnxruntime_predicts_the_same(model, dtype, tmp_path):
     onnx, runtime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
-    model.to_onnx(tmp_path / "model.onnx", dtype)
-    onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
-    session = runtime.InferenceSession(tmp_path / "model.onnx", providers=["CPUExecutionProvider"])
+    path = str(tmp_path / "new folder" / "model.onnx")
+    model.to_onnx(path, dtype)
+    onnx.checker.check_model(path, full_check=True)
+    session = runtime.InferenceSession(path, providers=["CPUExecutionProvider"])
     assert_same_outputs(session.run(["outputs"], {"inputs": X.astype(dtype)})[0], model, dtype)
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == list(model.classes)
 
