@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from neuroevo.errors import require
 from neuroevo.problems import splitting
 from neuroevo.problems.config import AR
-from neuroevo.problems.dataset import Dataset, Schema, Split
+from neuroevo.problems.dataset import Dataset, Schema, Split, require_size
 from neuroevo.problems.windows import lag_inputs, lag_names
 
 _LARGEST = 1e150  # its square still fits in float64
@@ -30,6 +30,7 @@ def ar_signal(problem: AR) -> NDArray[np.float64]:
 
 
 def ar_dataset(problem: AR) -> Dataset:
+    require_size(problem.points - problem.lags, problem.lags, "lower problem.lags")
     signal, lags = ar_signal(problem), problem.lags
     ends = np.arange(lags, len(signal))
     rows = Split(lag_inputs(signal, ends, lags), signal[ends, None], [str(n + 1) for n in ends])

@@ -1,11 +1,10 @@
 """The settings of each problem, checked as they arrive from YAML or the command line."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from neuroevo.errors import require, require_choice
+from neuroevo.errors import is_number, require, require_choice, require_integer, require_number
 
 MAX_LAGS = 10_000
 MAX_POINTS = 10_000_000
@@ -35,13 +34,10 @@ class AR:
             f"problem.initial has {len(self.initial)} values but problem.coefficients has "
             f"{order}. Give one starting value per coefficient.",
         )
-        _check_whole("lags", self.lags, 1, MAX_LAGS)
-        _check_whole("points", self.points, max(order, self.lags) + 1, MAX_POINTS)
-        _check_whole("seed", self.seed, 0, 2**63 - 1)
-        require(
-            _is_number(self.noise) and self.noise >= 0,
-            f"problem.noise={self.noise} must be a number, 0 or more.",
-        )
+        require_integer("problem.lags", self.lags, 1, MAX_LAGS)
+        require_integer("problem.points", self.points, max(order, self.lags) + 1, MAX_POINTS)
+        require_integer("problem.seed", self.seed, 0, 2**63 - 1)
+        require_number("problem.noise", self.noise, 0)
         _check_shares(self.validation, self.test)
 
 
@@ -61,7 +57,7 @@ class Series:
         self.target = _column("target", self.target)
         self.split_column = _column("split_column", self.split_column)
         self.time = _column("time", self.time)
-        _check_whole("lags", self.lags, 1, MAX_LAGS)
+        require_integer("problem.lags", self.lags, 1, MAX_LAGS)
         _check_shares(self.validation, self.test)
 
 
@@ -83,7 +79,7 @@ class Table:
         self.inputs = column_names("problem.inputs", self.inputs)
         self.split_column = _column("split_column", self.split_column)
         require_choice("problem.task", self.task, TASKS)
-        _check_whole("seed", self.seed, 0, 2**63 - 1)
+        require_integer("problem.seed", self.seed, 0, 2**63 - 1)
         _check_shares(self.validation, self.test)
 
 
@@ -91,25 +87,14 @@ Problem = AR | Series | Table
 PROBLEMS: dict[str, type[Problem]] = {"ar": AR, "series": Series, "table": Table}
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
-
-
 def _is_list(value: Any) -> bool:
     return isinstance(value, Sequence) and not isinstance(value, str)
-
-
-def _check_whole(key: str, value: Any, low: int, high: int) -> None:
-    require(
-        type(value) is int and low <= value <= high,
-        f"problem.{key}={value} must be a whole number from {low:,} to {high:,}.",
-    )
 
 
 def _check_shares(validation: Any, test: Any) -> None:
     for key, share in (("validation", validation), ("test", test)):
         require(
-            _is_number(share) and 0 <= share < 1,
+            is_number(share) and 0 <= share < 1,
             f"problem.{key}={share} must be a share of the rows, from 0 to below 1, such as 0.15.",
         )
     require(
@@ -121,7 +106,7 @@ def _check_shares(validation: Any, test: Any) -> None:
 
 def _numbers(key: str, values: Any) -> tuple[float, ...]:
     require(
-        _is_list(values) and len(values) > 0 and all(map(_is_number, values)),
+        _is_list(values) and len(values) > 0 and all(map(is_number, values)),
         f"problem.{key}={values} must be a list of numbers, such as [0.5,-0.2].",
     )
     return tuple(map(float, values))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from neuroevo.errors import require
 
 SPLITS = ("train", "validation", "test")
+MAX_ROWS = 10_000_000
 MAX_INPUT_VALUES = 250_000_000  # 2 GB
 
 
@@ -78,6 +79,7 @@ class Dataset:
 
 
 def require_size(rows: int, features: int, remedy: str) -> None:
+    require(rows <= MAX_ROWS, f"{rows:,} rows are over the limit of {MAX_ROWS:,}. Use fewer.")
     require(
         rows * features <= MAX_INPUT_VALUES,
         f"{rows:,} rows of {features:,} inputs are over the limit of {MAX_INPUT_VALUES:,} values. "

@@ -51,10 +51,8 @@ def encode_inputs(
     table: Table, columns: Sequence[InputColumn], rows: Rows | None = None
 ) -> NDArray[np.float64]:
     """The [rows, features] matrix. An empty or unknown category sets none of its features."""
-    size, width = (
-        len(table.lines if rows is None else table.lines[rows]),
-        len(feature_names(columns)),
-    )
+    size = len(table.lines if rows is None else table.lines[rows])
+    width = len(feature_names(columns))
     require_size(size, width, "choose columns with problem.inputs=[a,b]")
     matrix = np.zeros((size, width))
     at = 0

@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 from neuroevo.errors import UserError, require
 from neuroevo.problems import calendars, splitting
 from neuroevo.problems.config import Series
-from neuroevo.problems.dataset import SPLITS, Dataset, Schema, Split
+from neuroevo.problems.dataset import SPLITS, Dataset, Schema, Split, require_size
+from neuroevo.problems.tabular import ask_for_target
 from neuroevo.problems.timeline import Timeline, build_timeline, find_time_columns
 from neuroevo.problems.windows import lag_inputs, lag_names
 from neuroevo.tables.column import NO_VALUE, matches
@@ -14,6 +15,7 @@ from neuroevo.tables.table import Table
 
 
 def series_dataset(problem: Series, table: Table) -> Dataset:
+    require_size(len(table), problem.lags, "lower problem.lags")
     named = {table.column(name).name for name in (problem.target, problem.split_column) if name}
     time = (table.column(problem.time).name,) if problem.time else find_time_columns(table, named)
     target = table.column(problem.target or _only_numbers(table, {*time, *named})).name
@@ -72,11 +74,9 @@ def series_rows(schema: Schema, table: Table) -> Split:
 
 def _only_numbers(table: Table, taken: set[str]) -> str:
     numeric = [name for name in table.names if name not in taken and table.kind(name) == "number"]
-    require(
-        len(numeric) == 1,
-        f"Name the column to predict with problem.target=NAME. The columns of {table.source} "
-        f"are {', '.join(table.names[:40])}.",
-    )
+    names = ", ".join(table.names[:40])
+    require(numeric, f"{table.source} has no numbers to predict. Its columns are {names}.")
+    require(len(numeric) == 1, ask_for_target(table))
     table.note(f"The target is {numeric[0]}, the only column of numbers.")
     return numeric[0]
 

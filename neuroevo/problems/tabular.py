@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from neuroevo.errors import UserError, require
 from neuroevo.problems import config, splitting
-from neuroevo.problems.dataset import Dataset, Schema, Split
+from neuroevo.problems.dataset import Dataset, Schema, Split, require_size
 from neuroevo.problems.encoding import (
     MAX_CATEGORIES,
     category_indices,
@@ -25,10 +25,7 @@ _NO_CLASS = r"(?i)^(|nan|null|#?n/a|\?)$"
 
 def table_dataset(problem: config.Table, table: Table) -> Dataset:
     if not problem.target:
-        raise UserError(
-            f"Name the column to predict with problem.target=NAME. The columns of {table.source} "
-            f"are {', '.join(table.names[:40])}."
-        )
+        raise UserError(ask_for_target(table))
     targets = _resolve(table, problem.target)
     reserved = targets + _resolve(table, [problem.split_column] if problem.split_column else [])
     inputs = _resolve(table, problem.inputs or [n for n in table.names if n not in reserved])
@@ -37,6 +34,7 @@ def table_dataset(problem: config.Table, table: Table) -> Dataset:
             (reserved + inputs).count(name) == 1,
             f"Column {name} can be only one of a target, an input and the split column.",
         )
+    require_size(len(table), len(inputs), "choose columns with problem.inputs=[a,b]")
 
     classes = _classes(table, targets, problem.task)
     values = _targets(table, targets, classes)
@@ -65,6 +63,13 @@ def table_rows(schema: Schema, table: Table) -> Split:
     inputs = encode_inputs(table, schema.columns)
     targets = _targets(table, schema.targets, schema.classes)
     return Split(inputs, targets, table.lines.astype(str).tolist())
+
+
+def ask_for_target(table: Table) -> str:
+    return (
+        f"Name the column to predict with problem.target=NAME. The columns of {table.source} "
+        f"are {', '.join(table.names[:40])}."
+    )
 
 
 def _resolve(table: Table, names: Sequence[str]) -> tuple[str, ...]:

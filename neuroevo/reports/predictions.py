@@ -1,6 +1,5 @@
 """`predictions.csv`: a row's label, its split, and each target as it was and as predicted."""
 
-import csv
 import math
 from collections.abc import Mapping
 from itertools import repeat
@@ -40,13 +39,22 @@ def predictions_csv(
 
 
 def read_predictions(path: Path, schema: Schema) -> Predictions:
-    with path.open(encoding="utf-8", newline="") as file:
-        _, *rows = csv.reader(file)
-    labels, splits, *columns = zip(*rows, strict=True)
     index = {as_text(name): number for number, name in enumerate(schema.classes)}
     value = index.__getitem__ if schema.classes else lambda cell: float(cell or "nan")
-    values = np.array([list(map(value, column)) for column in columns])
-    return Predictions(np.array(labels), np.array(splits), values[::2], values[1::2])
+    count = 2 * len(schema.targets)
+    rows = np.loadtxt(
+        path,
+        [("label", object), ("split", "U10"), ("values", int if index else float, (count,))],
+        converters=dict.fromkeys(range(2, 2 + count), value),
+        delimiter=",",
+        quotechar='"',
+        comments=None,
+        skiprows=1,
+        ndmin=1,
+        encoding="utf-8",
+    )
+    values = rows["values"].T
+    return Predictions(rows["label"], rows["split"], values[::2], values[1::2])
 
 
 def _cells(values: np.ndarray, schema: Schema) -> list[object]:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from neuroevo.errors import UserError, require
 from neuroevo.tables.column import Column
 from neuroevo.tables.layout import HEAD_ROWS, arrange, find_header
+from neuroevo.tables.limits import require_shape
 from neuroevo.tables.options import SEPARATORS, ReadOptions
 from neuroevo.tables.table import Table
 
@@ -46,7 +47,9 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
     header = find_header(rows)
     skipped = ends[header.skipped - 1] if header.skipped else 0
     data = "".join(text.split("\n", skipped)[skipped:]).rstrip("\n")
+    del text  # a large file's copies add up
     width = max(1, len(header.names), *map(len, rows[header.skipped :]))
+    require_shape(path.name, data.count("\n") + 1, width)
     arrays, lines = _split_regular(data, separator, width) or _split_ragged(
         data, separator, width, skipped
     )
@@ -108,9 +111,11 @@ def _split_regular(data: str, separator: str, width: int) -> Body | None:
     if separator == " " or f'{separator} "' in data:
         return None
     names = [str(c) for c in range(width)]
+    # Arrow's own memory: a thread of its that let go of Python's during exit would abort.
+    buffer = pa.scalar(data + "\n", pa.large_string()).as_buffer()
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader((data + "\n").encode()),
+            pa.BufferReader(buffer),
             pyarrow.csv.ReadOptions(column_names=names, block_size=2**24),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, ignore_empty_lines=False

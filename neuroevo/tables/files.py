@@ -6,11 +6,11 @@ import pyarrow as pa
 
 from neuroevo.errors import UserError, require
 from neuroevo.tables.delimited import read_delimited
+from neuroevo.tables.limits import MAX_FILE_BYTES, require_shape
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.table import Table
 from neuroevo.tables.workbook import read_workbook
 
-MAX_FILE_BYTES = 10**9
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -34,7 +34,9 @@ def _read_parquet(path: Path, options: ReadOptions) -> Table:
     import pyarrow.parquet  # slow to import, and seldom needed
 
     try:
-        table = pyarrow.parquet.ParquetFile(path).read()
+        file = pyarrow.parquet.ParquetFile(path)
+        require_shape(path.name, file.metadata.num_rows, file.metadata.num_columns)
+        table = file.read()
     except pa.ArrowException:
         raise UserError(f"{path.name} is a damaged Parquet file. Export it again.") from None
     # pandas saves an unnamed index as a column; row numbers are no data, but dates are.

@@ -10,28 +10,28 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from neuroevo.errors import UserError, require, suggest
 from neuroevo.tables.column import Column, fold
 from neuroevo.tables.layout import HEAD_ROWS, arrange, find_header
+from neuroevo.tables.limits import MAX_SHEET_CELLS
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.table import Table
 
-MAX_SHEET_CELLS = 50_000_000
-
 
 def read_workbook(path: Path, options: ReadOptions) -> Table:
+    too_large = (
+        f"A sheet of {path.name} spans more than {MAX_SHEET_CELLS:,} cells. Delete stray cells "
+        "far from the table, or save it as CSV."
+    )
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         name = _choose_sheet(book, path, options.sheet)
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     except CalamineError as error:
+        require("Cell limit" not in str(error), too_large)
         raise UserError(
             f"{path.name} cannot be opened as a workbook ({error}). Save it again as xlsx or "
             "CSV, without a password."
         ) from None
-    require(
-        (sheet.total_height + 1) * (sheet.total_width + 1) <= MAX_SHEET_CELLS,
-        f"Sheet {name} spans more than {MAX_SHEET_CELLS:,} cells. Delete stray cells far from "
-        "the table, or save it as CSV.",
-    )
+    require((sheet.total_height + 1) * (sheet.total_width + 1) <= MAX_SHEET_CELLS, too_large)
     rows = sheet.to_python(skip_empty_area=False)
     header = find_header([list(map(_as_text, row)) for row in rows[:HEAD_ROWS]])
     lines = np.arange(header.skipped, len(rows)) + 1
