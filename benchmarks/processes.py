@@ -15,8 +15,8 @@ class Cost(NamedTuple):
     megabytes: float  # the most that was resident
 
 
-def python(*arguments: object, **environment: str) -> Cost:
-    """Run Python in a new, empty folder."""
+def python(*arguments: object, status: int = 0, **environment: str) -> Cost:
+    """Run Python in a new, empty folder. It must exit with `status`."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         started = time.perf_counter()
         process = subprocess.Popen(
@@ -26,9 +26,9 @@ def python(*arguments: object, **environment: str) -> Cost:
             stdout=output,
             stderr=output,
         )
-        _, status, usage = os.wait4(process.pid, 0)
+        _, ending, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
-        if status:
+        if os.waitstatus_to_exitcode(ending) != status:
             output.seek(0)
             raise RuntimeError(output.read().decode())
     return Cost(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))

@@ -1,5 +1,6 @@
 """The `neuroevo` command. Hydra lives only here; plain dataclasses go inward."""
 
+import atexit
 import gc
 import io
 import os
@@ -23,6 +24,7 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     # Libraries make a million lasting objects, and searching them for cycles slows a short run.
     gc.set_threshold(50_000)
+    atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):  # users' names and CSV, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
@@ -42,6 +44,11 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         where = f": {error.filename}" if error.filename else ""
         _fail(f"{error.strerror or error}{where}. Put that right and repeat the command.", 1)
     sys.exit(0)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # which would report its objects as leaks
+        gc.freeze()
 
 
 def _dispatch(arguments: list[str]) -> None:
