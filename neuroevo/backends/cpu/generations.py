@@ -7,9 +7,7 @@ from numba import float32, int32, int64
 
 from neuroevo.backends.cpu import crew, ranking
 from neuroevo.backends.cpu.compiling import call, entry_point, kernel, traced
-from neuroevo.backends.cpu.lanes import (
-    WIDTH,
-)
+from neuroevo.backends.cpu.lanes import WIDTH
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.backends.cpu.scoring import Scorer, aligned_empty, score_group
 from neuroevo.formulas.ranking import RUNNING

@@ -1,7 +1,8 @@
 """One genome's loss: the whole network in one pass over the rows, a tile of rows at a time."""
 
-from functools import cache, partial
+from functools import cache, partial, reduce
 from itertools import cycle
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,18 +18,21 @@ from neuroevo.state import Patterns
 
 # Rows per tile, and units summed at once: together they fill three quarters of the registers.
 TILE, UNITS = (32, 12) if has_wide_vectors() else (16, 6)
+BUSY_SUMS, SHORTEST_STRAND = 4, 8  # that many sums at once keep the pipes full
 # Rows that stay in cache while a group of genomes passes over them, and are summed in float32.
-BLOCK = 2048 // TILE
+BLOCK_ROWS = 2048
+NEAREST_CACHE = 24_000  # bytes of rows, for a network that uses each input too little to wait
 
 
 class Scorer(NamedTuple):
     address: int
+    block: int  # tiles
     tiles: np.ndarray  # [datasets, tiles, inputs + targets + weights, TILE]
 
 
 def make_scorer(topology: Topology, loss: str, patterns: Patterns | None) -> Scorer:
     tiles = np.empty((1, 0, 0, TILE), np.float32) if patterns is None else _tiled(patterns)
-    return Scorer(_compiled(topology, loss).address, tiles)
+    return Scorer(_compiled(topology, loss).address, _block(topology), tiles)
 
 
 def scratch_size(topology: Topology) -> int:
@@ -49,8 +53,8 @@ def score_group(
     tiles = scorer.tiles[dataset]
     for i in range(len(slots)):
         sums[i] = 0.0
-    for first in range(0, len(tiles), BLOCK):
-        count = min(BLOCK, len(tiles) - first)
+    for first in range(0, len(tiles), scorer.block):
+        count = min(scorer.block, len(tiles) - first)
         for i in range(len(slots)):
             sums[i] += call(scorer.address, genomes[slots[i]], tiles[first], count, scratch)
     for i in range(len(slots)):
@@ -61,6 +65,13 @@ def score_group(
 def aligned_empty(*shape: int) -> np.ndarray:
     """A float32 array on a cache line's boundary: a vector across two lines loads half as fast."""
     return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()  # as torch aligns all
+
+
+def _block(topology: Topology) -> int:
+    rows = BLOCK_ROWS
+    if topology.sizes[1] < BUSY_SUMS:
+        rows = min(rows, NEAREST_CACHE // (4 * (topology.sizes[0] + 2 * topology.sizes[-1])))
+    return max(1, rows // TILE)
 
 
 def _tiled(patterns: Patterns) -> np.ndarray:
@@ -111,12 +122,19 @@ def weighted_sums(
     starts: list[Lanes], weights: list[Floats], stride: int, signal: Floats, count: int
 ) -> list[Lanes]:
     """Sums over a tile's `count` values. They stay in registers, and each value is loaded once."""
-    sums = [Variable(start.spread(TILE)) for start in starts]
-    with loop(signal.builder, count) as index:
-        value = tile_row(signal, index)
-        for total, each in zip(sums, weights, strict=True):
-            total.set(total.get() + value * (each + index * stride).load())
-    return [total.get() for total in sums]
+    # A multiply-add waits for the one before, so a few long sums are each split into strands.
+    strands = max(1, min(-(-BUSY_SUMS // len(starts)), count // SHORTEST_STRAND))
+    zeros = [constant(signal.builder, 0.0)] * len(starts)
+    sums = [
+        [Variable(start.spread(TILE)) for start in (zeros if strand else starts)]
+        for strand in range(strands)
+    ]
+    for first, length in in_passes(signal.builder, count, strands):
+        for strand in range(length):
+            value = tile_row(signal, first + strand)
+            for total, each in zip(sums[strand], weights, strict=True):
+                total.set(total.get() + value * (each + (first + strand) * stride).load())
+    return [reduce(add, map(Variable.get, parts)) for parts in zip(*sums, strict=True)]
 
 
 def log_sum_exp(signal: Floats, count: int) -> Lanes:
