@@ -4,7 +4,7 @@ import warnings
 from functools import cache
 from importlib.util import find_spec
 from subprocess import CalledProcessError
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -23,6 +23,8 @@ from neuroevo.state import (
     Runs,
     Task,
 )
+
+FEWEST_GENES_FOR_KERNELS = 100  # with the user's own scoring: fewer do not repay loading them
 
 
 class Backend(Protocol):
@@ -81,31 +83,29 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
+class KernelsAndBmm(Bmm):
+    """For the user's loss, module or fitness: kernels make the genomes, and torch scores them."""
+
+    name = "fused+bmm"
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        fused = _fused(task.train.inputs)
+        self.breed, self.noise = fused.breed, fused.noise
+
+
 def choose_backend(name: str, task: Task) -> Backend:
     """The named backend or, for `auto`, the fastest one for the task's device and dtype."""
     inputs = task.train.inputs
     custom = task.own_loss or isinstance(task.topology, CustomTopology)
-    require(
-        name != "fused" or not custom,
-        "backend=fused cannot run your own loss, module or fitness. Use backend=auto.",
-    )
-    if name == "bmm" or custom or inputs.dtype != torch.float32:
+    slight = custom and name == "auto" and task.topology.genes < FEWEST_GENES_FOR_KERNELS
+    if name == "bmm" or slight or inputs.dtype != torch.float32:
         return Bmm(task)
-    if inputs.is_cuda:
-        return _cuda_backend(name, task)
-    from neuroevo.backends.cpu import FusedCpu  # Numba is slow to import
-
-    return FusedCpu(task)
-
-
-def _cuda_backend(name: str, task: Task) -> Backend:
-    if obstacle := cuda_obstacle(task.train.inputs.device):
+    if inputs.is_cuda and (obstacle := cuda_obstacle(inputs.device)):
         require(name == "auto", f"backend=fused cannot run: {obstacle}. Use backend=bmm.")
-        warnings.warn(f"CUDA runs on backend=bmm, which is slower: {obstacle}.", stacklevel=3)
+        warnings.warn(f"CUDA runs on backend=bmm, which is slower: {obstacle}.", stacklevel=2)
         return Bmm(task)
-    from neuroevo.backends.cuda import FusedCuda
-
-    return FusedCuda(task)
+    return KernelsAndBmm(task) if custom else _fused(inputs)(task)
 
 
 @cache
@@ -122,3 +122,14 @@ def cuda_obstacle(device: torch.device) -> str | None:
     except (RuntimeError, OSError, CalledProcessError):
         return "Triton could not start (it needs a C compiler and Python's headers)"
     return None
+
+
+def _fused(inputs: Tensor) -> Any:
+    """The fused backend's class. Numba and Triton are slow to import."""
+    if inputs.is_cuda:
+        from neuroevo.backends.cuda import FusedCuda
+
+        return FusedCuda
+    from neuroevo.backends.cpu import FusedCpu
+
+    return FusedCpu

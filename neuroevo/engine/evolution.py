@@ -13,6 +13,7 @@ from torch import Tensor
 from neuroevo.algorithms import Algorithm, State, in_order, pack_algorithm
 from neuroevo.algorithms.ga import GeneticAlgorithm
 from neuroevo.backends import Backend, RunsGenerations, choose_backend
+from neuroevo.backends.bmm import Bmm
 from neuroevo.engine.history import History
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.engine.step import Batch, first_step, step
@@ -76,7 +77,7 @@ class Evolution:
         one_step = partial(_next_generation, self.backend, batch)
         self._stepper = Stepper(one_step, self.backend, algorithm)
         self._batch = batch
-        if self.backend.name != "bmm":
+        if not isinstance(self.backend, Bmm):  # which would call the user's function once more
             self._compile()
 
     def blocks(self) -> Iterator[None]:

@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from neuroevo.algorithms import State, by_rank
-from neuroevo.backends import choose_device
-from neuroevo.backends.bmm import Bmm
+from neuroevo.backends import choose_backend, choose_device
 from neuroevo.custom import BareGenes
 from neuroevo.engine.evolution import Evolution, pack_runs
 from neuroevo.engine.snapshot import Snapshot
@@ -110,7 +109,7 @@ class Search:
             "The hybrid needs gradients, which tell() cannot give. Use minimize().",
         )
         task, first = _task(None, genes, settings, known)
-        self._backend = Bmm(task)
+        self._backend = choose_backend(settings.backend, task)
         self._algorithm, self._runs = pack_runs(task, [settings])
         self._state: State = None
         self._asked = self._algorithm.start(self._runs.seed, genes, first)

@@ -97,7 +97,6 @@ def test_own_operators_replace_the_built_in_ones():
     [
         ({"loss": lambda outputs, targets: outputs - targets}, "one number"),
         ({"loss": lambda o, t: (o > t).float().mean(), "algorithm": Hybrid()}, "needs gradients"),
-        ({"loss": nn.MSELoss(), "backend": "fused"}, "backend=auto"),
         ({"network": nn.Linear(3, 1)}, "TorchModule"),
         ({"network": TorchModule(nn.Linear(4, 1))}, "rows of 3 inputs"),
         ({"network": TorchModule(nn.Linear(3, 2))}, r"\[rows, 1\]"),

@@ -173,3 +173,17 @@ def test_a_genome_reaches_the_next_island_only_by_migration():
 def test_mistakes_name_their_cause(attempt, message):
     with pytest.raises(UserError, match=message):
         attempt()
+
+
+@pytest.mark.parametrize(
+    "algorithm", [GA(population=20), DE(population=20), PGPE()], ids=lambda each: each.name
+)
+def test_kernels_make_the_candidates_that_torch_would(place, algorithm):
+    def found(genes, **options):
+        settings = Settings(algorithm=algorithm, stop=Stop(generations=3), **options)
+        return minimize(lambda x: (x * x).sum(1), genes, settings)
+
+    expected, actual = found(5, device="cpu"), found(5, **place)
+    np.testing.assert_allclose(actual.genome, expected.genome, atol=1e-5)
+    names = [each.snapshot.backend for each in (expected, actual, found(100))]
+    assert names == ["bmm", {"fused": "fused+bmm", "bmm": "bmm"}[place["backend"]], "fused+bmm"]

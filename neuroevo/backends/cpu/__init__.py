@@ -60,8 +60,9 @@ class FusedCpu:
         score_all(threads, tasks, scorer, *arrays, *self._desk(threads))
         return losses
 
+    @staticmethod
     def breed(
-        self, genomes: Tensor, parents: Tensor, keys: Tensor, operators: Operators, rates: Rates
+        genomes: Tensor, parents: Tensor, keys: Tensor, operators: Operators, rates: Rates
     ) -> Tensor:
         children = genomes.new_empty(*parents.shape, genomes.shape[2])
         breeder = compiled_breeder(operators.crossover, operators.mutation).address
@@ -69,7 +70,8 @@ class FusedCpu:
         breed_all(*_batches(children), breeder, *(each.contiguous().numpy() for each in given))
         return children
 
-    def noise(self, seed: Tensor, generation: Tensor, count: int, genes: int, law: str) -> Tensor:
+    @staticmethod
+    def noise(seed: Tensor, generation: Tensor, count: int, genes: int, law: str) -> Tensor:
         noise = torch.empty(len(seed), count, genes, dtype=torch.float32)
         arrays = (seed.numpy(), generation.numpy(), noise.numpy())
         fill_noise(*_batches(noise), compiled_noise(law).address, *arrays)
