@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import logging
 import re
 from collections import Counter
 from itertools import islice
@@ -25,6 +26,8 @@ from neuroevo.tables.table import Table
 _HEAD_CHARACTERS = 2**20
 _ONE_COLUMN = "\x1f"  # a separator that never occurs
 _COMMA_NUMBER = r"[-+]?[\d. ]*\d,\d+"
+
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # _decode says it better
 
 Body = tuple[list[pa.Array], NDArray[np.int64]]  # columns, and each row's line
 

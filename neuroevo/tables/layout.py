@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from neuroevo.errors import require
 from neuroevo.tables.column import NO_VALUE, Column, fold, matches, tidy
 from neuroevo.tables.dates import is_date
+from neuroevo.tables.numbers import CURRENCY
+from neuroevo.tables.sums import FOOT_ROWS, TOTAL_WORD, summary_rows
 
 HEAD_ROWS = 200  # the header is looked for in this many rows
-_FOOT_ROWS = 20
-_NUMBER = re.compile(r"[-−+(]?([A-Z]{0,3}[$€£¥₹] ?)?-?[\d.,'\s]*\d([eE][-+]?\d+| ?[%€)-]| \D+)?")
-TOTAL = r"(?i)^((grand?|sub)[- ]?)?(total(s|es)?|totais|sum|suma|soma)( (general|geral))?:?$"
+_NUMBER = re.compile(rf"[-−+(]?({CURRENCY} ?)?-?[\d.,'\s]*\d([eE][-+]?\d+| ?[%€)-]| \D+)?")
+TOTAL = rf"(?i)^{TOTAL_WORD}( (general|geral))?:?$"
 
 
 @dataclass(frozen=True)
@@ -85,15 +86,17 @@ def arrange(source: str, header: Header, body: list[Column]) -> tuple[list[Colum
     valued = [c in header.valued for c in used]
     keep = np.asarray(filled.any(axis=0))
     notes = list(header.notes)
-    for what, rows in (
-        ("Repeated headers", _repeated_headers(columns)),
-        ("Totals", _totals(columns, valued, keep)),
-        ("Footnotes", _footnotes(columns, valued, filled[used])),
-    ):
+
+    def leave_out(what: str, rows: NDArray[np.bool_]) -> None:
         if (dropped := columns[0].lines[rows & keep]).size:
             more = f" and {len(dropped) - 1} more" if len(dropped) > 1 else ""
             notes.append(f"{what} are left out: {columns[0].unit} {dropped[0]}{more}.")
-            keep = keep & ~rows
+            keep[rows] = False
+
+    leave_out("Repeated headers", _repeated_headers(columns))
+    leave_out("Totals", _totals(columns, valued, keep))
+    leave_out("Footnotes", _footnotes(columns, valued, filled[used]))
+    leave_out("Rows that sum up others", summary_rows(columns, keep))
     require(keep.any(), f"There are no rows of data in {source}.")
     return (columns if keep.all() else [column.take(keep) for column in columns]), notes
 
@@ -108,8 +111,8 @@ def _counts_up(cells: list[str]) -> bool:
         return True
     if len(cells) < 2 or not all(cell.isdecimal() and len(cell) <= 4 for cell in cells):
         return False
-    numbers = sorted(map(int, cells))
-    return (numbers[0] == 0 or 1900 <= numbers[0] <= 2100) and set(np.diff(numbers)) == {1}
+    counts = sorted(map(int, cells))
+    return (counts[0] == 0 or 1900 <= counts[0] <= 2100) and set(np.diff(counts)) == {1}
 
 
 def _repeated_headers(columns: list[Column]) -> NDArray[np.bool_]:
@@ -120,7 +123,7 @@ def _repeated_headers(columns: list[Column]) -> NDArray[np.bool_]:
 def _totals(columns: list[Column], valued: list[bool], keep: NDArray) -> NDArray[np.bool_]:
     """Rows labelled as totals. Among words, Total may be a name: it must close the table."""
     totals = np.zeros(len(keep), bool)
-    foot = np.flatnonzero(keep)[-_FOOT_ROWS:]
+    foot = np.flatnonzero(keep)[-FOOT_ROWS:]
     for c, column in enumerate(columns):
         if c == 0 and valued[0]:
             totals |= matches(column.text, TOTAL)
@@ -134,7 +137,7 @@ def _totals(columns: list[Column], valued: list[bool], keep: NDArray) -> NDArray
 def _footnotes(columns: list[Column], valued: list[bool], filled: NDArray) -> NDArray[np.bool_]:
     """Closing rows with one remark: after a gap, marked as a comment, or where a value belongs."""
     notes = np.zeros(filled.shape[1], bool)
-    rows = np.flatnonzero(filled.any(axis=0))[-_FOOT_ROWS:]
+    rows = np.flatnonzero(filled.any(axis=0))[-FOOT_ROWS:]
     lines = columns[0].lines
     for before, row in zip(rows[-2::-1], rows[::-1], strict=False):
         c = filled[:, row].argmax()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from neuroevo.tables.column import NO_VALUE, Column, matches
 
-_CURRENCY = r"(?:[A-Z]{0,3}[$€£¥₹]|S/\.?)"
+CURRENCY = r"(?:[A-Z]{0,3}[$€£¥₹]|S/\.?|\b(?:USD|EUR|GBP|CHF|BRL|MXN) )"
 _UNIT = re.compile(r"[-+(]?[\d., ]*\d( ?%| (?:[^\W\d]|°)[^\s\d]*\d?)\)?")
 _SPACERS = " '\u2019"  # thousands marks that are never decimal ones
 # Either mark could be the decimal one: 1.234 and 1,234.
@@ -19,6 +19,8 @@ EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 def _pattern(decimal: str) -> str:
     point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
     whole = rf"\d+|[1-9]\d{{0,2}}([{group}{_SPACERS}]\d{{3}})+"
+    if decimal == ".":
+        whole += r"|[1-9]\d?(,\d\d)+,\d{3}"  # lakhs
     return rf"^[-+]?(({whole})({point}\d*)?|{point}\d+)([eE][-+]?\d+)?$"
 
 
@@ -34,7 +36,7 @@ def bare(text: pa.Array) -> pa.Array:
     if unit := _UNIT.fullmatch(first):
         text = pc.replace_substring(text, unit[1], "")
     for pattern, replacement in (
-        (rf" *{_CURRENCY} *", ""),
+        (rf" *{CURRENCY} *", ""),
         (r"^[−–]", "-"),
         (r"^\((.*\d)\)$|^(.*\d)-$", r"-\1\2"),
     ):

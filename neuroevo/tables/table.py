@@ -188,8 +188,9 @@ class Table:
             return "."
         if len(self._decimals_shown) == 1:
             return next(iter(self._decimals_shown)) or "."
-        # Three decimals throughout a comma-separated file; 987 beside 1.234 suggests thousands.
-        if self.comma_separated and not matches(text, r",|^-?[1-9]\d*$").any():
+        # Three decimals throughout a comma-separated file. Money, or 987, suggests thousands.
+        hints = matches(text, r",|^-?[1-9]\d*$") | matches(column.text, numbers.CURRENCY)
+        if self.comma_separated and not hints.any():
             return "."
         raise UserError(
             f"{column.cite(doubtful.argmax())}, could hold a decimal mark or a thousands mark, "

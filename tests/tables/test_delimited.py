@@ -102,6 +102,42 @@ def test_header_and_rows_are_told_apart(read, text, names, rows):
     assert (table.names, len(table)) == (names, rows)
 
 
+@pytest.mark.parametrize(
+    ("last", "is_data"),
+    [
+        (";16,5;150", False),
+        (";;150", False),
+        ("Total sales;3,3;150", False),
+        ("Total Care;1,5;160", True),
+        ("f;16,5;150", True),
+        (";16,5;7", True),
+        ("Average;3,3;30", False),
+        ("Average;1;10", True),
+    ],
+)
+def test_a_last_row_that_adds_up_the_others_is_a_total(read, last, is_data):
+    rows = "".join(f"k;{n},{n};{10 * n}\n" for n in range(1, 6))
+    assert len(read(f"item;x;y\n{rows}{last}\n")) == 5 + is_data
+
+
+@pytest.mark.parametrize("label", ["Subtotal", "{} Total", "Total {}"])
+def test_subtotals_are_known_by_their_sums(read, label):
+    groups = {"North": [1, 2, 4], "South": [7], "East": [3, 9]}
+    lines = [
+        line
+        for name, sales in groups.items()
+        for line in [*(f"{name},{n}" for n in sales), f"{label.format(name)},{sum(sales)}"]
+    ]
+    table = read("\n".join(["region,y", *lines, "Grand Total,26"]))
+    assert table.numbers("y").tolist() == [1, 2, 4, 7, 3, 9]
+
+
+def test_a_product_called_total_stays_even_where_it_equals_a_sum(read):
+    sales, items = [1, 1, 2, 5, 2, 2, 1, 4] * 2, ["Gauze", "Total Care"]
+    rows = "".join(f"{items[n % 2]},{2015 + n // 2},0,{y}\n" for n, y in enumerate(sales))
+    assert read("item,year,returns,y\n" + rows).numbers("y").tolist() == sales
+
+
 def test_one_column_of_decimal_commas_is_not_split(read):
     assert read("ventas\n12,5\n13\n14,25\n").numbers("ventas").tolist() == [12.5, 13, 14.25]
 

@@ -15,6 +15,7 @@ from neuroevo.tables.dates import format_dates
         (["1 234,5", "1\u202f000", "2'000"], [1234.5, 1000, 2000]),
         (["−1", "(2.5)", "3-"], [-1, -2.5, -3]),
         (["R$ 1.200,50", "-R$ 3,00"], [1200.5, -3]),
+        (["USD 1,200.50", "₹1,23,456"], [1200.5, 123456]),
         (["12.5%", "7%"], [12.5, 7]),
         (["12 kg", "7.5 kg"], [12, 7.5]),
         (["1", "", "NA", "n/a", "#DIV/0!", "?", "NaN"], [1] + [np.nan] * 6),
@@ -33,6 +34,11 @@ def test_a_doubtful_mark_needs_the_key(one_column, mark):
         one_column(cells).numbers("x")
     point, comma = (one_column(cells, decimal=d).numbers("x")[1] for d in ("point", "comma"))
     assert (point, comma) == ((1.234, 1234) if mark == "." else (1234, 1.234))
+
+
+def test_money_with_three_digits_after_a_point_needs_the_key(read):
+    with pytest.raises(UserError, match="decimal=comma"):
+        read("a,b\n$1.340,1\n$2.463,2\n").numbers("a")
 
 
 def test_other_cells_settle_a_doubtful_mark(read, one_column):
