@@ -1,10 +1,11 @@
 """Whole commands, timed from outside."""
 
-import os
+import resource
 import subprocess
 import sys
 import tempfile
 import time
+from os import environ
 from typing import NamedTuple
 
 NEUROEVO = ("-m", "neuroevo")
@@ -17,18 +18,18 @@ class Cost(NamedTuple):
 
 def python(*arguments: object, status: int = 0, **environment: str) -> Cost:
     """Run Python in a new, empty folder. It must exit with `status`."""
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, *map(str, arguments)],
-            cwd=folder,
-            env=os.environ | environment,
-            stdout=output,
-            stderr=output,
-        )
-        _, ending, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        if os.waitstatus_to_exitcode(ending) != status:
-            output.seek(0)
-            raise RuntimeError(output.read().decode())
-    return Cost(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+    # A process's peak memory starts at its parent's, so a small one stands between.
+    command = [sys.executable, "-I", __file__, sys.executable, *map(str, arguments)]
+    with tempfile.TemporaryDirectory() as folder:
+        ended = subprocess.run(command, cwd=folder, env=environ | environment, capture_output=True)
+    if ended.returncode != status:
+        raise RuntimeError(ended.stderr.decode())
+    return Cost(*map(float, ended.stdout.split()))
+
+
+if __name__ == "__main__":
+    started = time.perf_counter()
+    ending = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    print(time.perf_counter() - started, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
+    sys.exit(ending)
