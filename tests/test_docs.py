@@ -1,33 +1,93 @@
-"""The manual's `sh` blocks run, in order, and its links lead somewhere."""
+"""The manual's commands and Python run, its keys and limits are the code's, and its links work."""
 
 import re
 import shlex
 import shutil
+from importlib import import_module
 from pathlib import Path
 
+import pandas as pd
 import pytest
+import yaml
 
 from neuroevo.cli import main
+from neuroevo.jobs.job import flattened
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+CONFIGURATION = ROOT / "docs" / "configuration.md"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
 def commands(page):
-    blocks = re.findall(r"```sh\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    lines = "".join(blocks).replace("\\\n", " ").splitlines()
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
     words = (shlex.split(line, comments=True) for line in lines)
     return [each[1:] for each in words if each[:1] in (["neuroevo"], ["scripts/run"])]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda p: p.name)
-def test_commands_run(page, tmp_path, monkeypatch):
+def run(arguments):
+    with pytest.raises(SystemExit) as ended:
+        main(arguments)
+    assert not ended.value.code, arguments
+
+
+@pytest.fixture(autouse=True)
+def beside_the_examples(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda p: p.name)
+def test_commands_run(page):
     for arguments in commands(page):
-        with pytest.raises(SystemExit) as ended:
-            main(arguments)
-        assert not ended.value.code, arguments
+        run(arguments)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_python_runs(page):
+    months = pd.date_range("2021-01-01", periods=30, freq="MS")
+    the_readers_own = {"sales": pd.DataFrame({"unique_id": "a", "ds": months, "y": months.month})}
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), the_readers_own)
+
+
+def test_an_experiment_of_ones_own_is_found(capsys):
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/deep.yaml").write_text(*blocks(CONFIGURATION, "yaml"))
+    run(["train", "--config-dir", "mine", "experiment=deep", "--cfg", "job"])
+    assert yaml.safe_load(capsys.readouterr().out)["algorithm"]["population"] == 512
+
+
+def test_the_configuration_page_has_every_key_and_its_default():
+    stated, actual = {}, {}
+    for table in re.findall(r"(?:^\|.*\n)+", CONFIGURATION.read_text("utf-8"), re.MULTILINE)[1:]:
+        header, _, *rows = ([c.strip(" `") for c in r.split("|")] for r in table.splitlines())
+        for _, key, *defaults, _meaning, _ in rows:
+            for config, default in zip(header[2:-2], defaults, strict=True):
+                if default:
+                    stated[config, key] = yaml.safe_load(default)
+    for pattern in ("train.yaml", "forecast.yaml", "problem/*", "algorithm/*"):
+        for file in (ROOT / "conf").glob(pattern):
+            config = yaml.safe_load(file.read_bytes())
+            for key, default in flattened(config.get("problem", config)).items():
+                if key.split(".")[0] not in ("name", "defaults", "hydra"):
+                    actual[file.stem, key] = "outputs/DATE_TIME" if key == "out" else default
+    assert stated == actual
+
+
+def test_the_limits_page_has_every_count_that_the_code_limits():
+    stated = re.findall(r"\| ([\d,]+) \|", (ROOT / "docs" / "limits.md").read_text("utf-8"))
+    limits = {}
+    for file in (ROOT / "neuroevo").rglob("*.py"):
+        module = ".".join(file.relative_to(ROOT).with_suffix("").parts)
+        if module.split(".")[1] in ("settings", "tables", "problems", "sweep", "forecast"):
+            for name in re.findall(r"\bMAX_\w+(?<!BYTES)\b", file.read_text("utf-8")):
+                limits[module, name] = getattr(import_module(module), name)
+    counts = {place: f"{limit:,}" for place, limit in limits.items() if isinstance(limit, int)}
+    assert not {place for place, count in counts.items() if count not in stated}
+    assert len(counts) > 10
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
