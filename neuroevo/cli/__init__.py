@@ -53,7 +53,7 @@ def _skip_last_collection() -> None:
 
 def _dispatch(arguments: list[str]) -> None:
     command, *rest = arguments or ["--help"]
-    if command in ("-h", "--help"):
+    if command in ("-h", "--help", "help"):
         for name, (usage, purpose) in COMMANDS.items():
             print(f"neuroevo {f'{name} {usage}':<40} {purpose}")
         print("\nneuroevo COMMAND --help says more.")

@@ -20,7 +20,9 @@ from typing import Any
 from neuroevo.cli.options import parse
 from neuroevo.errors import UserError, require
 from neuroevo.forecast.sales import Columns
+from neuroevo.jobs.folder import find_model
 from neuroevo.reports.terminal import describe_forecast, shown
+from neuroevo.storage import stored_kind
 from neuroevo.tables import ReadOptions
 
 _READING = [field.name for field in fields(ReadOptions)]
@@ -33,16 +35,13 @@ def run(arguments: list[str]) -> None:
         raise UserError(f"The model comes first: neuroevo predict {shown(file)} {shown(run_dir)}")
     typed = options.pop("out", "")
     out = Path(typed).expanduser() if typed else None
+    values = {key: _value(key, text) for key, text in options.items()}
+    reading = ReadOptions(**{key: values[key] for key in _READING if key in values})
+    model_file = find_model(run_dir)
     if out and typed.endswith(("/", os.sep)):
         out.mkdir(parents=True, exist_ok=True)
-    reading = ReadOptions(**{key: options[key] for key in _READING if key in options})
-
-    from neuroevo.jobs.models import find_model
-    from neuroevo.storage import stored_kind
-
-    model_file = find_model(run_dir)
     if stored_kind(model_file) == "forecaster":
-        _forecast(model_file, file, {key: _value(key, v) for key, v in options.items()}, out)
+        _forecast(model_file, file, values, out)
         return
     for key in options:
         require(key in _READING, f"{key} is for a model from neuroevo forecast. Leave it out.")

@@ -34,10 +34,8 @@ def sweep(
     plan, configs = expand(typed, hydra_context, config)
     jobs = []
     for entry, resolved in zip(plan.entries, configs, strict=True):
-        try:
+        with entry.checking():
             jobs.append(Job.from_config(resolved, plan.out / entry.name, alone=False))
-        except UserError as error:
-            raise UserError(f"Job {entry.name}: {error} No job was run.") from None
 
     from neuroevo.sweep.runner import run_sweep  # torch is slow to import, so mistakes come first
 

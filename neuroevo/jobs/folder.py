@@ -94,6 +94,17 @@ def read_result(folder: Path) -> dict[str, Any] | None:
     return result
 
 
+def find_model(run_dir: Path) -> Path:
+    """The model file in a run's folder, or the file itself."""
+    require(
+        not (run_dir / SWEEP_MARKER).exists(),
+        f"{run_dir} holds a sweep. Give the folder of one of its jobs; its results.csv names them.",
+    )
+    path = run_dir / MODEL if run_dir.is_dir() else run_dir
+    require(path.is_file(), f"There is no model at {path}. Give the out= folder of a finished run.")
+    return path
+
+
 def require_free(folder: Path, names: Sequence[str]) -> None:
     if folder.exists():
         require(folder.is_dir(), f"{folder} is a file, not a folder. {ANOTHER_FOLDER}")

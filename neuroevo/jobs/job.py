@@ -106,7 +106,8 @@ def section(kind: type[Section], name: str, config: Mapping[str, Any]) -> Sectio
     values, known = _mapping(name, config), [key.name for key in fields(kind)]  # type: ignore[arg-type]
     for key in values:
         if key not in known:
-            raise UserError(f"There is no setting {name}.{key}. {suggest(key, known)}")
+            whose = f" for {name}={values['name']}" if "name" in values.keys() & known else ""
+            raise UserError(f"There is no setting {name}.{key}{whose}. {suggest(key, known)}")
     return kind(**keys_of(kind, values))
 
 

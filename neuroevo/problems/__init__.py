@@ -31,10 +31,11 @@ def load_problem(
         return ar_dataset(problem)
     if file is None:
         raise UserError(f"problem={problem.name} needs a file, as in: neuroevo train sales.csv")
+    table = read_table(file, options)
+
     from neuroevo.problems.series import series_dataset
     from neuroevo.problems.tabular import table_dataset
 
-    table = read_table(file, options)
     if isinstance(problem, Series):
         return series_dataset(problem, table)
     return table_dataset(problem, table)

@@ -20,6 +20,7 @@ _FEW_CATEGORIES = 20
 _ID_NAME = re.compile(
     r"(?i:^(column1|unnamed: 0|index|row|#|no\.?|id)$|[ _]id$|^id[ _])|[a-z]I[dD]$"
 )
+_TRUTH = dict.fromkeys(("true", "verdadero", "verdadeiro"), "1") | {"false": "0", "falso": "0"}
 _OR_LEAVE_OUT = ", or leave the column out with problem.inputs=[a,b]"
 
 
@@ -124,11 +125,11 @@ def _fit(table: Table, name: str, rows: Rows | None, chosen: bool) -> InputColum
 
 
 def _key(word: str) -> str:
-    """One key for Yes, YES and yes., or for 1 and 1.0. In codes such as Aa, case counts."""
+    """One key for Yes, YES and yes., or for 1, 1.0 and TRUE. In codes such as Aa, case counts."""
     folded = fold(word).removesuffix(".")
     if len(word) <= 2 and folded not in ("no", "si", "sí"):
         return word
-    return re.sub(r"^(-?\d+)[.,]0$", r"\1", folded)
+    return re.sub(r"^(-?\d+)[.,]0$", r"\1", _TRUTH.get(folded, folded))
 
 
 def _numbers_first(key: str) -> tuple[float, str]:

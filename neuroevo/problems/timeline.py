@@ -13,7 +13,7 @@ from neuroevo.problems import calendars
 from neuroevo.problems.calendars import Times
 from neuroevo.problems.dataset import Calendar
 from neuroevo.tables.column import Column, fold, matches
-from neuroevo.tables.dates import format_dates, is_coded, parse_dates
+from neuroevo.tables.dates import format_dates, is_coded
 from neuroevo.tables.table import Table
 
 _DATE = {"date", "datetime", "timestamp", "ds", "datum", "fecha", "data"}
@@ -146,7 +146,7 @@ def _steps_between_lines(lines: NDArray[np.int64], columns: int) -> NDArray[np.i
 def _read_times(table: Table, names: tuple[str, ...], rows: NDArray) -> tuple[Column, Times]:
     column = time_column(table, names, rows)
     if len(names) > 1:
-        return column, parse_dates(column, table.options.date_order)[0]
+        return column, table.dates_in(column)
     coded = fold(column.name) not in {"t", "n", "step"} and is_coded(column)
     if table.kind(column.name) == "number" and not coded:
         return column, table.numbers(column.name, rows)

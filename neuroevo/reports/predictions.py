@@ -53,6 +53,8 @@ def read_predictions(path: Path, schema: Schema) -> Predictions:
         ndmin=1,
         encoding="utf-8",
     )
+    if not len(rows):
+        raise ValueError("no rows")
     values = rows["values"].T
     return Predictions(rows["label"], rows["split"], values[::2], values[1::2])
 

@@ -4,12 +4,13 @@ import hashlib
 import re
 import shlex
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from neuroevo.errors import require
+from neuroevo.errors import UserError, require
 from neuroevo.jobs.folder import ANOTHER_FOLDER, MARKER, SWEEP_MARKER, require_free
 from neuroevo.storage import reading, remove_partials, stamped, unstamped, write_atomically
 
@@ -22,6 +23,14 @@ class Entry(NamedTuple):
     name: str  # of the job's folder
     values: dict[str, str]  # by swept key
     overrides: list[str]  # the same, in Hydra's grammar
+
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        """Say which job a mistake is in."""
+        try:
+            yield
+        except UserError as error:
+            raise UserError(f"Job {self.name}: {error} No job was run.") from None
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ def _checked(plan: Plan, jobs: Sequence[Job], *, local: bool) -> Iterator[tuple[
     """The unfinished jobs, each with a run that is good for deciding its pack."""
     materials: dict[str, Material] = {}
     for entry, job in zip(plan.entries, jobs, strict=True):
-        try:
+        with entry.checking():
             source = repr((job.problem, job.file, job.reading, job.warm_start))
             if source not in materials:
                 materials[source] = Material(job.load(), job.warm_start)
@@ -103,8 +103,6 @@ def _checked(plan: Plan, jobs: Sequence[Job], *, local: bool) -> Iterator[tuple[
             run = assignment.run()
             if local:
                 require_room(run)
-        except UserError as error:
-            raise UserError(f"Job {entry.name}: {error} No job was run.") from None
         # Populations are read again pack by pack, and a cluster's devices are not this machine's.
         saved = run.saved and replace(run.saved, state={})
         settings = run.settings if local else replace(run.settings, device="cpu")

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from neuroevo.errors import UserError, require
+from neuroevo.tables.limits import MAX_FILE_BYTES
 from neuroevo.tables.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -13,6 +15,16 @@ __all__ = ["ReadOptions", "read_table"]
 
 def read_table(path: Path | str, options: ReadOptions | None = None) -> "Table":
     """The table in a delimited text file, a workbook or a Parquet file."""
-    from neuroevo.tables.files import read_file
+    path = Path(path)
+    try:
+        require(path.exists(), f"There is no file {path}. Check the name and the folder.")
+        require(path.is_file(), f"{path} is not a file. Name a CSV, xlsx or Parquet file.")
+        size = path.stat().st_size
+        require(size > 0, f"{path.name} is empty.")
+        require(size <= MAX_FILE_BYTES, f"{path.name} is over the limit of 1 GB. Use fewer rows.")
 
-    return read_file(Path(path), options or ReadOptions())
+        from neuroevo.tables.files import read_file
+
+        return read_file(path, options or ReadOptions())
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror or error}.") from None

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from neuroevo.errors import UserError, require
+from neuroevo.errors import UserError
 from neuroevo.tables.delimited import read_delimited
-from neuroevo.tables.limits import MAX_FILE_BYTES, require_shape
+from neuroevo.tables.limits import require_shape
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.table import Table
 from neuroevo.tables.workbook import read_workbook
@@ -15,19 +15,11 @@ _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_file(path: Path, options: ReadOptions) -> Table:
-    try:
-        require(path.exists(), f"There is no file {path}. Check the name and the folder.")
-        require(path.is_file(), f"{path} is not a file. Name a CSV, xlsx or Parquet file.")
-        size = path.stat().st_size
-        require(size > 0, f"{path.name} is empty.")
-        require(size <= MAX_FILE_BYTES, f"{path.name} is over the limit of 1 GB. Use fewer rows.")
-        with path.open("rb") as file:
-            mark = file.read(4)
-        if mark in _WORKBOOK_MARKS:
-            return read_workbook(path, options)
-        return _read_parquet(path, options) if mark == b"PAR1" else read_delimited(path, options)
-    except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror or error}.") from None
+    with path.open("rb") as file:
+        mark = file.read(4)
+    if mark in _WORKBOOK_MARKS:
+        return read_workbook(path, options)
+    return _read_parquet(path, options) if mark == b"PAR1" else read_delimited(path, options)
 
 
 def _read_parquet(path: Path, options: ReadOptions) -> Table:

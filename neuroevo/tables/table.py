@@ -17,6 +17,7 @@ from neuroevo.tables import numbers
 from neuroevo.tables.column import NO_VALUE, Column, Rows, fold, matches, tidy
 from neuroevo.tables.dates import Dates, is_coded, is_date, is_date_name, parse_dates
 from neuroevo.tables.options import DECIMALS, ReadOptions
+from neuroevo.tables.typed import as_cells, to_arrow
 
 Kind = Literal["number", "date", "text", "empty"]
 _KIND_SAMPLE = 2000  # filled cells, spread over the column
@@ -39,7 +40,7 @@ class Table:
             isinstance(frame, pd.DataFrame),
             f"Expected a pandas DataFrame, but got {type(frame).__name__}.",
         )
-        arrays = [_to_arrow(values) for _, values in frame.items()]
+        arrays = [to_arrow(values) for _, values in frame.items()]
         return cls.from_arrays("the data", list(map(str, frame.columns)), arrays, options)
 
     @classmethod
@@ -53,7 +54,7 @@ class Table:
         require(arrays and len(arrays[0]), f"There are no rows in {source}.")
         lines = np.arange(1, len(arrays[0]) + 1)
         columns = [
-            Column(tidy(name), _as_cells(array), lines, "row")
+            Column(tidy(name), as_cells(array), lines, "row")
             for name, array in zip(names, arrays, strict=True)
         ]
         return cls(source, columns, options or ReadOptions())
@@ -207,26 +208,3 @@ def _sample(text: pa.Array) -> pa.Array:
     spread = text.take(np.arange(0, len(text), len(text) // _KIND_SAMPLE + 1))
     filled = spread.filter(~matches(spread, NO_VALUE))
     return filled if len(filled) > 50 else text.filter(~matches(text, NO_VALUE))[:_KIND_SAMPLE]
-
-
-def _to_arrow(values: pd.Series) -> pa.Array:
-    if isinstance(values.dtype, pd.PeriodDtype):
-        values = values.dt.to_timestamp()
-    try:
-        return pa.array(values, from_pandas=True)
-    except pa.ArrowException:  # objects of several types
-        return pa.array(values.astype("string"), from_pandas=True)
-
-
-def _as_cells(array: pa.Array | pa.ChunkedArray) -> pa.Array:
-    if isinstance(array, pa.ChunkedArray):
-        array = array.combine_chunks()
-    if pa.types.is_decimal(array.type) or pa.types.is_float16(array.type):
-        return array.cast(pa.float64())
-    kept = (pa.types.is_integer, pa.types.is_floating, pa.types.is_dictionary)
-    if any(is_type(array.type) for is_type in kept):
-        return array
-    try:
-        return pc.utf8_trim_whitespace(array.cast(pa.string()))
-    except pa.ArrowException:  # lists, records and bytes
-        return pa.array([None if v is None else str(v) for v in array.to_pylist()], pa.string())

@@ -12,6 +12,7 @@ MISTAKES = {
     "train population=3": "Did you mean algorithm.population",
     "train +algorithm.populaton=3": "Did you mean population",
     "train problem.target=x": "problem=series or problem=table",
+    "train scheme=2 algorithm=de": "no setting algorithm.selection for algorithm=de",
     "train problem=serie": "Did you mean series",
     "train problem=7": "problem=7 is not known",
     "train scheme=4": "Choose from 1, 2, 3",
@@ -89,7 +90,8 @@ def test_a_mistake_gets_a_short_message_and_changes_nothing(neuroevo, sales, com
 
 
 @pytest.mark.parametrize(
-    "arguments", ["--help", "train --help", "train seed=x", "train -m seed=x,y"]
+    "arguments",
+    ["--help", "train --help", "train seed=x", "train -m seed=x,y", "train no.csv", "predict a b"],
 )
 def test_help_and_config_mistakes_do_not_wait_for_torch(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "neuroevo", *arguments.split()]

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from neuroevo import Model
@@ -22,6 +23,14 @@ def test_a_table_needs_no_target_and_its_columns_may_move(neuroevo, sales):
     neuroevo("train", sales, "problem.target=level", *QUICK, "out=run")
     Path("new.csv").write_text("SYRUP;Pills\n26,5;130\n14,5;70\n")
     assert neuroevo("predict", "run", "new.csv").out == "row,actual,predicted\n2,,'=high\n3,,low\n"
+
+
+def test_a_workbook_with_booleans_as_numbers_predicts_the_same(neuroevo, sales):
+    frame = pd.read_csv(sales).assign(level=lambda rows: rows.level == "low")
+    frame.to_csv(sales, index=False)
+    frame.astype({"level": int}).to_excel("new.xlsx", index=False)
+    neuroevo("train", sales, "problem.target=syrup", *QUICK, "out=run")
+    assert neuroevo("predict", "run", "new.xlsx", "sheet=1") == neuroevo("predict", "run", sales)
 
 
 def test_only_earlier_predictions_are_overwritten(neuroevo, sales):

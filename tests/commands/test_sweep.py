@@ -212,6 +212,11 @@ def test_the_order_of_arguments_and_a_missing_checkpoint_do_no_harm(neuroevo):
     neuroevo("report", "sweep")
 
 
+def test_predict_asks_for_one_job_of_a_sweep(neuroevo, sales):
+    neuroevo("train", "-m", "seed=0,1", *QUICK, "out=sweep")
+    assert "one of its jobs" in neuroevo("predict", "sweep", sales, status=2).err
+
+
 def test_a_jobs_plots_are_drawn_on_request(neuroevo):
     neuroevo("train", "-m", "stop.generations=5", "seed=0,1", "out=sweep")
     assert not list(Path().rglob("*.png"))
