@@ -14,6 +14,7 @@ import tempfile
 import time
 import zipfile
 from collections import Counter
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -38,7 +39,7 @@ def main() -> None:
     parser.add_argument("--commands", nargs="+", default=["train", "sweep", "forecast"])
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        sales = generated.sales(Path(folder, "sales.csv"), 8, 60)
+        sales = generated.sales(Path(folder, "sales.csv"), 300, 60)
         often, swept = "checkpoint_seconds=0", ["network.hidden=2,3", "seed=range(50)"]
         commands = {
             "train": ["train", "stop.generations=30000", often],
@@ -49,7 +50,8 @@ def main() -> None:
             [name, *survive(commands[name], Path(folder, name), args.kills)]
             for name in args.commands
         ]
-    header = ["command", *(f"kills while {stage}" for stage in STAGES), "resumed runs, all equal"]
+    header = ["command", *(f"kills while {stage}" for stage in STAGES)]
+    header += ["kills with saved work at stake", "resumed runs, all equal"]
     reporting.show(header, rows)
     reporting.save(args.out, "kills", [dict(zip(header, row, strict=True)) for row in rows])
 
@@ -59,7 +61,8 @@ def survive(arguments: list[object], folder: Path, kills: int) -> list[int]:
     attempt(arguments, folder / "compiling")
     lengths, _ = attempt(arguments, folder / "whole")
     expected = outcome(folder / "whole")
-    chance, landed, resumed = random.Random(0), Counter(dict.fromkeys(STAGES, 0)), 0
+    chance, landed = random.Random(0), Counter(dict.fromkeys(STAGES, 0))
+    at_stake = resumed = 0
     for number in count():
         out, earlier = folder / str(number), landed.total()
         for _ in range(min(chance.randint(2, 6), kills - earlier)):
@@ -68,6 +71,7 @@ def survive(arguments: list[object], folder: Path, kills: int) -> list[int]:
             if not killed:
                 break
             landed[list(reached)[-1]] += 1
+            at_stake += bool(SavedWork(out))
         if landed.total() > earlier:
             attempt(arguments, out)
             found = outcome(out)
@@ -76,7 +80,7 @@ def survive(arguments: list[object], folder: Path, kills: int) -> list[int]:
             resumed += 1
         if landed.total() == kills:
             break
-    return [*landed.values(), resumed]
+    return [*landed.values(), at_stake, resumed]
 
 
 def attempt(
@@ -90,6 +94,7 @@ def attempt(
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None and not killed:
             time.sleep(0.01)
+            before.require_no_refit()
             for name in STAGES[len(began) :]:
                 if written(out, SIGNS[name]) != signs[name]:
                     began[name] = time.time()
@@ -121,13 +126,20 @@ class SavedWork:
             file: file.stat().st_mtime_ns for folder in finished for file in folder.glob("[!.]*")
         }
 
+    def __bool__(self) -> bool:
+        return bool(self._generations or self._fits or self._finished)
+
+    def require_no_refit(self) -> None:
+        """To be checked as the attempt goes, since a finished forecast removes its fits."""
+        for path, moment in self._fits.items():
+            with suppress(FileNotFoundError):
+                assert path.stat().st_mtime_ns == moment, f"{path} was fitted again"
+
     def require_kept(self) -> None:
         for path, moment in self._finished.items():
             assert path.stat().st_mtime_ns == moment, f"{path} was written again"
-        for path, moment in self._fits.items():
-            if not (self._out / RESULT).exists():
-                assert path.exists(), f"{path} was removed before the result was there"
-                assert path.stat().st_mtime_ns == moment, f"{path} was fitted again"
+        for path in self._fits:
+            assert path.exists() or (self._out / RESULT).exists(), f"{path} was removed too soon"
         for path, generation in self._generations.items():
             assert Snapshot.load(path).generation >= generation, f"{path} went back"
             for log in set(event_files(path.parent)) - self._logs:

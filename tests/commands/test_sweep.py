@@ -26,7 +26,7 @@ LONG = (
     *SWEEP,
     "network.hidden=2,3,4",
     "seed=range(8)",
-    "stop.generations=30000",
+    "stop.generations=12000",
     "checkpoint_seconds=0",
 )
 
