@@ -20,11 +20,12 @@ from benchmarks.processes import python
 from neuroevo.forecast.backtesting import backtest
 from neuroevo.forecast.catalogue import Catalogue
 from neuroevo.forecast.fitting import fit
-from neuroevo.forecast.members import ETS, THETA, Members
+from neuroevo.forecast.members import CLASSICAL, Members
 from neuroevo.forecast.model import ForecastModel
 from neuroevo.forecast.results import OURS, score
 from neuroevo.forecast.settings import ForecastSettings
 from neuroevo.forecast.traditional import naive_error
+from neuroevo.forecast.uncertainty import Tilt
 
 ROOT = Path(__file__).parents[1]
 SETS = {"pbs": (12, 1), "hospital": (12, 1), "m3": (18, 1), "pharmacy": (13, 4)}  # horizon, windows
@@ -104,7 +105,10 @@ def accuracy(case: Case, args: argparse.Namespace) -> Rows:
     for method, scores in tests[0].scores().items():
         if method != OURS:
             yield method, {"MASE": float(scores.mase)}
-    yield "our ETS and Theta", {"MASE": case.mase([_classical(case, p) for p, _ in case.windows()])}
+    yield (
+        "our classical members",
+        {"MASE": case.mase([_classical(case, p) for p, _ in case.windows()])},
+    )
 
 
 def speed(case: Case, args: argparse.Namespace) -> Rows:
@@ -170,10 +174,12 @@ def _catalogue(table: pd.DataFrame, freq: str, end: int) -> Catalogue:
 
 
 def _classical(case: Case, past: Catalogue) -> np.ndarray:
-    """The two classical members, averaged, with no network."""
+    """The classical members, averaged, with no network."""
     members = Members({}, (), classical=True)
     margins = np.zeros((3, SETS[case.name][0]))
-    model = ForecastModel(case.settings, past.freq, members, {ETS: 0.5, THETA: 0.5}, margins, [])
+    model = ForecastModel(
+        case.settings, past.freq, members, dict.fromkeys(CLASSICAL, 1.0), margins, Tilt(), []
+    )
     return model.predict(past).point
 
 
@@ -183,7 +189,9 @@ def _peer(
     script = ROOT / "benchmarks" / "peers" / "statsforecast_models.py"
     with tempfile.TemporaryDirectory() as folder:
         given, wanted = Path(folder, "in.npz"), Path(folder, "out.npz")
-        np.savez(given, values=past.values, season=past.season, horizon=settings.horizon)
+        np.savez(
+            given, values=past.values, season=past.season, horizon=settings.horizon_for(past.freq)
+        )
         run([interpreter, script, model, given, wanted], check=True)
         with np.load(wanted) as result:
             return result["point"], float(result["seconds"])

@@ -4,19 +4,23 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import betaln
 
 from neuroevo.forecast import effects
 from neuroevo.forecast.catalogue import Catalogue
 from neuroevo.forecast.seasonality import compiled
 
 FILL_RATE = 0.3
+SHORTEST_STOP = {"D": 14, "W": 6, "M": 3, "Q": 3, "Y": 3}
+BY_CHANCE = 1e-3  # a run of zeros that is less likely than this is no pause
 
 
 @dataclass(frozen=True)
 class Demand:
     catalogue: Catalogue
     horizon: int
-    sold: np.ndarray  # [series, periods]: NaN where unknown or closed
+    sold: np.ndarray  # [series, periods]: NaN where unknown, closed or discontinued
+    stopped: np.ndarray  # [series]: whether it is discontinued
     factors: np.ndarray  # [series, periods + horizon]: from demand to sales; 0 when closed
     observed: np.ndarray  # `sold` without the factors
     filled: np.ndarray  # `observed`, with NaN only before a launch
@@ -25,16 +29,33 @@ class Demand:
     def of(cls, catalogue: Catalogue, horizon: int, *, with_effects: bool = True) -> Self:
         periods, is_open = catalogue.periods, open_periods(catalogue, horizon)
         sold = np.where(is_open[:, :periods], catalogue.values, np.nan)
+        # The zeros after a product's end say nothing about the demand for any other.
+        after_end = _after_end(sold, SHORTEST_STOP[catalogue.freq])
+        sold[after_end], stopped = np.nan, np.asarray(after_end.any(1))
         factors = effects.factors(catalogue, sold, horizon) if with_effects else 1.0 * is_open
         observed = sold / factors[:, :periods]
         complete = filled(observed, catalogue.season)
-        return cls(catalogue, horizon, sold, factors * is_open, observed, complete)
+        return cls(catalogue, horizon, sold, stopped, factors * is_open, observed, complete)
 
 
 def open_periods(catalogue: Catalogue, horizon: int) -> np.ndarray:
     """`[series, periods + horizon]`."""
     ordinals = catalogue.ends[:, None] + np.arange(1 - catalogue.periods, horizon + 1)
     return ~np.isin(ordinals % catalogue.season, catalogue.closed)
+
+
+def _after_end(sold: np.ndarray, shortest: int) -> np.ndarray:
+    """Marks each closing run of zeros that neither chance nor earlier pauses can explain."""
+    selling = np.abs(sold) > 0
+    zeros = np.cumsum(sold == 0, 1, dtype=np.int32)
+    earlier = np.maximum.accumulate(zeros * selling, 1)  # zeros before the latest sale
+    longest = np.diff(earlier, axis=1, prepend=0).max(1, initial=0)
+    sales, pauses = selling.sum(1), earlier.max(1, initial=0)
+    run = zeros.max(1, initial=0) - pauses
+    chance = np.exp(betaln(pauses + run + 1, sales + 1) - betaln(pauses + 1, sales + 1))
+    is_steady = sales > pauses  # a slow seller may only be slow
+    stopped = is_steady & (run >= shortest) & (run > 2 * longest) & (chance < BY_CHANCE)
+    return stopped[:, None] & (zeros > pauses[:, None])
 
 
 def stretches(values: np.ndarray, series: np.ndarray, first: np.ndarray, count: int) -> np.ndarray:

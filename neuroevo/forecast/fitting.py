@@ -72,14 +72,14 @@ def fit(catalogue: Catalogue, settings: ForecastSettings) -> ForecastModel:
     point = combined(forecasts, weights)
     errors = actuals - np.where(np.isnan(point), rows.level, point)
     errors[rows.spread < 2 * LEAST_SPREAD * np.abs(rows.level)] = np.nan  # unlike any other's
-    margins = uncertainty.margins(errors, rows.spread)
-    stock = uncertainty.stock_margins(errors, rows.spread, settings.service_level or 0.5)
+    tilt = uncertainty.Tilt.of(errors, rows.spread, rows.level)
+    spread = tilt.applied(rows.spread, rows.level)
+    stock = uncertainty.stock_margins(errors, spread, settings.service_level or 0.5)
+    margins = np.vstack([uncertainty.margins(errors, spread), stock])
     notes = _notes(
         demand, settings, final, weights, catalogue.periods - split.cut if len(actuals) else 0
     )
-    return ForecastModel(
-        settings, catalogue.freq, final, weights, np.vstack([margins, stock]), notes
-    )
+    return ForecastModel(settings, catalogue.freq, final, weights, margins, tilt, notes)
 
 
 def _split(demand: Demand, seed: int) -> Split:
@@ -168,7 +168,9 @@ def _notes(
     elif not members.genomes:
         notes.append("There is too little regular history to train networks for this horizon.")
     if members.classical:
-        notes.append("ETS and Theta are classical methods, here on seasonally adjusted sales.")
+        notes.append(
+            "ETS, Theta and ARIMA are classical methods, here on seasonally adjusted sales."
+        )
     if held_out:
         notes.append(
             f"Weights and intervals come from errors on the last {held_out} periods, "

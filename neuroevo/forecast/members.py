@@ -10,8 +10,9 @@ from neuroevo.forecast.demand import Demand
 from neuroevo.forecast.results import ratio
 from neuroevo.forecast.windows import Windows
 
-ETS, THETA = "ETS", "Theta"
-SHARPNESS = 20  # a member whose error is 3.5% higher gets half the weight
+CLASSICAL = ("ETS", "Theta", "ARIMA")
+TOLERANCE = 0.1  # an error so far above the best member's halves a member's weight
+FEW_ERRORS = 100  # with fewer held out, it takes more than that
 
 
 class Members(NamedTuple):
@@ -25,7 +26,8 @@ class Members(NamedTuple):
         """`[rows, horizon]` by member, with NaN where it has no network for the series."""
         places = {name: place for place, name in enumerate(self.owners)}
         owner = np.array([places.get(name, -1) for name in demand.catalogue.ids])[rows.series]
-        found = {ETS: rows.ets, THETA: rows.theta} if self.classical else {}
+        classical = zip(CLASSICAL, (rows.ets, rows.theta, rows.arima), strict=True)
+        found = dict(classical) if self.classical else {}
         for name, genomes in self.genomes.items():
             if name == classic.CLASSIC:
                 own = np.where(owner[:, None] >= 0, genomes[owner], np.nan)
@@ -53,14 +55,16 @@ def combined(forecasts: Mapping[str, np.ndarray], weights: Mapping[str, float]) 
 def choose_weights(
     forecasts: Mapping[str, np.ndarray], actuals: np.ndarray, importance: np.ndarray
 ) -> dict[str, float]:
-    """Weights fall smoothly with the held-out error: picking the best would chase one odd year.
+    """Nearly equal, until a held-out error is far behind: a small lead is one year's luck.
 
     A member that covers only some series is judged against the members' mean on those.
     """
     mean = combined(forecasts, dict.fromkeys(forecasts, 1.0))
-    usual, merit = importance * np.abs(mean - actuals), {}
-    for name, forecast in forecasts.items():
+    usual, errors = importance * np.abs(mean - actuals), []
+    for forecast in forecasts.values():
         own = importance * np.abs(forecast - actuals)
         judged = ~np.isnan(own)
-        merit[name] = float((usual[judged].sum() + 1e-9) / (own[judged].sum() + 1e-9)) ** SHARPNESS
-    return {name: each / sum(merit.values()) for name, each in merit.items()}
+        errors.append((own[judged].sum() + 1e-9) / (usual[judged].sum() + 1e-9))
+    tolerance = TOLERANCE * np.sqrt(1 + FEW_ERRORS / max(1, np.isfinite(usual).sum()))
+    merit = 0.5 ** np.minimum((np.array(errors) / min(errors) - 1) / tolerance, 10) ** 2
+    return dict(zip(forecasts, (merit / merit.sum()).tolist(), strict=True))

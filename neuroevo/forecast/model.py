@@ -1,5 +1,6 @@
 """A fitted forecaster: it forecasts from any sales of its frequency, and can be stored."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -8,7 +9,7 @@ import numpy as np
 
 from neuroevo import storage
 from neuroevo.errors import require, require_integer
-from neuroevo.forecast import uncertainty
+from neuroevo.forecast import intermittent, uncertainty
 from neuroevo.forecast.catalogue import Catalogue
 from neuroevo.forecast.classic import CLASSIC
 from neuroevo.forecast.demand import Demand
@@ -18,22 +19,23 @@ from neuroevo.forecast.settings import ForecastSettings
 from neuroevo.forecast.windows import (
     CONSTANT,
     INTERMITTENT,
-    LAYOUTS,
     NO_SALES,
     REGULAR,
     SHORT,
+    SHORT_SEASON,
     STOPPED,
-    has_stopped,
     latest_windows,
 )
 
 KIND = "forecaster"
+DUST = 1e-3  # of a unit, or of a product's smallest sale if that is less: it is written as zero
 METHODS = {  # of a series that the combination does not forecast
     REGULAR: "exponential smoothing",
     NO_SALES: "no sales",
     CONSTANT: "constant",
     SHORT: "exponential smoothing (short history)",
     INTERMITTENT: "smoothed rate (intermittent)",
+    SHORT_SEASON: "seasonal rate (short season)",
     STOPPED: "stopped selling",
 }
 
@@ -45,6 +47,7 @@ class ForecastModel:
     members: Members = field(repr=False)
     weights: dict[str, float]
     margins: np.ndarray = field(repr=False)  # [levels, horizon], and then a row for the stock
+    tilt: uncertainty.Tilt
     notes: list[str]
     reading: dict[str, Any] = field(default_factory=dict)  # how its file was read
 
@@ -54,34 +57,37 @@ class ForecastModel:
 
     def predict(self, catalogue: Catalogue, horizon: int | None = None) -> Forecast:
         """From the end of `catalogue`, which may hold newer sales and new products."""
-        steps = self._checked(catalogue, horizon)
+        steps, service = self._checked(catalogue, horizon), self.settings.service_level
         demand = demand_for(catalogue, self.settings)
         rows = latest_windows(demand)
-        rows.kind[has_stopped(demand) & (rows.kind != NO_SALES)] = STOPPED
+        kind = np.where(demand.stopped, STOPPED, rows.kind)
         point = combined(self.members.forecasts(demand, rows), self.weights)
-        is_combined = (rows.kind == REGULAR) & ~np.isnan(point).any(-1)
-        factors = demand.factors[:, catalogue.periods :]
-        point = np.where(is_combined[:, None], point, rows.level) * factors
-        fixed = np.isin(rows.kind, (NO_SALES, CONSTANT, STOPPED))[:, None]
-        point = np.where(fixed, _last_known(demand.sold) * (factors > 0), point)[:, :steps]
-        spread = (rows.spread * factors * ~fixed)[:, :steps]
+        is_combined = (kind == REGULAR) & ~np.isnan(point).any(-1)
+        factors = demand.factors[:, catalogue.periods :][:, :steps]
+        point = np.where(is_combined[:, None], point, rows.level)[:, :steps] * factors
+        fixed = np.isin(kind, (NO_SALES, CONSTANT, STOPPED))[:, None]
+        constant = np.where(kind == CONSTANT, _last_known(demand.sold), 0)[:, None]
         floor = np.where((demand.sold < 0).any(1, keepdims=True), -np.inf, 0)
-        lumpy = rows.kind == INTERMITTENT
-        floor[lumpy] = 0
-        point = np.maximum(point, floor)
-
-        service = self.settings.service_level
+        point = np.maximum(np.where(fixed, constant * (factors > 0), point), floor)
+        spread = self.tilt.applied(rows.spread, rows.level)[:, :steps] * factors * ~fixed
         ranges = uncertainty.ranges(point, spread, self.margins[:, :steps], floor)
-        recent = demand.sold[lumpy, -LAYOUTS[self.freq].recent :]
-        own = uncertainty.lumpy_ranges(point[lumpy], recent, service or 0.5)
+
+        lumpy = np.flatnonzero(kind == INTERMITTENT)
+        lumps = intermittent.lumps(demand, lumpy, rows.level[lumpy, :steps])
+        kind[lumpy[lumps.seasonal[:, 0]]] = SHORT_SEASON
+        point[lumpy] = lumps.rate * factors[lumpy]
+        counted = ~(demand.sold[lumpy] % 1 > 0).any(1)
+        own = lumps.ranges(factors[lumpy], counted, service or 0.5)
         for every, some in zip(ranges, own, strict=True):
             every[lumpy] = some
-        kinds = zip(is_combined, rows.kind, strict=True)
-        methods = tuple(self._name() if used else METHODS[kind] for used, kind in kinds)
-        return Forecast(point, *ranges[:4], ranges.stock if service else None, methods)
+
+        kinds = zip(is_combined, kind, strict=True)
+        methods = tuple(self._name() if used else METHODS[each] for used, each in kinds)
+        point, lo80, hi80, lo95, hi95, stock = _without_dust((point, *ranges), demand.sold)
+        return Forecast(point, lo80, hi80, lo95, hi95, stock if service else None, methods)
 
     def save(self, path: Path) -> None:
-        facts = {key: getattr(self, key) for key in ("freq", "weights", "notes", "reading")}
+        facts = {key: getattr(self, key) for key in ("freq", "weights", "tilt", "notes", "reading")}
         facts |= {"settings": asdict(self.settings), "owners": self.members.owners}
         facts["classical"] = self.members.classical
         storage.save_arrays(path, KIND, self.members.genomes | {"margins": self.margins}, facts)
@@ -97,6 +103,7 @@ class ForecastModel:
                 Members(arrays, tuple(facts["owners"]), facts["classical"]),
                 facts["weights"],
                 margins,
+                uncertainty.Tilt(*facts["tilt"]),
                 facts["notes"],
                 facts["reading"],
             )
@@ -119,10 +126,10 @@ class ForecastModel:
 
     def _name(self) -> str:
         if not self.members.genomes:
-            return "ETS + Theta"
+            return "classical"
         if CLASSIC in self.weights:
             return "classic network"
-        return "networks + ETS + Theta" if self.members.classical else "networks"
+        return "networks + classical" if self.members.classical else "networks"
 
 
 def demand_for(catalogue: Catalogue, settings: ForecastSettings) -> Demand:
@@ -130,7 +137,12 @@ def demand_for(catalogue: Catalogue, settings: ForecastSettings) -> Demand:
     return Demand.of(catalogue, horizon, with_effects=settings.recipe != "classic")
 
 
+def _without_dust(forecasts: Sequence[np.ndarray], sold: np.ndarray) -> list[np.ndarray]:
+    least = DUST * np.abs(sold).min(1, where=np.abs(sold) > 0, initial=1)
+    return [np.where(np.abs(each.T) < least, 0, each.T).T for each in forecasts]
+
+
 def _last_known(sold: np.ndarray) -> np.ndarray:
-    """`[series, 1]`, with 0 where nothing is known."""
+    """With 0 where nothing is known."""
     padded = np.pad(sold, ((0, 0), (1, 0)))[:, ::-1]
-    return np.take_along_axis(padded, (~np.isnan(padded)).argmax(1, keepdims=True), 1)
+    return np.take_along_axis(padded, (~np.isnan(padded)).argmax(1, keepdims=True), 1)[:, 0]

@@ -37,15 +37,15 @@ ALGORITHM = Hybrid(
 
 
 class Plan(NamedTuple):
-    hidden: int
+    hidden: tuple[int, ...]
     population: int
     averaged: int  # of the best
     epochs: float
     most_steps: int
 
 
-POOLED = Plan(hidden=64, population=8, averaged=4, epochs=12, most_steps=3000)
-PER_SERIES = Plan(hidden=8, population=4, averaged=2, epochs=20, most_steps=200)
+POOLED = Plan(hidden=(64, 64), population=8, averaged=4, epochs=12, most_steps=3000)
+PER_SERIES = Plan(hidden=(8,), population=4, averaged=2, epochs=20, most_steps=200)
 
 
 class Lesson(NamedTuple):
@@ -151,4 +151,4 @@ def _without_evolution(algorithm: Hybrid) -> Hybrid:
 
 
 def _topology(plan: Plan, inputs: int, outputs: int) -> Topology:
-    return Topology((inputs, plan.hidden, outputs), "relu")
+    return Topology((inputs, *plan.hidden, outputs), "relu")

@@ -13,7 +13,7 @@ MAX_WINDOWS = 24
 
 @dataclass(frozen=True, kw_only=True)
 class ForecastSettings:
-    """`recipe` is how the networks are made, and `classical` lets ETS and Theta join them.
+    """`recipe` is how the networks are made, and `classical` lets ETS, Theta and ARIMA join.
 
     `hybrid` evolves what it trains, `gradients` only trains, and `classic` is one network per
     series from a genetic algorithm, with nothing beside it.

@@ -19,7 +19,7 @@ def traditional_forecasts(catalogue: Catalogue, horizon: int) -> dict[str, np.nd
     known = _gaps_first(sold)
     last = known[:, -1:]
     by_position = _gaps_first(sold.reshape(len(sold), -1, season).swapaxes(1, 2))[:, :, -1]
-    filters = smoothing.run_filters(known, smoothing.MODELS[:, : len(smoothing.RATES)].copy())
+    filters = smoothing.run_filters(known, smoothing.MODELS[:, smoothing.SIMPLE].copy())
     best = filters.squares.argmin(1, keepdims=True)
     forecasts = (
         last,

@@ -1,16 +1,16 @@
 """Intervals and stock, from the errors made on held-out periods."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import gammaincinv
 
 from neuroevo.forecast.results import known_mean, ratio
 
 LEVELS = (80, 95)
 PRIOR_SIZE = 1.15  # before any evidence, errors are Laplace with this many spreads as their mean
 PRIOR_ROWS = 10  # of held-out errors that the prior is worth
-PRIOR_SCATTER = 0.5  # of an intermittent sale's size, as a share of it; worth one sale
+TILT_PRIOR = 300  # held-out errors that the prior of no tilt is worth
+STEEPEST_TILT = 0.5
 GROWTH = (-0.5, 0.5)  # limits to the power of the step with which errors outgrow their spread
 
 
@@ -22,35 +22,38 @@ class Ranges(NamedTuple):
     stock: np.ndarray
 
 
+class Tilt(NamedTuple):
+    """A series whose errors have been small for its sales seldom stays so calm.
+
+    So its spread grows with a `power` of its calm, which is about `log(level / spread)`.
+    """
+
+    power: float = 0.0
+    usual_calm: float = 0.0
+
+    @classmethod
+    def of(cls, errors: np.ndarray, spread: np.ndarray, level: np.ndarray) -> Self:
+        """A ridge regression of each row's log error, in spreads, on its calm."""
+        counts = (~np.isnan(errors)).sum(1)
+        if not counts.any():
+            return cls()
+        missed = np.log(known_mean(ratio(np.abs(errors), spread), 1) + 0.05)
+        calm = _calm(spread, level).mean(1)
+        usual = np.average(calm, weights=counts)
+        calm -= usual
+        power = np.nansum(counts * calm * missed) / ((counts * calm**2).sum() + TILT_PRIOR)
+        return cls(float(np.clip(power, 0, STEEPEST_TILT)), float(usual))
+
+    def applied(self, spread: np.ndarray, level: np.ndarray) -> np.ndarray:
+        return spread * np.exp(self.power * (_calm(spread, level) - self.usual_calm))
+
+
 def ranges(point: np.ndarray, spread: np.ndarray, margins: np.ndarray, floor: np.ndarray) -> Ranges:
     """`margins` has a row for each level, and then one for the stock."""
     inner, outer = margins[:-1, None] * spread
     stock = np.maximum(point.sum(1) + margins[-1, -1] * spread.sum(1), 0)
     lo80, lo95 = np.maximum(point - inner, floor), np.maximum(point - outer, floor)
     return Ranges(lo80, point + inner, lo95, point + outer, stock)
-
-
-def lumpy_ranges(rate: np.ndarray, sold: np.ndarray, service_level: float) -> Ranges:
-    """For demand that is mostly zero: a chance of a sale, and a size like those in `sold`.
-
-    Intervals start at zero, so all that they leave out lies above them.
-    """
-    sizes = np.where(sold > 0, sold, np.nan)
-    count = (sold > 0).sum(1, keepdims=True)
-    size = np.nan_to_num(known_mean(sizes, 1), nan=1.0)[:, None]
-    squares = np.nansum((sizes - size) ** 2, 1, keepdims=True)
-    scatter = (squares + (PRIOR_SCATTER * size) ** 2) / np.maximum(count, 1)
-    # A smoothed rate dips by chance between sales, and the next sale is no less likely for that.
-    usual = np.maximum(rate, (rate + known_mean(sold, 1)[:, None]) / 2)
-    chance = np.minimum(usual / size, 1)
-    variance = chance * scatter + usual * size * (1 - chance)
-    hi80, hi95 = (
-        np.maximum(_lumpy_quantile(chance, usual, variance, level / 100), rate) for level in LEVELS
-    )
-    any_sale = 1 - (1 - chance).prod(1)
-    unsure = 1 + rate.shape[1] / (~np.isnan(sold)).sum(1)  # the rate itself is only an estimate
-    stock = _lumpy_quantile(any_sale, usual.sum(1), unsure * variance.sum(1), service_level)
-    return Ranges(0 * rate, hi80, 0 * rate, hi95, stock)
 
 
 def margins(errors: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -73,14 +76,8 @@ def stock_margins(errors: np.ndarray, spread: np.ndarray, level: float) -> np.nd
     return trust * seen + (1 - trust) * prior
 
 
-def _lumpy_quantile(
-    chance: np.ndarray, mean: np.ndarray, variance: np.ndarray, share: float
-) -> np.ndarray:
-    """Of demand with this mean and variance that, with `chance`, is not zero but gamma."""
-    size = ratio(mean, chance)
-    scatter = np.maximum(ratio(variance + mean**2, chance) - size**2, 1e-6 * size**2)
-    within = np.maximum(1 - (1 - share) / np.maximum(chance, 1e-9), 0)
-    return np.nan_to_num(gammaincinv(size**2 / scatter, within) * scatter / size)
+def _calm(spread: np.ndarray, level: np.ndarray) -> np.ndarray:
+    return np.log1p(np.abs(level) / (spread + 1e-300))
 
 
 def _pooled(scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:

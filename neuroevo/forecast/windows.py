@@ -8,7 +8,7 @@ import torch
 
 from neuroevo.forecast import seasonality, smoothing
 from neuroevo.forecast.demand import Demand, stretches
-from neuroevo.forecast.results import known_mean
+from neuroevo.forecast.results import known_mean, ratio
 
 BLOCKS = 6  # means of the periods before the lags
 RECENT_RATE = 5  # an index into the smoothing rates
@@ -16,10 +16,9 @@ SHOWN_RATES = slice(1, len(smoothing.RATES), 2)
 SHORTEST = 8  # known periods; with fewer, only the level is forecast
 SHORT_SPREAD = 0.25  # the least error to expect of such a series, as a share of its level
 LEAST_SPREAD = 1e-3  # and of any other: a perfect fit leaves only rounding to divide by
-BY_CHANCE = 1e-3  # a run of zeros that is less likely than this is no pause
 CELLS_AT_ONCE = 1 << 19
 
-REGULAR, NO_SALES, CONSTANT, SHORT, INTERMITTENT, STOPPED = range(6)
+REGULAR, NO_SALES, CONSTANT, SHORT, INTERMITTENT, SHORT_SEASON, STOPPED = range(7)
 
 
 class Layout(NamedTuple):
@@ -51,6 +50,7 @@ class Windows(NamedTuple):
     level: np.ndarray
     ets: np.ndarray
     theta: np.ndarray
+    arima: np.ndarray
     spread: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Windows":
@@ -82,9 +82,10 @@ def _windows(demand: Demand, series: np.ndarray, seen: np.ndarray) -> Windows:
     histories = stretches(demand.filled, series, seen - layout.span, layout.span)
     kind = _kinds(stretches(demand.sold, series, seen - layout.span, layout.span), layout.recent)
     pattern = seasonality.patterns(histories, season, seen)
+    pattern[kind == INTERMITTENT] = 0  # a few chance sales would pass for a season
     adjusted = seasonality.without(histories, pattern)
     filters = smoothing.run_filters(adjusted)
-    smoothed = smoothing.smooth(adjusted, filters, horizon)
+    smoothed = smoothing.smooth(adjusted, filters, season, horizon)
     units = _units(histories, adjusted, season, layout)
 
     ahead = pattern[:, np.arange(horizon) % season]
@@ -110,6 +111,7 @@ def _windows(demand: Demand, series: np.ndarray, seen: np.ndarray) -> Windows:
         level=seasonal(smoothed.level),
         ets=seasonal(smoothed.ets),
         theta=seasonal(smoothed.theta),
+        arima=seasonal(smoothed.arima),
         spread=np.maximum(smoothed.spread * busy, least_spread),
     )
 
@@ -161,29 +163,18 @@ def _description(
 
 
 def _kinds(sold: np.ndarray, recent: int) -> np.ndarray:
-    known = ~np.isnan(sold)
+    known, zero = ~np.isnan(sold), sold == 0
     low, high = np.fmin.reduce(sold, 1), np.fmax.reduce(sold, 1)
-    mostly_zero = 2 * (sold[:, -recent:] == 0).sum(1) > known[:, -recent:].sum(1)
+    lately, ever = (
+        ratio(zero[:, -n:].sum(1), known[:, -n:].sum(1)) for n in (recent, known.shape[1])
+    )
     rules = {
         NO_SALES: ~(np.abs(sold) > 0).any(1),
         SHORT: known.sum(1) < SHORTEST,
         CONSTANT: low == high,
-        INTERMITTENT: mostly_zero,
+        INTERMITTENT: (lately > 1 / 2) | ((lately > 1 / 3) & (ever > 1 / 2)),
     }
     return np.select(list(rules.values()), list(rules), REGULAR)
-
-
-def has_stopped(demand: Demand) -> np.ndarray:
-    """Whether each series ends in more zeros than chance or its earlier pauses can explain."""
-    layout = LAYOUTS[demand.catalogue.freq]
-    sold = demand.sold[:, -layout.span :]
-    zeros = np.cumsum(sold == 0, 1)
-    pauses = zeros - np.maximum.accumulate(zeros * (np.abs(sold) > 0), 1)  # the run so far
-    last = pauses[:, -1]
-    longest = (pauses[:, :-1] * (np.abs(sold[:, 1:]) > 0)).max(1, initial=0)
-    chance = (zeros[:, -1] - last + 1) / ((~np.isnan(sold)).sum(1) - last + 2)
-    is_long = (last >= max(3, layout.recent // 8)) & (last > 2 * longest)
-    return is_long & (chance < 0.5) & (chance**last < BY_CHANCE)  # a slow seller may only be slow
 
 
 def _mean(values: np.ndarray) -> np.ndarray:

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 from neuroevo.errors import UserError
 from neuroevo.forecast.fitting import fit
+from neuroevo.forecast.members import CLASSICAL
 from neuroevo.forecast.model import ForecastModel
 from neuroevo.forecast.settings import HORIZONS, ForecastSettings
+from neuroevo.forecast.uncertainty import Tilt
 from tests.modelling.catalogues import (
     ARRAYS,
     assert_same,
@@ -35,7 +37,7 @@ def test_every_frequency_comes_closer_to_the_truth_than_the_noise(freq, periods)
     truth = expected_sales(6, periods + HORIZONS[freq], freq)
     result = forecast(catalogue(noisy(truth[:, :periods]), freq))
     assert_sound(result)
-    assert set(result.method) == {"networks + ETS + Theta"}
+    assert set(result.method) == {"networks + classical"}
     assert miss(result, truth[:, periods:]) < 0.06  # the noise misses by 0.08
 
 
@@ -53,7 +55,7 @@ def test_pooled_networks_learn_what_smoothing_cannot():
     truth = 100 + 40 * np.sin(2 * np.pi * phase)
     past = catalogue(noisy(truth[:, :72], 0.03))
     model = fit(past, ForecastSettings())
-    assert model.weights["ETS"] + model.weights["Theta"] < 0.01
+    assert sum(model.weights[name] for name in CLASSICAL) < 0.01
     assert miss(model.predict(past), truth[:, 72:]) < 0.1  # the level alone misses by 0.28
 
 
@@ -69,15 +71,24 @@ def test_intervals_and_stock_hold_what_they_promise():
     assert (actuals.sum(1) <= result.stock).mean() == pytest.approx(0.9, abs=0.05)
 
 
-def test_intermittent_demand_gets_its_rate_and_enough_stock():
-    random = np.random.default_rng(0)
-    whole = catalogue((random.random((300, 72)) < 0.2) * random.integers(1, 10, (300, 72)))
-    result, actuals = forecast(whole.cut(12), service_level=0.9), whole.values[:, -12:]
-    assert_sound(result)
-    assert set(result.method) == {"smoothed rate (intermittent)"}
-    assert result.point.mean() == pytest.approx(1, abs=0.1)
-    assert (actuals.sum(1) <= result.stock).mean() == pytest.approx(0.9, abs=0.05)
-    assert (actuals <= result.hi95).mean() == pytest.approx(0.95, abs=0.04)
+@pytest.mark.parametrize("power", [0, 0.3])
+def test_spreads_follow_the_level_as_far_as_the_errors_do(power):
+    random, level = np.random.default_rng(0), np.full((2000, 12), 1000.0)
+    spread = random.lognormal(2, 1, (2000, 1)).repeat(12, 1)
+    true = spread ** (1 - power) * level**power
+    tilted = Tilt.of(random.laplace(0, true), spread, level).applied(spread, level)
+    assert np.log(tilted / true).std() < 0.03
+
+
+def test_a_first_rise_may_be_a_season_and_does_not_go_on():
+    assert forecast(catalogue([100 + 10 * np.arange(9)])).point.max() < 220  # the line reaches 300
+
+
+@pytest.mark.parametrize(("years", "noise", "off"), [(10, 0, 0.1), (6, 0, 0.1), (12, 2, 5)])
+def test_a_plain_trend_goes_on(years, noise, off):
+    line = 100 + 10 * np.arange(years + 3)
+    past = line[:years] + np.random.default_rng(0).normal(0, noise, years)
+    np.testing.assert_allclose(forecast(catalogue([past], "Y")).point[0], line[years:], atol=off)
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=str)
@@ -205,17 +216,6 @@ def test_a_model_refuses_what_it_was_not_fitted_for(tmp_path):
 def test_a_wrong_setting_is_named(wrong):
     with pytest.raises(UserError, match=f"^{next(iter(wrong))}="):
         ForecastSettings(**wrong)
-
-
-def test_a_discontinued_product_gets_no_stock_but_one_out_of_season_does():
-    months, values = np.arange(58), np.random.default_rng(0).poisson(100, (4, 58))
-    values[1, -3:] = values[2, -8:] = 0
-    values[3, months % 12 < 10] = 0
-    ahead = forecast(catalogue(values), horizon=4, service_level=0.95)
-    assert ahead.method[1:3] == ("stopped selling",) * 2
-    assert ahead.stock[1] == ahead.stock[2] == ahead.hi95[1:3].max() == 0
-    assert ahead.stock[0] > 350
-    assert ahead.stock[3] > 150
 
 
 def test_a_perfectly_regular_series_has_sane_intervals():

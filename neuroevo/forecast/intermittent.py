@@ -1,0 +1,108 @@
+"""Demand that is mostly zero: a chance of a sale and its size, which may follow a short season."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaln, gammaincinv
+
+from neuroevo.forecast.demand import Demand
+from neuroevo.forecast.results import ratio
+from neuroevo.forecast.uncertainty import LEVELS, Ranges
+from neuroevo.forecast.windows import LAYOUTS
+
+PRIOR_SCATTER = 0.5  # of a sale's size, as a share of it; worth one sale
+# How many seasons of evidence the overall chance is worth at each position. The last is no season.
+PULLS = np.array([1e-6, 0.1, 0.3, 1, 3, 10, 1e7])
+SEASON_COST = 4.0  # in log likelihood
+TINY = 1e-100
+
+
+class Lumps(NamedTuple):
+    """The first three are `[series, horizon]`, and the others `[series, 1]`."""
+
+    rate: np.ndarray
+    chance: np.ndarray  # of a sale
+    size: np.ndarray
+    scatter: np.ndarray  # the variance of a size, as a share of its square
+    sales: np.ndarray  # that these rest on
+    seasonal: np.ndarray
+
+    def ranges(self, factors: np.ndarray, counted: np.ndarray, service_level: float) -> Ranges:
+        """A factor is 0 where the shop is closed. `counted` series get bounds in whole units."""
+        rate, chance, size = self.rate * factors, self.chance * (factors > 0), self.size * factors
+        mean = chance * size
+        variance = mean * size * (self.scatter + 1 - chance)
+
+        def interval(level: int) -> tuple[np.ndarray, np.ndarray]:
+            """One that starts at zero leaves all its misses above it."""
+            tail = (1 - level / 100) / 2
+            below = np.where(1 - chance < tail, tail, 0)
+            low, high = (_quantile(chance, mean, variance, below + up) for up in (0, level / 100))
+            low, high = np.where(counted[:, None], (np.floor(low), np.ceil(high)), (low, high))
+            return np.minimum(low, rate), np.maximum(high, rate)
+
+        unsure = 1 + 2 * chance.sum(1) / self.sales[:, 0]  # chance and size are only estimates
+        any_sale = 1 - (1 - chance).prod(1)
+        stock = _quantile(any_sale, mean.sum(1), unsure * variance.sum(1), service_level)
+        inner, outer = map(interval, LEVELS)
+        return Ranges(*inner, *outer, np.where(counted, np.ceil(stock), stock))
+
+
+def lumps(demand: Demand, series: np.ndarray, smoothed: np.ndarray) -> Lumps:
+    """Of these `series`, given the rate that smoothing forecasts with no season."""
+    season, layout = demand.catalogue.season, LAYOUTS[demand.catalogue.freq]
+    sold = demand.observed[series, -layout.span :]
+    sold = np.pad(sold, ((0, 0), (-sold.shape[1] % season, 0)), constant_values=np.nan)
+    weights = 0.5 ** (np.arange(sold.shape[1])[::-1] / layout.recent) * ~np.isnan(sold)
+    by_season = len(sold), sold.shape[1] // season, season
+    sold, weights = np.fmax(sold, 0).reshape(by_season), weights.reshape(by_season)
+    known, selling = weights > 0, sold > 0
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return (weights * values).sum((1, 2))[:, None] + TINY
+
+    pull = _pull(selling.sum(1), known.sum(1))
+    seasonal = pull < PULLS[-1]
+
+    def by_position(values: np.ndarray) -> np.ndarray:
+        """The recent mean, in the proportions that the season's positions have shown."""
+        overall = values.sum((1, 2))[:, None] / known.sum((1, 2))[:, None] + TINY
+        shape = (values.sum(1) + pull * overall) / (known.sum(1) + pull)
+        return shape * total(values) / total(shape[:, None])
+
+    mean, chance = by_position(sold), by_position(selling)
+    size = mean / chance
+    sales = np.maximum(total(selling) ** 2 / total(weights * selling), 1)
+    scatter = total(selling * (sold / size[:, None] - 1) ** 2) / total(selling)
+    scatter = (scatter + PRIOR_SCATTER**2 / sales) * (1 + 1 / sales)
+
+    ahead = np.arange(smoothed.shape[1]) % season
+    mean, size = mean[:, ahead], size[:, ahead]
+    rate = np.where(seasonal, mean, np.maximum(smoothed, 0))
+    # A smoothed rate dips by chance between sales, and the next sale is no less likely for that.
+    usual = np.maximum(rate, np.where(seasonal, 0, rate + mean * (1 + 1 / sales)) / 2)
+    size = np.maximum(size, usual)
+    return Lumps(rate, usual / size, size, scatter, sales, seasonal)
+
+
+def _pull(sales: np.ndarray, periods: np.ndarray) -> np.ndarray:
+    """`[series, 1]`: of `PULLS`, the likeliest for these counts by position, as beta-binomial."""
+    chance = (sales.sum(1, keepdims=True) + 0.1) / (periods.sum(1, keepdims=True) + 0.2)
+    likelihood = np.array(
+        [
+            (betaln(yes + sales, no + periods - sales) - betaln(yes, no)).sum(1)
+            for yes, no in ((pull * chance, pull * (1 - chance)) for pull in PULLS)
+        ]
+    )
+    likelihood[-1] += SEASON_COST
+    return PULLS[likelihood.argmax(0), None]
+
+
+def _quantile(
+    chance: np.ndarray, mean: np.ndarray, variance: np.ndarray, share: np.ndarray | float
+) -> np.ndarray:
+    """Of demand with this mean and variance that, with `chance`, is not zero but gamma."""
+    size = ratio(mean, chance)
+    scatter = np.maximum(ratio(variance + mean**2, chance) - size**2, 1e-6 * size**2)
+    within = np.maximum(1 - (1 - share) / np.maximum(chance, 1e-9), 0)
+    return np.nan_to_num(gammaincinv(size**2 / scatter, within) * scatter / size)

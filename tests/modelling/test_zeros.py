@@ -1,0 +1,69 @@
+"""Products that sell seldom, for a short season, or no longer."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from tests.modelling.catalogues import ARRAYS, assert_sound, catalogue, forecast, sales
+
+SIZES = {
+    "counted": lambda random, shape: random.integers(1, 10, shape),
+    "weighed": lambda random, shape: random.gamma(2, 2.5, shape),
+}
+
+
+@pytest.mark.parametrize("sizes", SIZES)
+def test_intermittent_demand_gets_its_rate_and_ranges_that_hold(sizes):
+    random, shape = np.random.default_rng(0), (1000, 72)
+    whole = catalogue((random.random(shape) < 0.2) * SIZES[sizes](random, shape))
+    result, actuals = forecast(whole.cut(12), service_level=0.9), whole.values[:, -12:]
+    assert_sound(result)
+    assert result.method.count("smoothed rate (intermittent)") > 980
+    assert result.point.mean() == pytest.approx(1, abs=0.1)
+    assert (actuals.sum(1) <= result.stock).mean() == pytest.approx(0.9, abs=0.03)
+    assert (actuals <= result.hi95).mean() == pytest.approx(0.952, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("freq", "periods", "season", "selling"), [("M", 66, 12, 2), ("W", 190, 52, 8), ("D", 90, 7, 2)]
+)
+def test_a_short_season_is_stocked_for_that_season_only(freq, periods, season, selling):
+    truth = 100 * (np.arange(periods + season) % season >= season - selling)
+    past = sales(4, periods, freq)
+    past.values[0] = np.random.default_rng(0).poisson(truth[:periods])
+    ahead = forecast(past, horizon=season, service_level=0.95)
+    assert ahead.method[0] == "seasonal rate (short season)"
+    np.testing.assert_allclose(ahead.point[0], truth[periods:], rtol=0.2)
+    np.testing.assert_array_equal(ahead.lo95[0] > 40, truth[periods:] > 0)
+    np.testing.assert_array_equal(ahead.hi95[0] > 0, truth[periods:] > 0)
+    assert 1 <= ahead.stock[0] / stats.poisson.ppf(0.95, 100 * selling) < 1.25
+
+
+def test_a_discontinued_product_gets_no_stock_but_one_out_of_season_does():
+    months, values = np.arange(58), np.random.default_rng(0).poisson(100, (4, 58))
+    values[1, -3:] = values[2, -8:] = 0
+    values[3, months % 12 < 10] = 0
+    ahead = forecast(catalogue(values), horizon=4, service_level=0.95)
+    assert ahead.method[1:3] == ("stopped selling",) * 2
+    assert ahead.stock[1] == ahead.stock[2] == ahead.hi95[1:3].max() == 0
+    assert ahead.stock[0] > 350
+    assert ahead.stock[3] > 150
+
+
+@pytest.mark.parametrize("months", [3, 14])
+def test_the_zeros_of_discontinued_products_do_not_reach_the_others(months):
+    stopped, unknown = sales(), sales()
+    stopped.values[:2, -months:], unknown.values[:2, -months:] = 0, np.nan
+    one, other = (forecast(each, service_level=0.95) for each in (stopped, unknown))
+    for name in (*ARRAYS, "stock"):
+        np.testing.assert_array_equal(getattr(one, name)[2:], getattr(other, name)[2:])
+
+
+def test_no_forecast_is_dust_though_sales_may_be_tiny():
+    values = np.zeros((2, 60))
+    values[0, :12] = np.arange(12) % 2 * np.arange(12, 0, -1) ** 3  # a rate that fades away
+    values[1] = 1e-9
+    ahead = forecast(catalogue(values), service_level=0.9)
+    written = np.r_[*(getattr(ahead, name)[0] for name in ARRAYS), ahead.stock[0]]
+    assert ((written == 0) | (written >= 1e-3)).all()
+    np.testing.assert_array_equal(ahead.point[1], 1e-9)
