@@ -145,7 +145,7 @@ class SavedWork:
             for log in set(event_files(path.parent)) - self._logs:
                 events = LegacyEventFileLoader(os.fspath(log)).Load()
                 steps = (e.step for e in events if TAGS[0] in (v.tag for v in e.summary.value))
-                assert next(steps, generation + 1) > generation, f"{log} repeats generations"
+                assert next(steps, generation) >= generation, f"{log} repeats generations"
 
 
 def outcome(out: Path) -> dict[Path, object]:

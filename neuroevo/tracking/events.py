@@ -25,7 +25,10 @@ SPEED_TAG = "speed/evaluations_per_second"
 
 
 class EventLog:
-    """One run's events. After `saved`, whatever an interrupted attempt logged is superseded."""
+    """One run's events. Those of earlier attempts are superseded from the generation `saved` on.
+
+    That one is included, since the final scores may have been logged at it.
+    """
 
     def __init__(
         self,
@@ -36,7 +39,7 @@ class EventLog:
     ) -> None:
         self._path = folder / f"{EVENTS}.{time.time():.6f}.{os.getpid()}"
         self._columns = [0, 1, 2, 3] if validates else [0, 1, 3]
-        self._next = saved.generation + 1 if saved else 0
+        self._next = saved.generation if saved else 0
         self._evaluations = int(saved.progress["evaluations"]) if saved else 0
         self._seconds = saved.seconds if saved else 0.0
         plain = {

@@ -69,7 +69,8 @@ def checkpoint(folder):
 
 def assert_same_run(first, second):
     assert same_bits(checkpoint(first), checkpoint(second))
-    assert curve(first) == curve(second)
+    for tag in ("loss/best", "result/loss"):
+        assert curve(first, tag) == curve(second, tag)
     assert result(first) | {"seconds": 0} == result(second) | {"seconds": 0}
     for name in ("model.safetensors", "predictions.csv"):
         assert Path(first, name).read_bytes() == Path(second, name).read_bytes()

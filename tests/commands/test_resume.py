@@ -32,6 +32,14 @@ def test_a_later_stop_goes_on_exactly(neuroevo):
     assert_goes_on_exactly(neuroevo)
 
 
+def test_a_kill_just_before_the_result_logs_no_score_twice(neuroevo):
+    neuroevo("train", *QUICK, "out=run")
+    Path("run/result.json").unlink()
+    for out in ("run", "whole"):
+        neuroevo("train", *QUICK, f"out={out}")
+    assert_same_run("run", "whole")
+
+
 def test_a_killed_run_goes_on_exactly(neuroevo):
     with in_background("train", *ENDLESS, "checkpoint_seconds=0.3") as process:
         wait_for(CHECKPOINT.exists, process)
