@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from neuroevo.errors import UserError, require, require_choice
+from neuroevo.forecast import periods
 from neuroevo.forecast.backtesting import backtest
 from neuroevo.forecast.fitting import fit
 from neuroevo.forecast.model import ForecastModel
@@ -19,11 +20,14 @@ from neuroevo.forecast.settings import ForecastSettings
 from neuroevo.tables.column import first_rows
 from neuroevo.tables.table import Table
 
+_FIRST_YEAR = 1800  # whole numbers that start below it are steps, not years or coded dates
+
 
 class Forecaster:
     """Forecasts every series of a data frame with the columns `unique_id`, `ds` and `y`.
 
-    The keywords are the keys of `neuroevo forecast`, and any layout that it reads will do.
+    The keywords are the keys of `neuroevo forecast`, and any layout that it reads will do. `ds` may
+    hold step numbers if `freq` says what a step is.
 
     >>> months = pd.date_range("2022-01-01", periods=36, freq="MS")
     >>> sales = pd.DataFrame({"unique_id": "gauze", "ds": months, "y": 40.0})
@@ -123,9 +127,20 @@ class Forecaster:
 
 
 class _Sales:
-    """A frame's catalogue. Results get ids of the frame's own type, so that they join to it."""
+    """A frame's catalogue. Results get its own kind of ids and times, so that they join to it."""
 
     def __init__(self, frame: pd.DataFrame, table: Table, options: SalesOptions) -> None:
+        time, *parts = options.columns.time or ["ds"]
+        self._in_steps = not parts and _holds_steps(frame.get(time))
+        if self._in_steps:
+            require(
+                options.freq,
+                f"{time} holds step numbers. Say what a step is, which sets the season's length: "
+                'freq="D" (7), "W" (52), "M" (12), "Q" (4) or "Y" (none).',
+            )
+            days = periods.first_days(frame[time].to_numpy(np.int64), str(options.freq))
+            table = Table.from_frame(frame.assign(**{time: days}))
+            table.note(f"In these notes, step {frame[time].min()} is dated {days.min()}.")
         self.catalogue, self.options = read_sales(table, options)
         self._ids = pd.Series()
         if len(keys := self.options.columns.id or ()) == 1:
@@ -141,5 +156,12 @@ class _Sales:
             )
         for name in sheet.select_dtypes("category"):
             if name != "unique_id":
-                sheet[name] = np.asarray(sheet[name])
+                values = np.asarray(sheet[name])
+                is_step = self._in_steps and values.dtype.kind == "M"
+                sheet[name] = periods.ordinals(values, self.catalogue.freq) if is_step else values
         return sheet
+
+
+def _holds_steps(times: Any) -> bool:
+    is_whole = isinstance(times, pd.Series) and pd.api.types.is_integer_dtype(times)
+    return is_whole and not times.hasnans and times.min() < _FIRST_YEAR

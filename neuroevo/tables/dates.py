@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
@@ -44,6 +45,7 @@ _CLOCK = r"\d{1,2}:\d\d"
 _LAST_SHORT_YEAR = 40  # 40 is 2040 and 41 is 1941
 _SPREADSHEET_DAY_ZERO = np.datetime64("1899-12-30", "us")
 _SERIAL = r"^[2-6]\d{4}(\.\d+)?$"  # a spreadsheet's day count, for 1954 to 2091
+_PERIOD_DAYS = ((1, 4), (7, 7), (28, 31), (90, 92), (365, 366))  # days may skip a long weekend
 _COMPACT = r"^(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?$"
 _DATE_NAME = re.compile(r"(?<!to )\b(date|datetime|datum|ds|fecha)\b|^data d[aeo] ")
 
@@ -51,6 +53,14 @@ _DATE_NAME = re.compile(r"(?<!to )\b(date|datetime|datum|ds|fecha)\b|^data d[aeo
 def is_coded(column: Column) -> bool:
     """Whether a column's numbers could all be dates, as 45322 or 20240131."""
     return column.all_match(_SERIAL) or column.all_match(_COMPACT)
+
+
+def are_day_counts(cells: Sequence[str]) -> bool:
+    """Whether these are a spreadsheet's numbers for days, weeks, months or longer, in order."""
+    if len(cells) < 3 or not all(re.match(_SERIAL, cell) for cell in cells):
+        return False
+    steps = np.diff(np.array(cells, float))
+    return any(((low <= steps) & (steps <= high)).all() for low, high in _PERIOD_DAYS)
 
 
 def is_date_name(name: str) -> bool:

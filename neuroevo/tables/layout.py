@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from neuroevo.errors import require
 from neuroevo.tables.column import NO_VALUE, Column, fold, matches, tidy
-from neuroevo.tables.dates import is_date
+from neuroevo.tables.dates import are_day_counts, is_date
 from neuroevo.tables.numbers import CURRENCY
 from neuroevo.tables.sums import FOOT_ROWS, TOTAL_WORD, summary_rows
 
@@ -65,7 +65,8 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
     if top is not None and data and above[-2:] == [top, top + 1] and rank(top) == rank(top + 1):
         top += 1  # the first of the two names groups of columns
     if top is None or (2 * len(cells[top]) <= width and 0 in cells[top]):
-        if not words[start] & valued and not _counts_up([cells[start][c] for c in values[start]]):
+        numbers = [cells[start][c] for c in sorted(values[start])]
+        if not words[start] & valued and not _counts_up(numbers):
             return Header([], start, valued, ["There is no header: columns are column1, column2…"])
         top = start
     notes = [f"The header is on line {top + 1}."] if top > min(cells) else []
@@ -107,7 +108,7 @@ def _is_value(cell: str) -> bool:
 
 def _counts_up(cells: list[str]) -> bool:
     """Whether these name columns by year, by date or as 0, 1, 2."""
-    if len(cells) > 2 and all(map(is_date, cells)):
+    if are_day_counts(cells) or (len(cells) > 2 and all(map(is_date, cells))):
         return True
     if len(cells) < 2 or not all(cell.isdecimal() and len(cell) <= 4 for cell in cells):
         return False

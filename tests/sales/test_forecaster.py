@@ -29,6 +29,20 @@ def test_the_docstrings_example():
     assert doctest.testmod(forecaster) == (0, 3)
 
 
+@pytest.mark.parametrize("freq", "DWMQY")
+def test_step_numbers_are_forecast_as_step_numbers(freq):
+    sales = pd.DataFrame({"unique_id": "a", "ds": range(1, 31), "y": 5})
+    with pytest.raises(UserError, match="Say what a step is"):
+        Forecaster(2).fit(sales)
+    fitted = Forecaster(2, freq=freq, windows=1).fit(sales)
+    assert fitted.predict()[["ds", "forecast"]].to_numpy().tolist() == [[31, 5], [32, 5]]
+    assert fitted.predict(sales.assign(ds=sales.ds + 4)).ds.tolist() == [35, 36]
+    assert fitted.backtest(by="period")[["cutoff", "ds"]].to_numpy().tolist() == [
+        [28, 29],
+        [28, 30],
+    ]
+
+
 def test_awkward_series_among_2000():
     odd = {
         "three": [4, 6, 5],

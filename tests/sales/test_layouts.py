@@ -40,6 +40,20 @@ def test_typed_files(read, tmp_path, kind):
     assert (found["7"], found["12"]) == ([1.5, 2, 0], [None, None, 3])
 
 
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_day_counts_as_headings_are_dates_unless_a_column_holds_those(read, tmp_path, kind):
+    path = tmp_path / f"sales.{kind}"
+
+    def saved(first):
+        sales = pd.DataFrame(first | {45292: [1, 4], 45323: [2, 5], 45352: [3, 6]})
+        (sales.to_excel if kind == "xlsx" else sales.to_csv)(path, index=False)
+        return read(path)
+
+    found = saved({"Item": ["a", "b"]})
+    assert found.table["b"].to_dict() == {"2024-01-01": 4, "2024-02-01": 5, "2024-03-01": 6}
+    assert saved({"Month": ["2020-01", "2020-02"]})["45323"] == [2, 5]
+
+
 def test_ids_stay_as_typed(read):
     ids = ["007", "7", "NA", "1e3", "=1+1", "<b>x</b>"]
     rows = [f"{name},2024-0{m},{n}" for n, name in enumerate(ids) for m in (1, 2)]

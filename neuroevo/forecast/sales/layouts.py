@@ -18,7 +18,7 @@ from neuroevo.forecast.sales.roles import Codes, listed
 from neuroevo.forecast.sales.vocabulary import Role, role
 from neuroevo.problems.timeline import is_year_name
 from neuroevo.tables.column import Column
-from neuroevo.tables.dates import is_date, month_number
+from neuroevo.tables.dates import are_day_counts, is_date, month_number
 from neuroevo.tables.table import Table
 
 MAX_CELLS = 50_000_000  # rows times columns of sales
@@ -39,6 +39,9 @@ def read_entries(table: Table, given: Columns) -> tuple[Entries, Columns]:
     )
     free = _without(table.names, named)
     periods = [name for name in given.value or free if _is_period(name)]
+    numbered = [name for name in given.value or free if name.isdecimal()]
+    if are_day_counts(numbered) and all(table.kind(name) != "date" for name in free):
+        periods = numbered  # beside a column of dates, they are product codes
     months = [name for name in given.value or free if month_number(name)]
     if len(periods) > 1 and not (given.time or any(role(name) is Role.DATE for name in free)):
         return _periods_across(table, given, periods, ())
