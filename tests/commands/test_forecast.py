@@ -71,6 +71,18 @@ def test_ids_stay_text_everywhere(neuroevo, short):
     assert not re.search(r"https?:|src=", page)
 
 
+def test_a_workbook_keeps_any_text_and_dates_before_1900():
+    texts = ["a & b", " c ", "d\x07e", "_x0041_", "f\ng"]
+    table = pd.DataFrame({"id": texts, "ds": pd.Timestamp("1899-01-01")}, dtype="category")
+    Path("a.xlsx").write_bytes(formats.to_xlsx({"t": table}))
+    _, *found = (
+        CalamineWorkbook.from_path("a.xlsx")
+        .get_sheet_by_name("t", load_merged_cells=False)
+        .to_python()
+    )
+    assert found == [[text, "1899-01-01"] for text in texts]
+
+
 def test_a_table_too_long_for_one_sheet_takes_several(monkeypatch):
     monkeypatch.setattr(formats, "_SHEET_ROWS", 2)
     Path("a.xlsx").write_bytes(formats.to_xlsx({"t": pd.DataFrame({"y": [1.0, 2.0, 3.0]})}))

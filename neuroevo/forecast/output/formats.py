@@ -1,9 +1,12 @@
 """Long tables as CSV and as a workbook, in both of which an id is never a formula."""
 
 import io
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
+from xml.sax.saxutils import escape
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import pandas as pd
 import pyarrow as pa
@@ -12,76 +15,101 @@ import xlsxwriter
 
 from neuroevo.reports import spreadsheet
 
-_ROWS_AT_ONCE = 1_000_000
+_ROWS_AT_ONCE = 200_000
 _SHEET_ROWS = 1_048_575  # under the header
 _CREATED = datetime(2000, 1, 1)  # the same forecast gives the same bytes
 _FIRST_DATE, _FIRST_SERIAL = pd.Timestamp("1900-03-01"), 61  # that spreadsheets count rightly
+_FORMATS = {"number": "#,##0.00", "date": "yyyy-mm-dd", "text": "@"}
+_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
     """Arrow joins the cells, since its own writer would quote every text."""
-    columns = [_for_csv(column) for _, column in table.items()]
-    parts = [spreadsheet.to_csv([table.columns]).encode()]
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        cells = [c[start : start + _ROWS_AT_ONCE].cast(pa.string()).fill_null("") for c in columns]
-        lines = pc.binary_join_element_wise(*cells, ",")
-        text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
-        parts += [text[0].as_buffer(), b"\n"]
-    return b"".join(parts)
+
+    def field(name: str) -> str:
+        return spreadsheet.to_csv([[spreadsheet.as_text(name)]])[:-1]
+
+    columns = [_cells(column, field) for _, column in table.items()]
+    lines = _rows(columns, [""] + [","] * (len(columns) - 1) + ["\n"])
+    return b"".join([spreadsheet.to_csv([table.columns]).encode(), *lines])
 
 
 def to_xlsx(tables: Mapping[str, pd.DataFrame]) -> bytes:
-    """A sheet per table, or several for one that is too long."""
-    buffer = io.BytesIO()
+    """A sheet per table, or several for one that is too long.
 
-    with xlsxwriter.Workbook(buffer, {"constant_memory": True}) as book:
+    XlsxWriter makes all but the rows. Arrow joins those, some ten times faster than cell by cell.
+    """
+    empty, full, rows = io.BytesIO(), io.BytesIO(), {}
+    with xlsxwriter.Workbook(empty, {"in_memory": True}) as book:
         book.set_properties({"created": _CREATED})
         for name, table in tables.items():
             for part, start in enumerate(range(0, len(table), _SHEET_ROWS), 1):
                 title = name if part == 1 else f"{name} {part}"
-                _add_sheet(book, title, table.iloc[start : start + _SHEET_ROWS])
-    return buffer.getvalue()
+                path = f"xl/worksheets/sheet{len(rows) + 1}.xml"
+                rows[path] = _add_sheet(book, title, table.iloc[start : start + _SHEET_ROWS])
+    with ZipFile(empty) as source, ZipFile(full, "w", ZIP_DEFLATED, compresslevel=1) as target:
+        for path in source.namelist():
+            head, end, tail = source.read(path).partition(b"</sheetData>")
+            with target.open(path, "w") as file:
+                file.write(re.sub(rb"<dimension .*?>", b"", head))  # which spans the header only
+                file.writelines(rows.get(path, ()))
+                file.write(end + tail)
+    return full.getvalue()
 
 
-def _for_csv(column: pd.Series) -> pa.Array:
+def _add_sheet(book: Any, title: str, table: pd.DataFrame) -> Iterator[pa.Buffer]:
+    """Adds the header, and returns the rows' XML, to be read once the book is closed."""
+    sheet = book.add_worksheet(title)
+    sheet.write_row(0, 0, table.columns, book.add_format({"bold": True, "bottom": 1}))
+    sheet.freeze_panes(1, 1)
+    sheet.autofilter(0, 0, len(table), table.shape[1] - 1)
+    columns, styles = [], []
+    for index, (_, column) in enumerate(table.items()):
+        kind, width = "number", 10
+        if column.dtype == "category":
+            names = column.cat.categories
+            if isinstance(names, pd.DatetimeIndex) and names.min() >= _FIRST_DATE:
+                kind, days = "date", (names - _FIRST_DATE).days + _FIRST_SERIAL
+                column = pd.Series(days[column.cat.codes])
+            else:
+                kind, width = "text", min(60, max(width, names.astype(str).str.len().max()))
+        columns.append(_cells(column, _xml))
+        styles.append(book.add_format({"num_format": _FORMATS[kind]}))
+        sheet.set_column(index, index, width + 4, styles[-1])
+
+    def rows() -> Iterator[pa.Buffer]:
+        around = ["<row>"]
+        for style in styles:
+            is_text = style.num_format == _FORMATS["text"]
+            content = ' t="inlineStr"><is><t xml:space="preserve">' if is_text else "><v>"
+            around[-1] += f'<c s="{style.xf_index}"{content}'
+            around.append("</t></is></c>" if is_text else "</v></c>")
+        around[-1] += "</row>"
+        yield from _rows(columns, around)
+
+    return rows()
+
+
+def _cells(column: pd.Series, spell: Callable[[str], str]) -> pa.Array:
+    """Numbers as they are, dates in ISO 8601, and each distinct text as `spell` has it."""
     if column.dtype != "category":
         return pa.array(column.to_numpy(), from_pandas=True)
     names = column.cat.categories
     if isinstance(names, pd.DatetimeIndex):
         cells = names.to_numpy("M8[D]").astype(str).tolist()
     else:
-        cells = [spreadsheet.to_csv([[spreadsheet.as_text(name)]])[:-1] for name in names]
+        cells = list(map(spell, names))
     return pa.DictionaryArray.from_arrays(column.cat.codes.to_numpy(), pa.array(cells))
 
 
-def _add_sheet(book: Any, title: str, table: pd.DataFrame) -> None:
-    sheet = book.add_worksheet(title)
-    sheet.write_row(0, 0, table.columns, book.add_format({"bold": True, "bottom": 1}))
-    sheet.freeze_panes(1, 1)
-    sheet.autofilter(0, 0, len(table), table.shape[1] - 1)
+def _rows(columns: list[pa.Array], around: list[str]) -> Iterator[pa.Buffer]:
+    """In pieces. `around` is the text before each cell of a row, and after its last."""
+    for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
+        cells = [c[start : start + _ROWS_AT_ONCE].cast(pa.string()).fill_null("") for c in columns]
+        parts = [part for pair in zip(around, [*cells, ""], strict=True) for part in pair]
+        lines = pc.binary_join_element_wise(*parts, "")
+        yield pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
 
-    def write_text(row: int, column: int, text: str) -> None:
-        if text.startswith("<r>"):  # which the library would take for its own markup
-            sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-        else:
-            sheet.write_string(row, column, text)
 
-    writers, columns = [], []
-    for index, (_, column) in enumerate(table.items()):
-        write, width, cells = sheet.write_number, 10, column.to_numpy()
-        style = book.add_format({"num_format": "#,##0.00"})
-        if cells.dtype.kind == "M" and cells.min() >= _FIRST_DATE:
-            cells = (cells - _FIRST_DATE.to_datetime64()).astype("m8[D]").astype(
-                int
-            ) + _FIRST_SERIAL
-            style = book.add_format({"num_format": "yyyy-mm-dd"})
-        elif cells.dtype.kind != "f":
-            cells = cells.astype("M8[D]").astype(str) if cells.dtype.kind == "M" else cells
-            write, width = write_text, min(60, max(width, *map(len, cells)))
-            style = book.add_format({"num_format": "@"})
-        sheet.set_column(index, index, width + 4, style)
-        writers.append(write)
-        columns.append(cells.tolist())
-    for row, cells in enumerate(zip(*columns, strict=True), 1):
-        for index, write in enumerate(writers):
-            write(row, index, cells[index])
+def _xml(text: str) -> str:
+    return escape(_NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
