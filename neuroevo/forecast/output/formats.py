@@ -19,7 +19,12 @@ _ROWS_AT_ONCE = 200_000
 _SHEET_ROWS = 1_048_575  # under the header
 _CREATED = datetime(2000, 1, 1)  # the same forecast gives the same bytes
 _FIRST_DATE, _FIRST_SERIAL = pd.Timestamp("1900-03-01"), 61  # that spreadsheets count rightly
-_FORMATS = {"number": "#,##0.00", "date": "yyyy-mm-dd", "text": "@"}
+_STYLES: dict[str, dict[str, Any]] = {
+    "header": {"bold": True, "bottom": 1},
+    "number": {"num_format": "#,##0.00"},
+    "date": {"num_format": "yyyy-mm-dd"},
+    "text": {"num_format": "@"},
+}
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
@@ -39,14 +44,16 @@ def to_xlsx(tables: Mapping[str, pd.DataFrame]) -> bytes:
 
     XlsxWriter makes all but the rows. Arrow joins those, some ten times faster than cell by cell.
     """
-    empty, full, rows = io.BytesIO(), io.BytesIO(), {}
+    empty, full = io.BytesIO(), io.BytesIO()
+    rows: dict[str, Iterator[pa.Buffer]] = {}
     with xlsxwriter.Workbook(empty, {"in_memory": True}) as book:
         book.set_properties({"created": _CREATED})
+        styles = {kind: book.add_format(style) for kind, style in _STYLES.items()}
         for name, table in tables.items():
             for part, start in enumerate(range(0, len(table), _SHEET_ROWS), 1):
-                title = name if part == 1 else f"{name} {part}"
+                sheet = book.add_worksheet(name if part == 1 else f"{name} {part}")
                 path = f"xl/worksheets/sheet{len(rows) + 1}.xml"
-                rows[path] = _add_sheet(book, title, table.iloc[start : start + _SHEET_ROWS])
+                rows[path] = _lay_out(sheet, table.iloc[start : start + _SHEET_ROWS], styles)
     with ZipFile(empty) as source, ZipFile(full, "w", ZIP_DEFLATED, compresslevel=1) as target:
         for path in source.namelist():
             head, end, tail = source.read(path).partition(b"</sheetData>")
@@ -57,13 +64,12 @@ def to_xlsx(tables: Mapping[str, pd.DataFrame]) -> bytes:
     return full.getvalue()
 
 
-def _add_sheet(book: Any, title: str, table: pd.DataFrame) -> Iterator[pa.Buffer]:
-    """Adds the header, and returns the rows' XML, to be read once the book is closed."""
-    sheet = book.add_worksheet(title)
-    sheet.write_row(0, 0, table.columns, book.add_format({"bold": True, "bottom": 1}))
+def _lay_out(sheet: Any, table: pd.DataFrame, styles: dict[str, Any]) -> Iterator[pa.Buffer]:
+    """Returns the rows' XML, to be read once closing the book has numbered its styles."""
+    sheet.write_row(0, 0, table.columns, styles["header"])
     sheet.freeze_panes(1, 1)
     sheet.autofilter(0, 0, len(table), table.shape[1] - 1)
-    columns, styles = [], []
+    columns, kinds = [], []
     for index, (_, column) in enumerate(table.items()):
         kind, width = "number", 10
         if column.dtype == "category":
@@ -74,16 +80,15 @@ def _add_sheet(book: Any, title: str, table: pd.DataFrame) -> Iterator[pa.Buffer
             else:
                 kind, width = "text", min(60, max(width, names.astype(str).str.len().max()))
         columns.append(_cells(column, _xml))
-        styles.append(book.add_format({"num_format": _FORMATS[kind]}))
-        sheet.set_column(index, index, width + 4, styles[-1])
+        kinds.append(kind)
+        sheet.set_column(index, index, width + 4, styles[kind])
 
     def rows() -> Iterator[pa.Buffer]:
         around = ["<row>"]
-        for style in styles:
-            is_text = style.num_format == _FORMATS["text"]
-            content = ' t="inlineStr"><is><t xml:space="preserve">' if is_text else "><v>"
-            around[-1] += f'<c s="{style.xf_index}"{content}'
-            around.append("</t></is></c>" if is_text else "</v></c>")
+        for kind in kinds:
+            content = ' t="inlineStr"><is><t xml:space="preserve">' if kind == "text" else "><v>"
+            around[-1] += f'<c s="{styles[kind].xf_index:d}"{content}'
+            around.append("</t></is></c>" if kind == "text" else "</v></c>")
         around[-1] += "</row>"
         yield from _rows(columns, around)
 
