@@ -30,8 +30,10 @@ class Demand:
         periods, is_open = catalogue.periods, open_periods(catalogue, horizon)
         sold = np.where(is_open[:, :periods], catalogue.values, np.nan)
         # The zeros after a product's end say nothing about the demand for any other.
-        after_end = _after_end(sold, SHORTEST_STOP[catalogue.freq])
-        sold[after_end], stopped = np.nan, np.asarray(after_end.any(1))
+        shortest, stopped = SHORTEST_STOP[catalogue.freq], np.zeros(len(sold), bool)
+        idle = ~(np.abs(sold[:, -shortest:]) > 0).any(1)
+        after_end = _after_end(sold[idle], shortest)
+        sold[idle], stopped[idle] = np.where(after_end, np.nan, sold[idle]), after_end.any(1)
         factors = effects.factors(catalogue, sold, horizon) if with_effects else 1.0 * is_open
         observed = sold / factors[:, :periods]
         complete = filled(observed, catalogue.season)
@@ -40,8 +42,9 @@ class Demand:
 
 def open_periods(catalogue: Catalogue, horizon: int) -> np.ndarray:
     """`[series, periods + horizon]`."""
-    ordinals = catalogue.ends[:, None] + np.arange(1 - catalogue.periods, horizon + 1)
-    return ~np.isin(ordinals % catalogue.season, catalogue.closed)
+    ends, which = np.unique(catalogue.ends, return_inverse=True)
+    ordinals = ends[:, None] + np.arange(1 - catalogue.periods, horizon + 1)
+    return ~np.isin(ordinals % catalogue.season, catalogue.closed)[which]
 
 
 def _after_end(sold: np.ndarray, shortest: int) -> np.ndarray:

@@ -85,36 +85,37 @@ def fit(catalogue: Catalogue, settings: ForecastSettings) -> ForecastModel:
 def _split(demand: Demand, seed: int) -> Split:
     (count, periods), horizon = demand.sold.shape, demand.horizon
     layout, random = LAYOUTS[demand.catalogue.freq], np.random.default_rng(seed)
-    ages = np.cumsum(~np.isnan(demand.filled), 1)
+    ages = (~np.isnan(demand.filled)).sum(1)
     horizons = min(HELD_OUT_HORIZONS, -(-ENOUGH_SERIES // count))
     longest = int(ages.max(initial=0))
     cut = periods - min(max(horizons * horizon, layout.block // 2), longest // 3)
     # Windows with little behind them are unlike those that are forecast from.
     youngest = max(SHORTEST, min(3 * layout.lags // 4, longest // 3))
-    seen, series = np.nonzero(ages.T[:-1] >= youngest)
-    seen += 1
-    recency = 0.5 ** ((periods - seen) / (HALF_LIFE * layout.span))
-    chance = _chances(recency, min(MOST_ROWS, MOST_TARGETS // horizon))
-    kept = random.random(len(seen)) < chance
-    rows = windows(demand, series[kept], seen[kept])
+    origins = np.arange(periods)
+    recency = 0.5 ** ((periods - origins) / (HALF_LIFE * layout.span))
+    is_window = origins[:, None] >= periods - ages + youngest
+    counts = is_window.sum(1)
+    chance = _chances(recency, counts, min(MOST_ROWS, MOST_TARGETS // horizon))
+    is_window[is_window] = random.random(counts.sum()) < chance.repeat(counts)
+    seen, series = np.nonzero(is_window)
+    rows = windows(demand, series, seen)
     actuals = rows.ahead(demand.observed)
     usable = (rows.kind == REGULAR) & ~np.isnan(actuals).all(1)
     rows, actuals = rows.take(usable), actuals[usable]
     # Rows with more of the horizon known say more.
-    held_out = _chances(
-        (rows.seen >= cut) * np.minimum(periods - rows.seen, horizon), HELD_OUT_ROWS
-    )
-    weights = (recency / chance)[kept][usable, None]
-    return Split(cut, rows, actuals, weights, random.random(len(actuals)) < held_out)
+    worth = (origins >= cut) * np.minimum(periods - origins, horizon)
+    judged = _chances(worth, np.bincount(rows.seen, minlength=periods), HELD_OUT_ROWS)
+    weights = (recency[rows.seen] / chance[rows.seen])[:, None]
+    return Split(cut, rows, actuals, weights, random.random(len(actuals)) < judged[rows.seen])
 
 
-def _chances(weights: np.ndarray, wanted: int) -> np.ndarray:
-    """In proportion to `weights` but at most 1, so that about `wanted` are drawn."""
-    if np.count_nonzero(weights) <= wanted:
+def _chances(weights: np.ndarray, counts: np.ndarray, wanted: int) -> np.ndarray:
+    """By origin: in proportion to `weights` but at most 1, to draw about `wanted` of its rows."""
+    if counts[weights > 0].sum() <= wanted:
         return 1.0 * (weights > 0)
-    factor = wanted / weights.sum()
+    factor = wanted / (counts * weights).sum()
     for _ in range(8):
-        factor *= wanted / np.minimum(factor * weights, 1).sum()
+        factor *= wanted / (counts * np.minimum(factor * weights, 1)).sum()
     return np.minimum(factor * weights, 1)
 
 

@@ -138,7 +138,7 @@ def demand_for(catalogue: Catalogue, settings: ForecastSettings) -> Demand:
 
 
 def _without_dust(forecasts: Sequence[np.ndarray], sold: np.ndarray) -> list[np.ndarray]:
-    least = DUST * np.abs(sold).min(1, where=np.abs(sold) > 0, initial=1)
+    least = DUST * np.where(np.abs(sold) > 0, np.abs(sold), 1).min(1, initial=1)
     return [np.where(np.abs(each.T) < least, 0, each.T).T for each in forecasts]
 
 
