@@ -5,15 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln, gammaincinv
 
-from neuroevo.forecast.demand import Demand
-from neuroevo.forecast.results import ratio
+from neuroevo.forecast import smoothing
+from neuroevo.forecast.demand import Demand, filled
+from neuroevo.forecast.results import known_mean, ratio
 from neuroevo.forecast.uncertainty import LEVELS, Ranges
 from neuroevo.forecast.windows import LAYOUTS
 
 PRIOR_SCATTER = 0.5  # of a sale's size, as a share of it; worth one sale
 # How many seasons of evidence the overall chance is worth at each position. The last is no season.
 PULLS = np.array([1e-6, 0.1, 0.3, 1, 3, 10, 1e7])
-SEASON_COST = 4.0  # in log likelihood
+SEASON_COST = 2.3  # in log likelihood
+STRAY = 0.05  # of the mean sale; a smaller one is no evidence against a season
 TINY = 1e-100
 
 
@@ -61,28 +63,47 @@ def lumps(demand: Demand, series: np.ndarray, smoothed: np.ndarray) -> Lumps:
     def total(values: np.ndarray) -> np.ndarray:
         return (weights * values).sum((1, 2))[:, None] + TINY
 
-    pull = _pull(selling.sum(1), known.sum(1))
+    least = STRAY * total(sold) / total(selling)
+    pull = _pull((sold > least[:, None]).sum(1), known.sum(1))
     seasonal = pull < PULLS[-1]
 
-    def by_position(values: np.ndarray) -> np.ndarray:
-        """The recent mean, in the proportions that the season's positions have shown."""
+    def by_position(values: np.ndarray, pull: np.ndarray) -> np.ndarray:
+        """Each position's mean, pulled towards that of all; with no season, the recent mean."""
         overall = values.sum((1, 2))[:, None] / known.sum((1, 2))[:, None] + TINY
-        shape = (values.sum(1) + pull * overall) / (known.sum(1) + pull)
-        return shape * total(values) / total(shape[:, None])
+        pulled = (values.sum(1) + pull * overall) / (known.sum(1) + pull)
+        return np.where(seasonal, pulled, total(values) / total(known))
 
-    mean, chance = by_position(sold), by_position(selling)
-    size = mean / chance
+    amounts = np.where(known, sold, np.nan)
+    mean = by_position(sold, np.fmin(pull, _noise_to_signal(amounts)))
+    size = mean / by_position(selling, pull)
     sales = np.maximum(total(selling) ** 2 / total(weights * selling), 1)
-    scatter = total(selling * (sold / size[:, None] - 1) ** 2) / total(selling)
+    scatter = total(selling * (sold - size[:, None]) ** 2) / total(selling * size[:, None] ** 2)
     scatter = (scatter + PRIOR_SCATTER**2 / sales) * (1 + 1 / sales)
 
     ahead = np.arange(smoothed.shape[1]) % season
+    rate = np.where(seasonal, _followed(mean, amounts)[:, ahead], np.maximum(smoothed, 0))
     mean, size = mean[:, ahead], size[:, ahead]
-    rate = np.where(seasonal, mean, np.maximum(smoothed, 0))
     # A smoothed rate dips by chance between sales, and the next sale is no less likely for that.
     usual = np.maximum(rate, np.where(seasonal, 0, rate + mean * (1 + 1 / sales)) / 2)
-    size = np.maximum(size, usual)
+    size = np.maximum(size * np.where(seasonal, rate / mean, 1), usual) + TINY
     return Lumps(rate, usual / size, size, scatter, sales, seasonal)
+
+
+def _followed(mean: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """`mean` by position, scaled to the level that smoothing whole seasons arrives at."""
+    due = (mean[:, None] * ~np.isnan(amounts)).sum(2)
+    due[due < mean.sum(1, keepdims=True) / 4] = np.nan  # too little of that season is known
+    levels = filled(np.nansum(amounts, 2) / due, 1)
+    level = smoothing.smooth(levels, smoothing.run_filters(levels), 1, 1).level
+    return mean * np.maximum(level, 0)
+
+
+def _noise_to_signal(amounts: np.ndarray) -> np.ndarray:
+    """`[series, 1]`: the variance within positions, over that between them."""
+    means = known_mean(amounts, 1)
+    within = known_mean((amounts - means[:, None]) ** 2, (1, 2))
+    between = known_mean((means - known_mean(means, 1)[:, None]) ** 2, 1)
+    return ratio(within, between)[:, None] + PULLS[0]
 
 
 def _pull(sales: np.ndarray, periods: np.ndarray) -> np.ndarray:

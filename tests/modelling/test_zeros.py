@@ -39,6 +39,23 @@ def test_a_short_season_is_stocked_for_that_season_only(freq, periods, season, s
     assert 1 <= ahead.stock[0] / stats.poisson.ppf(0.95, 100 * selling) < 1.25
 
 
+@pytest.mark.parametrize(
+    ("years", "december"),
+    [
+        ([[0] * 10 + [100, 100]] * 2, 100),
+        ([[0] * 11 + [100]] * 2, 100),
+        ([[0] * 10 + [each, each] for each in (100, 130, 170, 220, 290)], 290),
+        ([[int(month == year) for month in range(10)] + [50, 300] for year in range(5)], 300),
+    ],
+    ids=["two seasons", "one month", "growing", "stray units"],
+)
+def test_a_short_season_is_found_early_and_followed(years, december):
+    ahead = forecast(catalogue([np.ravel(years)]), service_level=0.95)
+    assert ahead.point[0, :10].sum() < 2
+    assert ahead.point[0, 11] == pytest.approx(december, rel=0.05)
+    assert len(years) == 2 or 1 < ahead.stock[0] / sum(years[-1]) < 1.7
+
+
 def test_a_discontinued_product_gets_no_stock_but_one_out_of_season_does():
     months, values = np.arange(58), np.random.default_rng(0).poisson(100, (4, 58))
     values[1, -3:] = values[2, -8:] = 0
