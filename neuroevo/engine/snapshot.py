@@ -1,13 +1,12 @@
 """One run at one generation, on the host: all that is needed to report on it or to go on."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from neuroevo.state import Progress
-from neuroevo.storage import load_arrays, reading, save_arrays
+from neuroevo.storage import AnyPath, load_arrays, reading, save_arrays
 
 
 @dataclass(frozen=True)
@@ -30,13 +29,13 @@ class Snapshot:
     def stopped(self) -> bool:
         return self.stop_reason != "running"
 
-    def save(self, path: Path) -> None:
+    def save(self, path: AnyPath) -> None:
         arrays = {f"state.{name}": array for name, array in self.state.items()}
         facts = {key: getattr(self, key) for key in ("seconds", "stop_reason", "backend", "device")}
         save_arrays(path, "checkpoint", arrays | self.progress | {"history": self.history}, facts)
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: AnyPath) -> Self:
         with reading(path, "checkpoint", "Restore it, or choose another out=."):
             arrays, facts = load_arrays(path, "checkpoint")
             progress = {name: arrays.pop(name) for name in Progress._fields}

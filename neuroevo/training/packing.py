@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -19,6 +20,7 @@ MATRICES = 8  # that a step of CMA-ES holds at once
 BOOKKEEPING = 400  # bytes per individual for keys, ranks and losses
 # A CPU gains nothing from a larger pack, and a smaller one is finished and saved sooner.
 CPU_PACK_BYTES = 1 << 27
+CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")  # psutil sees the host's
 
 
 def require_room(run: Run) -> None:
@@ -79,4 +81,6 @@ def _memory(device_name: str) -> int:
     device = choose_device(device_name)
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
-    return int(psutil.virtual_memory().total)
+    allowance = CONTAINER_MEMORY.read_text().strip() if CONTAINER_MEMORY.exists() else "max"
+    total = int(psutil.virtual_memory().total)
+    return min(total, int(allowance)) if allowance.isdecimal() else total

@@ -6,11 +6,12 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from neuroevo import Settings, Stop, train
+from neuroevo import Settings, Stop, UserError, train
 from neuroevo.backends.bmm import Bmm
 from neuroevo.operators.variation import CHUNK_ELEMENTS
 from neuroevo.settings import ALGORITHMS
 from neuroevo.state import map_tensors
+from neuroevo.training import packing
 from tests.reference import random_task
 
 
@@ -43,3 +44,11 @@ def test_each_default_trains_on_numpy_arrays_beats_the_mean_and_exports(place, n
     exported = result.model.to_torch()(torch.tensor(inputs)).detach().numpy()[:, 0]
     assert np.mean((exported - targets) ** 2) == pytest.approx(result.loss, rel=1e-3)
     assert result.loss < 0.1 * targets.var()
+
+
+def test_a_run_past_a_containers_memory_is_refused(monkeypatch, tmp_path):
+    (tmp_path / "memory.max").write_text("2000000000\n")
+    monkeypatch.setattr(packing, "CONTAINER_MEMORY", tmp_path / "memory.max")
+    monkeypatch.setattr(packing, "_memory", packing._memory.__wrapped__)
+    with pytest.raises(UserError, match=r"has 2\.0 GB"):
+        packing.require_room_for(Settings(device="cpu"), 10**6)
