@@ -105,13 +105,15 @@ def _once(
     with locked(out):
         require_own(out, identity, digest, files)  # another command may have been first
         result = read_result(out)
-        return result if result and all((out / f).exists() for f in result["files"]) else work()
+        if not (result and all((out / f).exists() for f in result["files"])):
+            result = work()
+        shutil.rmtree(out / _FITS, ignore_errors=True)
+        return result
 
 
 def _finish(out: Path, outcome: Outcome, facts: dict[str, Any]) -> dict[str, Any]:
     """The result comes last, so it is there only when all else is."""
     result = outcome.summary() | facts | {"files": write_files(out, outcome)}
-    shutil.rmtree(out / _FITS, ignore_errors=True)
     write_atomically(out / RESULT, json.dumps(result, indent=2, ensure_ascii=False))
     return result
 

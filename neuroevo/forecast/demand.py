@@ -8,7 +8,7 @@ from scipy.special import betaln
 
 from neuroevo.forecast import effects
 from neuroevo.forecast.catalogue import Catalogue
-from neuroevo.forecast.seasonality import compiled
+from neuroevo.forecast.compiling import compiled
 
 FILL_RATE = 0.3
 SHORTEST_STOP = {"D": 14, "W": 6, "M": 3, "Q": 3, "Y": 3}

@@ -4,15 +4,9 @@ A history is a row that ends at an origin, with NaN before the launch and no gap
 A pattern starts at the period after the origin.
 """
 
-from collections.abc import Callable
-from typing import Any
-
-import numba
 import numpy as np
 
-compiled: Callable[..., Any] = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "arcp", "nsz"}
-)
+from neuroevo.forecast.compiling import compiled
 
 SEASON_FADE = 0.8  # a season's weight beside the next one's
 DOUBT = 1.8  # how many times the noise is taken off a harmonic's power

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.forecast.seasonality import compiled, launched
+from neuroevo.forecast.compiling import compiled
+from neuroevo.forecast.seasonality import launched
 
 RATES = np.array([0.03, 0.07, 0.12, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85, 1.0])
 # The trend's share of the rate, and its damping. The first is no trend, and the last a fixed drift.

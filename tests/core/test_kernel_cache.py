@@ -5,8 +5,10 @@ import sys
 SCORE = """
 import torch
 from neuroevo.backends.cpu import FusedCpu
+from neuroevo.forecast.seasonality import launched
 from tests.reference import random_task
-print(FusedCpu(random_task()).score(torch.ones(1, 1, 21), torch.tensor([0])).item())
+losses = FusedCpu(random_task()).score(torch.ones(1, 1, 21), torch.tensor([0]))
+print(launched(losses[0].numpy())[0])
 """
 
 
@@ -31,7 +33,7 @@ def test_a_cache_that_is_shared_damaged_or_missing_changes_no_result(tmp_path):
     assert second[0] == loss
     assert outcome(scoring(tmp_path)) == (loss, False)
 
-    for pattern in ("score_all*.nbi", "_weighted_error*.nbc"):
+    for pattern in ("score_all*.nbi", "_weighted_error*.nbc", "launched*.nbi"):
         (file,) = tmp_path.rglob(f"*.{pattern}")
         file.write_bytes(file.read_bytes()[:-50])
     assert outcome(scoring(tmp_path)) == (loss, True)

@@ -16,9 +16,9 @@ from numba.core import cgutils
 from numba.core.ccallback import CFunc
 from numba.core.typing import Signature
 
-from neuroevo.backends.cpu.caching import cache_for, cpu_features
 from neuroevo.backends.cpu.lanes import FLOAT32, Floats, Lanes
 from neuroevo.formulas import rebind
+from neuroevo.kernel_cache import cache_for, cached_jit, cpu_features
 
 FLOATS = types.CPointer(types.float32)
 # Kernels allocate nothing, so they can do without Numba's atomic reference counts.
@@ -27,13 +27,7 @@ _INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cfunc_wrapper": True, "no_cpyth
 
 intrinsic: Callable[..., Any] = extending.intrinsic
 kernel: Callable[..., Any] = numba.njit(**_INNER_OPTIONS)
-
-
-def entry_point(function: Callable[..., Any]) -> Any:
-    """A kernel that Python calls: it releases the GIL and is cached on disk."""
-    dispatcher: Any = numba.njit(function, nogil=True, **_OPTIONS)
-    dispatcher._cache = cache_for(function, function.__name__)
-    return dispatcher
+entry_point: Callable[..., Any] = partial(cached_jit, _nrt=False)
 
 
 def has_wide_vectors() -> bool:

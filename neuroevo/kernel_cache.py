@@ -11,8 +11,17 @@ import numba
 from llvmlite import binding
 from numba.core.caching import FunctionCache, NullCache
 
-_PACKAGE = Path(__file__).parents[2]
-_SOURCES = ("backends/cpu/*.py", "formulas/*.py", "operators/*.py", "network.py", "state.py")
+_PACKAGE = Path(__file__).parent
+# What kernels take from other files than their own.
+_SOURCES = (
+    "backends/cpu/*.py",
+    "formulas/*.py",
+    "operators/*.py",
+    "network.py",
+    "state.py",
+    "forecast/compiling.py",
+    "forecast/seasonality.py",
+)
 
 
 class _ForgivingCache(FunctionCache):
@@ -27,6 +36,13 @@ class _ForgivingCache(FunctionCache):
     def save_overload(self, *arguments: Any) -> None:
         with suppress(OSError):
             super().save_overload(*arguments)
+
+
+def cached_jit(function: Callable[..., Any], **options: Any) -> Any:
+    """A kernel that Python calls: it releases the GIL and is cached on disk."""
+    dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
+    dispatcher._cache = cache_for(function, function.__name__)
+    return dispatcher
 
 
 def cache_for(function: Callable[..., Any], name: str, *key: object) -> Any:
