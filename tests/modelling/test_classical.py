@@ -4,6 +4,7 @@ import pytest
 from scipy import signal, stats
 
 from neuroevo.forecast import seasonality, smoothing
+from neuroevo.forecast.shifts import levelled
 from tests.modelling.catalogues import noisy
 
 WALK = 100 + np.random.default_rng(0).normal(0.5, 2, 400).cumsum()
@@ -84,3 +85,15 @@ def test_look_alikes_sharpen_a_noisy_season_and_noise_gives_little():
     assert miss(np.zeros(200)) < 0.7 * miss(np.arange(200))
     flat = seasonality.patterns(noisy(np.full((200, 48), 100.0), 0.2), 12, np.arange(200))
     assert flat.std() < 0.04  # the months' plain means would give 0.1
+
+
+@pytest.mark.parametrize(("periods", "ago", "factor"), [(48, 5, 2), (36, 16, 0.5), (26, 5, 2)])
+def test_a_change_of_level_is_told_from_a_season(periods, ago, factor):
+    noise = np.random.default_rng(0).normal(1, 0.02, (1, periods))
+    steady = 100 * noise * np.resize([1, 1, 1, 1, 1.5, 1.5, 1.5, 1.5, 1, 1, 1, 1], periods)
+    shifted = steady * np.where(np.arange(periods) < periods - ago, 1, factor)
+    np.testing.assert_allclose(levelled(shifted, "M", 12), factor * steady, rtol=0.05)
+    spike = steady.copy()
+    spike[0, -ago] *= 5
+    for history in (steady, spike):
+        assert (levelled(history, "M", 12) == history).all()
