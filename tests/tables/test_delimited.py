@@ -1,6 +1,7 @@
 import csv
 import io
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -136,6 +137,36 @@ def test_a_product_called_total_stays_even_where_it_equals_a_sum(read):
     sales, items = [1, 1, 2, 5, 2, 2, 1, 4] * 2, ["Gauze", "Total Care"]
     rows = "".join(f"{items[n % 2]},{2015 + n // 2},0,{y}\n" for n, y in enumerate(sales))
     assert read("item,year,returns,y\n" + rows).numbers("y").tolist() == sales
+
+
+def by_month(rows):
+    header = ["item", *(f"{2022 + month // 12}-{month % 12 + 1:02}" for month in range(36))]
+    return "\n".join(",".join(map(str, row)) for row in [header, *rows])
+
+
+@pytest.mark.parametrize("rate", [0.3, 3])
+def test_chance_sums_in_some_months_drop_no_product(read, rate):
+    names = ["Gauze", "Tea", "Colgate Total", *"abcde", "Media"]
+    for sales in np.random.default_rng(0).poisson(rate, (20, len(names), 36)):
+        rows = [[name, *own] for name, own in zip(names, sales, strict=True)]
+        assert len(read(by_month(rows))) == len(names)
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["below", "above"])
+def test_nested_subtotals_go_and_a_product_called_total_stays(read, order):
+    sales, rows = np.random.default_rng(0).poisson(9, (2, 2, 3, 36)), []
+    for region, groups in zip(["North", "South"], sales, strict=True):
+        for group, products in zip(["Dental", "Skin"], groups, strict=True):
+            names = ["Gauze", "Colgate Total", "Tea"]
+            rows += [[name, *own] for name, own in zip(names, products, strict=True)]
+            rows.append([f"Total {group}", *products.sum(0)])
+        rows.append([f"{region} Total", *groups.sum((0, 1))])
+    table = read(by_month(rows[::order]))
+    assert table.numbers("2022-01").tolist() == sales[..., 0].flatten()[::order].tolist()
+
+
+def test_a_series_that_doubles_keeps_its_last_value(read):
+    assert len(read("\n".join(["y", *(str(2**power) for power in range(20))]))) == 20
 
 
 def test_one_column_of_decimal_commas_is_not_split(read):
