@@ -59,7 +59,7 @@ def _forecast(model_file: Path, file: Path, options: dict[str, Any], out: Path |
     notes = outcome.catalogue.notes
     if out is None or out.suffix.lower() == ".csv":
         table = formats.to_csv(sheets.forecasts(outcome.catalogue, outcome.forecast))
-        _deliver(table.decode(), notes, out)
+        _deliver(table.decode(), [*notes, *outcome.forecast.doubts], out)
     else:
         result = commands.save_prediction(outcome, model_file, out)
         print(*notes, describe_forecast(result, out), sep="\n")

@@ -3,9 +3,9 @@
 import hashlib
 import json
 import shlex
-import shutil
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from signal import SIGINT
@@ -45,7 +45,9 @@ def forecast(job: ForecastJob, tell: Callable[[str], None]) -> dict[str, Any]:
         reading = {"file": asdict(job.reading), "sales": asdict(sales)}
         replace(model, reading=reading).save(job.out / MODEL)
         outcome = Outcome(job.file.name, catalogue, ahead, backtest, job.settings, model.notes)
-        return _finish(job.out, outcome, {"seconds": seconds})
+        result = _finish(job.out, outcome, {"seconds": seconds})
+        _forget_fits(job.out / _FITS)
+        return result
 
     identity, digest = job.identity(catalogue.freq), _digest(catalogue)
     return _once(job.out, identity, digest, work)
@@ -105,10 +107,7 @@ def _once(
     with locked(out):
         require_own(out, identity, digest, files)  # another command may have been first
         result = read_result(out)
-        if not (result and all((out / f).exists() for f in result["files"])):
-            result = work()
-        shutil.rmtree(out / _FITS, ignore_errors=True)
-        return result
+        return result if result and all((out / f).exists() for f in result["files"]) else work()
 
 
 def _finish(out: Path, outcome: Outcome, facts: dict[str, Any]) -> dict[str, Any]:
@@ -116,6 +115,13 @@ def _finish(out: Path, outcome: Outcome, facts: dict[str, Any]) -> dict[str, Any
     result = outcome.summary() | facts | {"files": write_files(out, outcome)}
     write_atomically(out / RESULT, json.dumps(result, indent=2, ensure_ascii=False))
     return result
+
+
+def _forget_fits(folder: Path) -> None:
+    for file in folder.glob("fit-*.safetensors"):
+        file.unlink()
+    with suppress(OSError):  # the user has put something there
+        folder.rmdir()
 
 
 def _digest(catalogue: Catalogue, prefix: bytes = b"") -> str:

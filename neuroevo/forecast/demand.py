@@ -9,6 +9,7 @@ from scipy.special import betaln
 from neuroevo.forecast import effects
 from neuroevo.forecast.catalogue import Catalogue
 from neuroevo.forecast.compiling import compiled
+from neuroevo.forecast.spikes import without_spikes
 
 FILL_RATE = 0.3
 SHORTEST_STOP = {"D": 14, "W": 6, "M": 3, "Q": 3, "Y": 3}
@@ -19,25 +20,29 @@ BY_CHANCE = 1e-3  # a run of zeros that is less likely than this is no pause
 class Demand:
     catalogue: Catalogue
     horizon: int
-    sold: np.ndarray  # [series, periods]: NaN where unknown, closed or discontinued
+    sold: np.ndarray  # [series, periods]: NaN where unknown, closed, not launched or discontinued
     stopped: np.ndarray  # [series]: whether it is discontinued
     factors: np.ndarray  # [series, periods + horizon]: from demand to sales; 0 when closed
-    observed: np.ndarray  # `sold` without the factors
+    observed: np.ndarray  # `sold` without the factors and the spikes
+    spikes: np.ndarray  # [series, periods]
     filled: np.ndarray  # `observed`, with NaN only before a launch
 
     @classmethod
     def of(cls, catalogue: Catalogue, horizon: int, *, with_effects: bool = True) -> Self:
         periods, is_open = catalogue.periods, open_periods(catalogue, horizon)
         sold = np.where(is_open[:, :periods], catalogue.values, np.nan)
-        # The zeros after a product's end say nothing about the demand for any other.
+        # The zeros before a product's launch and after its end say nothing about demand.
         shortest, stopped = SHORTEST_STOP[catalogue.freq], np.zeros(len(sold), bool)
         idle = ~(np.abs(sold[:, -shortest:]) > 0).any(1)
         after_end = _after_end(sold[idle], shortest)
         sold[idle], stopped[idle] = np.where(after_end, np.nan, sold[idle]), after_end.any(1)
+        late = ~(np.abs(sold[:, :shortest]) > 0).any(1) & (sold == 0).any(1)
+        unlaunched = _after_end(sold[late, ::-1], shortest)[:, ::-1]
+        sold[late] = np.where(unlaunched, np.nan, sold[late])
         factors = effects.factors(catalogue, sold, horizon) if with_effects else 1.0 * is_open
-        observed = sold / factors[:, :periods]
+        observed, spikes = without_spikes(sold / factors[:, :periods], catalogue.season)
         complete = filled(observed, catalogue.season)
-        return cls(catalogue, horizon, sold, stopped, factors * is_open, observed, complete)
+        return cls(catalogue, horizon, sold, stopped, factors * is_open, observed, spikes, complete)
 
 
 def open_periods(catalogue: Catalogue, horizon: int) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from neuroevo.forecast import classic, networks, uncertainty
 from neuroevo.forecast.catalogue import Catalogue
 from neuroevo.forecast.demand import Demand
+from neuroevo.forecast.intermittent import pauses_yearly
 from neuroevo.forecast.members import Members, choose_weights, combined
 from neuroevo.forecast.model import ForecastModel, demand_for
 from neuroevo.forecast.networks import Lesson, Plan
@@ -72,6 +73,7 @@ def fit(catalogue: Catalogue, settings: ForecastSettings) -> ForecastModel:
     point = combined(forecasts, weights)
     errors = actuals - np.where(np.isnan(point), rows.level, point)
     errors[rows.spread < 2 * LEAST_SPREAD * np.abs(rows.level)] = np.nan  # unlike any other's
+    errors[uncertainty.are_wild(errors, rows.spread, rows.series)] = np.nan
     tilt = uncertainty.Tilt.of(errors, rows.spread, rows.level)
     spread = tilt.applied(rows.spread, rows.level)
     stock = uncertainty.stock_margins(errors, spread, settings.service_level or 0.5)
@@ -100,7 +102,7 @@ def _split(demand: Demand, seed: int) -> Split:
     seen, series = np.nonzero(is_window)
     rows = windows(demand, series, seen)
     actuals = rows.ahead(demand.observed)
-    usable = (rows.kind == REGULAR) & ~np.isnan(actuals).all(1)
+    usable = (rows.kind == REGULAR) & ~np.isnan(actuals).all(1) & ~pauses_yearly(demand)[series]
     rows, actuals = rows.take(usable), actuals[usable]
     # Rows with more of the horizon known say more.
     worth = (origins >= cut) * np.minimum(periods - origins, horizon)

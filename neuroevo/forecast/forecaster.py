@@ -112,8 +112,9 @@ class Forecaster:
         else:
             table = Table.from_frame(sales)
             read = _Sales(sales, table, SalesOptions.for_newer(model.reading["sales"], table, {}))
-        self.notes = read.catalogue.notes + model.notes
-        return read, model.predict(read.catalogue, horizon)
+        ahead = model.predict(read.catalogue, horizon)
+        self.notes = [*read.catalogue.notes, *ahead.doubts, *model.notes]
+        return read, ahead
 
     def _fitted_model(self) -> ForecastModel:
         if self._model is None:

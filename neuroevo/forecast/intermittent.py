@@ -1,8 +1,10 @@
 """Demand that is mostly zero: a chance of a sale and its size, which may follow a short season."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from scipy.special import betaln, gammaincinv
 
 from neuroevo.forecast import smoothing
@@ -17,6 +19,8 @@ PULLS = np.array([1e-6, 0.1, 0.3, 1, 3, 10, 1e7])
 SEASON_COST = 2.3  # in log likelihood
 STRAY = 0.05  # of the mean sale; a smaller one is no evidence against a season
 TINY = 1e-100
+YEAR, YEARS = 365, 4  # that a daily series' short season is looked for in
+PAUSE = 28  # days; such a series has gone this long without a sale in each of its last two years
 
 
 class Lumps(NamedTuple):
@@ -50,12 +54,36 @@ class Lumps(NamedTuple):
         return Ranges(*inner, *outer, np.where(counted, np.ceil(stock), stock))
 
 
-def lumps(demand: Demand, series: np.ndarray, smoothed: np.ndarray) -> Lumps:
-    """Of these `series`, given the rate that smoothing forecasts with no season."""
-    season, layout = demand.catalogue.season, LAYOUTS[demand.catalogue.freq]
+def lumpy_series(
+    demand: Demand, intermittent: np.ndarray, smoothed: np.ndarray
+) -> Iterator[tuple[np.ndarray, Lumps]]:
+    """The `intermittent` series, and then daily ones that sell in one part of the year.
+
+    `smoothed` is the rate that smoothing forecasts with no season.
+    """
+    catalogue, series = demand.catalogue, np.flatnonzero(intermittent)
+    layout = LAYOUTS[catalogue.freq]
     sold = demand.observed[series, -layout.span :]
+    yield series, _lumps(sold, smoothed[series], catalogue.season, layout.recent)
+    if len(series := np.flatnonzero(pauses_yearly(demand))):
+        sold = demand.observed[series, -YEARS * YEAR :]
+        yearly = _lumps(sold, smoothed[series], YEAR, 2 * YEAR)
+        found = yearly.seasonal[:, 0]
+        yield series[found], Lumps(*(each[found] for each in yearly))
+
+
+def pauses_yearly(demand: Demand) -> np.ndarray:
+    """`[series]`: whether a daily series may have a short season."""
+    recent = demand.observed[:, -2 * YEAR :]
+    if demand.catalogue.freq != "D" or recent.shape[1] <= YEAR:
+        return np.zeros(len(recent), bool)
+    idle = ~maximum_filter1d(recent > 0, PAUSE) & (recent == 0)
+    return idle[:, :-YEAR].any(1) & idle[:, -YEAR:].any(1) & (recent > 0).any(1) & ~demand.stopped
+
+
+def _lumps(sold: np.ndarray, smoothed: np.ndarray, season: int, half_life: int) -> Lumps:
     sold = np.pad(sold, ((0, 0), (-sold.shape[1] % season, 0)), constant_values=np.nan)
-    weights = 0.5 ** (np.arange(sold.shape[1])[::-1] / layout.recent) * ~np.isnan(sold)
+    weights = 0.5 ** (np.arange(sold.shape[1])[::-1] / half_life) * ~np.isnan(sold)
     by_season = len(sold), sold.shape[1] // season, season
     sold, weights = np.fmax(sold, 0).reshape(by_season), weights.reshape(by_season)
     known, selling = weights > 0, sold > 0
@@ -71,6 +99,8 @@ def lumps(demand: Demand, series: np.ndarray, smoothed: np.ndarray) -> Lumps:
         """Each position's mean, pulled towards that of all; with no season, the recent mean."""
         overall = values.sum((1, 2))[:, None] / known.sum((1, 2))[:, None] + TINY
         pulled = (values.sum(1) + pull * overall) / (known.sum(1) + pull)
+        if season == YEAR:  # a date falls on another weekday each year
+            pulled = np.maximum(uniform_filter1d(pulled, 7, mode="wrap"), TINY)
         return np.where(seasonal, pulled, total(values) / total(known))
 
     amounts = np.where(known, sold, np.nan)

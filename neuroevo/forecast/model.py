@@ -10,11 +10,13 @@ import numpy as np
 from neuroevo import storage
 from neuroevo.errors import require, require_integer
 from neuroevo.forecast import intermittent, uncertainty
-from neuroevo.forecast.catalogue import Catalogue
+from neuroevo.forecast.catalogue import Catalogue, Doubt
 from neuroevo.forecast.classic import CLASSIC
 from neuroevo.forecast.demand import Demand
 from neuroevo.forecast.members import Members, combined
+from neuroevo.forecast.periods import spelled
 from neuroevo.forecast.results import Forecast
+from neuroevo.forecast.sales.roles import listed
 from neuroevo.forecast.settings import ForecastSettings
 from neuroevo.forecast.windows import (
     CONSTANT,
@@ -72,19 +74,20 @@ class ForecastModel:
         spread = self.tilt.applied(rows.spread, rows.level)[:, :steps] * factors * ~fixed
         ranges = uncertainty.ranges(point, spread, self.margins[:, :steps], floor)
 
-        lumpy = np.flatnonzero(kind == INTERMITTENT)
-        lumps = intermittent.lumps(demand, lumpy, rows.level[lumpy, :steps])
-        kind[lumpy[lumps.seasonal[:, 0]]] = SHORT_SEASON
-        point[lumpy] = lumps.rate * factors[lumpy]
-        counted = ~(demand.sold[lumpy] % 1 > 0).any(1)
-        own = lumps.ranges(factors[lumpy], counted, service or 0.5)
-        for every, some in zip(ranges, own, strict=True):
-            every[lumpy] = some
+        smoothed = rows.level[:, :steps]
+        for lumpy, lumps in intermittent.lumpy_series(demand, kind == INTERMITTENT, smoothed):
+            kind[lumpy[lumps.seasonal[:, 0]]], is_combined[lumpy] = SHORT_SEASON, False
+            point[lumpy] = lumps.rate * factors[lumpy]
+            counted = ~(demand.sold[lumpy] % 1 > 0).any(1)
+            own = lumps.ranges(factors[lumpy], counted, service or 0.5)
+            for every, some in zip(ranges, own, strict=True):
+                every[lumpy] = some
 
         kinds = zip(is_combined, kind, strict=True)
         methods = tuple(self._name() if used else METHODS[each] for used, each in kinds)
         point, lo80, hi80, lo95, hi95, stock = _without_dust((point, *ranges), demand.sold)
-        return Forecast(point, lo80, hi80, lo95, hi95, stock if service else None, methods)
+        wanted = stock if service else None
+        return Forecast(point, lo80, hi80, lo95, hi95, wanted, methods, _doubts(demand))
 
     def save(self, path: Path) -> None:
         facts = {key: getattr(self, key) for key in ("freq", "weights", "tilt", "notes", "reading")}
@@ -135,6 +138,23 @@ class ForecastModel:
 def demand_for(catalogue: Catalogue, settings: ForecastSettings) -> Demand:
     horizon = settings.horizon_for(catalogue.freq)
     return Demand.of(catalogue, horizon, with_effects=settings.recipe != "classic")
+
+
+def _doubts(demand: Demand) -> tuple[str, ...]:
+    catalogue = demand.catalogue
+    series, period = np.nonzero(demand.spikes)
+    if not len(series):
+        return ()
+    ordinals = catalogue.ends[series] + period + 1 - catalogue.periods
+    dates = {each: spelled(each, catalogue.freq, catalogue.habit) for each in np.unique(ordinals)}
+    latest_first = np.argsort(-ordinals, kind="stable")
+    spikes = [f"{catalogue.ids[series[each]]} ({dates[ordinals[each]]})" for each in latest_first]
+    return (
+        Doubt(
+            f"Check {listed(spikes)}: sales are far above the product's others. They are taken "
+            "as one-offs, which the forecast and the stock do not allow for."
+        ),
+    )
 
 
 def _without_dust(forecasts: Sequence[np.ndarray], sold: np.ndarray) -> list[np.ndarray]:

@@ -19,6 +19,7 @@ class Forecast:
     hi95: np.ndarray
     stock: np.ndarray | None  # [series]: covers the horizon's demand at the service level
     method: tuple[str, ...]
+    doubts: tuple[str, ...] = ()  # about the sales, for the user to check
 
 
 class Scores(NamedTuple):

@@ -6,16 +6,17 @@ from neuroevo.forecast.compiling import compiled
 from neuroevo.forecast.seasonality import launched
 
 LASTING = {"W": 6, "M": 3, "Q": 3}  # periods that a new level must have held
-CLEAR = 2.5  # times the usual surprise, between each period before a shift and each after it
+# Times the usual surprise, between each period before a shift and each after it.
+LIKELY, CERTAIN = 2.5, 5.0
 
 
-def levelled(histories: np.ndarray, freq: str, season: int) -> np.ndarray:
+def levelled(histories: np.ndarray, freq: str, season: int, least: float) -> np.ndarray:
     """The histories with all that came before a shift scaled to the level after it."""
-    return _levelled(histories, season, LASTING[freq]) if freq in LASTING else histories
+    return _levelled(histories, season, LASTING[freq], least) if freq in LASTING else histories
 
 
 @compiled
-def _levelled(histories: np.ndarray, season: int, lasting: int) -> np.ndarray:
+def _levelled(histories: np.ndarray, season: int, lasting: int, least: float) -> np.ndarray:
     result = histories.copy()
     for row in range(len(result)):
         history = launched(result[row])
@@ -27,7 +28,7 @@ def _levelled(histories: np.ndarray, season: int, lasting: int) -> np.ndarray:
         if not np.isfinite(usual):  # a period without sales
             continue
         for start in range(lasting, len(logs) - lasting + 1):
-            shift = _shift(logs, start, season, lasting, CLEAR * usual + 1e-3)
+            shift = _shift(logs, start, season, lasting, least * usual + 1e-3)
             for t in range(start if shift else 0):
                 logs[t] += shift
                 history[t] *= np.exp(shift)

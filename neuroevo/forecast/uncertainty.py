@@ -11,6 +11,8 @@ PRIOR_SIZE = 1.15  # before any evidence, errors are Laplace with this many spre
 PRIOR_ROWS = 10  # of held-out errors that the prior is worth
 TILT_PRIOR = 300  # held-out errors that the prior of no tilt is worth
 STEEPEST_TILT = 0.5
+FEW_SERIES = 40  # among more, no single one holds the tail of the errors
+WILD = 3.0  # times the errors of the median series
 GROWTH = (-0.5, 0.5)  # limits to the power of the step with which errors outgrow their spread
 
 
@@ -54,6 +56,16 @@ def ranges(point: np.ndarray, spread: np.ndarray, margins: np.ndarray, floor: np
     stock = np.maximum(point.sum(1) + margins[-1, -1] * spread.sum(1), 0)
     lo80, lo95 = np.maximum(point - inner, floor), np.maximum(point - outer, floor)
     return Ranges(lo80, point + inner, lo95, point + outer, stock)
+
+
+def are_wild(errors: np.ndarray, spread: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """Rows of a series that missed by far more than the others, and would set their margins."""
+    sizes = ratio(np.abs(errors), spread)
+    counts = np.bincount(series, (~np.isnan(sizes)).sum(1))
+    if not 0 < np.count_nonzero(counts) <= FEW_SERIES:
+        return np.zeros(len(series), bool)
+    missed = ratio(np.bincount(series, np.nansum(sizes, 1)), counts)
+    return missed[series] > WILD * np.nanmedian(missed)
 
 
 def margins(errors: np.ndarray, spread: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import torch
 from neuroevo.forecast import seasonality, smoothing
 from neuroevo.forecast.demand import Demand, stretches
 from neuroevo.forecast.results import known_mean, ratio
-from neuroevo.forecast.shifts import levelled
+from neuroevo.forecast.shifts import CERTAIN, LIKELY, levelled
 
 BLOCKS = 6  # means of the periods before the lags
 RECENT_RATE = 5  # an index into the smoothing rates
@@ -82,7 +82,10 @@ def _windows(demand: Demand, series: np.ndarray, seen: np.ndarray) -> Windows:
     season, layout = catalogue.season, LAYOUTS[catalogue.freq]
     histories = stretches(demand.filled, series, seen - layout.span, layout.span)
     kind = _kinds(stretches(demand.sold, series, seen - layout.span, layout.span), layout.recent)
-    pattern = seasonality.patterns(levelled(histories, catalogue.freq, season), season, seen)
+    histories = levelled(histories, catalogue.freq, season, CERTAIN)
+    # A shift that is only likely may yet be undone, but is no season either way.
+    steady = levelled(histories, catalogue.freq, season, LIKELY)
+    pattern = seasonality.patterns(steady, season, seen)
     pattern[kind == INTERMITTENT] = 0  # a few chance sales would pass for a season
     adjusted = seasonality.without(histories, pattern)
     filters = smoothing.run_filters(adjusted)

@@ -34,7 +34,7 @@ def describe_run(result: Mapping[str, Any], out: Path, tensorboard: bool) -> str
 
 
 def describe_forecast(result: Mapping[str, Any], out: Path) -> str:
-    lines = ["", textwrap.fill(result["summary"], 100)]
+    lines = [*result["doubts"], "", textwrap.fill(result["summary"], 100)]
     if result["metrics"]:
         titles = {
             "wape": "WAPE %",

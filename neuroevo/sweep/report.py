@@ -18,6 +18,7 @@ from neuroevo.sweep.ranking import Ranking, Setting, rankings
 from neuroevo.sweep.results import quartile_curves, read_outcomes
 
 SIGNIFICANCE = 0.05
+ROUNDING = 1e-5  # losses that are this close are the same, however many seeds agree
 FEWEST_SEEDS = 4  # with fewer, no outcome of the test is significant
 MOST_ROWS, MOST_BOXES, MOST_CURVES, MOST_PLOTTED_TASKS = 200, 12, 5, 20
 
@@ -48,6 +49,8 @@ def p_value(leader: Setting, other: Setting, settings: int) -> float | None:
     """The chance of so large a gap by luck, corrected for all pairs: any could have led."""
     if min(len(leader.scores), len(other.scores)) < FEWEST_SEEDS:
         return None
+    if np.isclose(leader.quartiles[1], other.quartiles[1], rtol=ROUNDING, atol=0):
+        return 1.0
     chance = np.nan_to_num(mannwhitneyu(leader.scores, other.scores).pvalue, nan=1.0)
     return min(1.0, float(chance) * settings * (settings - 1) / 2)
 

@@ -54,6 +54,19 @@ def test_the_example_beats_the_traditional_methods_and_its_model_goes_on(neuroev
     assert "horizon=13" in neuroevo("predict", "run", EXAMPLE, "horizon=13", status=2).err
 
 
+def test_a_spike_is_named_and_a_repeat_leaves_the_users_files(neuroevo, short):
+    with Path(short).open("a", encoding="utf-8") as file:
+        file.write("7,2024-06,9000\n")
+    assert "Check 7 (June 2024)" in neuroevo("forecast", short, *QUICK, "out=run").out
+    assert "Check 7 (June 2024)" in Path("run/report.html").read_text(encoding="utf-8")
+    own = Path("run/checkpoints/own.pt")
+    own.parent.mkdir()
+    own.touch()
+    Path("run/forecast.csv").unlink()
+    neuroevo("forecast", short, *QUICK, "out=run")
+    assert list(own.parent.iterdir()) == [own]
+
+
 def test_ids_stay_text_everywhere(neuroevo, short):
     neuroevo("forecast", short, *QUICK, "out=run")
     for name in ("forecast", "history", "products", "backtest"):

@@ -118,11 +118,14 @@ def test_replayed_generations_equal_eager_ones(fused, recordings, monkeypatch, s
 @pytest.mark.parametrize(
     "run",
     [{"name": name} for name in ALGORITHMS]
-    + [{"name": "cmaes", "separable": True}, {"islands": 2}, {"batch": 8}],
+    + [{"name": "cmaes", "separable": True}, {"islands": 2}, {"batch": 8}]
+    + [{"name": "hybrid", "batch": 8}],
     ids=str,
 )
-def test_every_algorithm_gives_the_same_bits_from_graphs(run):
-    task = random_task(validation=5, device="cuda")
+@pytest.mark.parametrize("sizes", [(3, 4, 1), (2, 3, 129, 1)], ids=["fused", "fused+bmm"])
+@pytest.mark.filterwarnings("ignore:.*too wide")
+def test_every_algorithm_gives_the_same_bits_from_graphs(run, sizes):
+    task = random_task(sizes, validation=5, device="cuda")
     run, place = run | {"stop": Stop(generations=35)}, {"device": "cuda", "backend": "fused"}
     eager, replayed = evolution(task, place, run), evolution(task, place, run)
     assert [eager.advance(7) for _ in range(5)] == [7] * 5

@@ -4,7 +4,7 @@ import pytest
 from scipy import signal, stats
 
 from neuroevo.forecast import seasonality, smoothing
-from neuroevo.forecast.shifts import levelled
+from neuroevo.forecast.shifts import LIKELY, levelled
 from tests.modelling.catalogues import noisy
 
 WALK = 100 + np.random.default_rng(0).normal(0.5, 2, 400).cumsum()
@@ -92,8 +92,8 @@ def test_a_change_of_level_is_told_from_a_season(periods, ago, factor):
     noise = np.random.default_rng(0).normal(1, 0.02, (1, periods))
     steady = 100 * noise * np.resize([1, 1, 1, 1, 1.5, 1.5, 1.5, 1.5, 1, 1, 1, 1], periods)
     shifted = steady * np.where(np.arange(periods) < periods - ago, 1, factor)
-    np.testing.assert_allclose(levelled(shifted, "M", 12), factor * steady, rtol=0.05)
+    np.testing.assert_allclose(levelled(shifted, "M", 12, LIKELY), factor * steady, rtol=0.05)
     spike = steady.copy()
     spike[0, -ago] *= 5
     for history in (steady, spike):
-        assert (levelled(history, "M", 12) == history).all()
+        assert (levelled(history, "M", 12, LIKELY) == history).all()

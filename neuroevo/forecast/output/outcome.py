@@ -106,6 +106,7 @@ class Outcome:
             "baselines": {name: {"test": errors} for name, errors in scores.items()},
             "coverage": {str(k): v for k, v in tested.coverage().items()} if tested else {},
             "notes": catalogue.notes,
+            "doubts": list(self.forecast.doubts),
             "model": self.model_notes,
         }
 

@@ -37,7 +37,10 @@ def report(outcome: Outcome) -> str:
         unit=NAMES[catalogue.freq],
         span=counted(outcome.horizon, NAMES[catalogue.freq]),
         methods=Counter(outcome.forecast.method).most_common(),
-        doubts=[note for note in catalogue.notes if isinstance(note, Doubt)],
+        doubts=[
+            *(each for each in catalogue.notes if isinstance(each, Doubt)),
+            *outcome.forecast.doubts,
+        ],
         contest=contest,
         losses=contest.losses() if contest else [],
         data=data,
