@@ -10,22 +10,26 @@ ECHO = 1 / 3  # of its height, in a neighbour or in another season, shows a peak
 
 def without_spikes(values: np.ndarray, season: int) -> tuple[np.ndarray, np.ndarray]:
     """`[series, periods]` with each spike lowered to the largest usual sale, and where they are."""
-    spikes = np.zeros(values.shape, bool)
-    if values.shape[1] < FEWEST_SALES:
-        return values, spikes
-    sold = np.fmax(values, 0)
-    ordered, count = np.sort(sold, 1), np.count_nonzero(sold, 1)
+    sold, spikes = np.fmax(values, 0), np.zeros(values.shape, bool)
+    count = np.count_nonzero(sold, 1)
     top = np.maximum(TOP_SALES, (TOP_SHARE * count).astype(int))
-    usual, middle = (ordered[np.arange(len(sold)), -1 - place] for place in (top, count // 2 - 1))
-    tallest = np.maximum(TALLEST, (usual / (middle + 1e-300)).clip(max=1e9) ** 2)
-    tallest *= 1 + FEWEST_SALES / np.maximum(count, 1)
-    limit = np.where(count >= FEWEST_SALES, usual * tallest, np.inf)
-    for series, period in np.argwhere(sold > limit[:, None]):
-        echoes = np.flatnonzero(sold[series] > ECHO * sold[series, period]) - period
-        near = abs(echoes) <= 1
-        if season > 7:  # a holiday moves by a week or a month
-            near |= (echoes + 1) % season <= 2
-        elif season > 1:
-            near |= echoes % season == 0
-        spikes[series, period] = near.sum() == 1
-    return np.where(spikes, usual[:, None], values), spikes
+    tall = (sold > sold.max(1, keepdims=True, initial=0) / TALLEST).sum(1)
+    lowered = values.copy()
+    for series in np.flatnonzero((count >= FEWEST_SALES) & (tall <= top)):
+        own = sold[series]
+        sales = np.sort(own[own > 0])
+        usual = sales[-1 - top[series]]
+        tallest = max(TALLEST, (usual / sales[len(sales) // 2]) ** 2)
+        for period in np.flatnonzero(own > usual * tallest * (1 + FEWEST_SALES / len(sales))):
+            if not _echoes(own, period, season):
+                spikes[series, period], lowered[series, period] = True, usual
+    return lowered, spikes
+
+
+def _echoes(sold: np.ndarray, period: int, season: int) -> bool:
+    away = np.flatnonzero(sold > ECHO * sold[period]) - period
+    near = abs(away) <= 1
+    if season > 1:
+        slack = int(season > 7)  # a holiday moves by a week or a month
+        near |= (away + slack) % season <= 2 * slack
+    return bool(near.sum() > 1)
