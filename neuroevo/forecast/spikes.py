@@ -21,7 +21,7 @@ def without_spikes(values: np.ndarray, season: int) -> tuple[np.ndarray, np.ndar
         usual = sales[-1 - top[series]]
         tallest = max(TALLEST, (usual / sales[len(sales) // 2]) ** 2)
         for period in np.flatnonzero(own > usual * tallest * (1 + FEWEST_SALES / len(sales))):
-            if not _echoes(own, period, season):
+            if not _echoes(own, int(period), season):
                 spikes[series, period], lowered[series, period] = True, usual
     return lowered, spikes
 

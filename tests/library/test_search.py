@@ -185,5 +185,5 @@ def test_kernels_make_the_candidates_that_torch_would(place, algorithm):
 
     expected, actual = found(5, device="cpu"), found(5, **place)
     np.testing.assert_allclose(actual.genome, expected.genome, atol=1e-5)
-    names = [each.snapshot.backend for each in (expected, actual, found(100))]
+    names = [each.snapshot.backend for each in (expected, actual, found(100, device="cpu"))]
     assert names == ["bmm", {"fused": "fused+bmm", "bmm": "bmm"}[place["backend"]], "fused+bmm"]
