@@ -1,7 +1,7 @@
-"""The user's own model in a perceptron's place."""
+"""The user's own model in a perceptron's place, and own functions on any device."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -10,6 +10,21 @@ from torch.func import functional_call, vmap
 
 from neuroevo.errors import UserError, require
 from neuroevo.network import Layer, Topology
+
+
+class OwnFunction:
+    """The user's function of tensors. On a GPU, one that needs NumPy gets copies on the host."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self._on_host = function, False
+
+    def __call__(self, *tensors: Tensor) -> Any:
+        if not self._on_host and tensors[0].is_cuda:
+            try:
+                return self._function(*tensors)
+            except TypeError:  # what torch raises when NumPy asks for a card's tensor
+                self._on_host = True
+        return self._function(*(each.cpu() for each in tensors))
 
 
 class CustomTopology(Topology):
@@ -84,7 +99,9 @@ class ModuleTopology(CustomTopology):
         parts = genome.split([each.numel() for each in self._free.values()])
         for (name, each), part in zip(self._free.items(), parts, strict=True):
             tensors[name] = part.view(each.shape)
-        return functional_call(self._module, tensors, rows).reshape(len(rows), -1)
+        # cuDNN rounds to TF32, and has no gradient for a recurrent layer in evaluation mode.
+        with torch.backends.cudnn.flags(enabled=False):
+            return functional_call(self._module, tensors, rows).reshape(len(rows), -1)
 
 
 @torch.no_grad()

@@ -125,7 +125,7 @@ def _like(result: Any, expected: Tensor, operator: str) -> Tensor:
         f"Your {operator} must return a tensor of shape {tuple(expected.shape)}, "
         f"not {tuple(result.shape) if isinstance(result, Tensor) else type(result).__name__}.",
     )
-    return result.to(expected.dtype)
+    return result.to(expected)
 
 
 def _names(ga: Breeding) -> tuple[str, ...]:

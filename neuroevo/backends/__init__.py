@@ -103,9 +103,7 @@ def choose_backend(name: str, task: Task) -> Backend:
         return Bmm(task)
     if inputs.is_cuda and (obstacle := cuda_obstacle(inputs.device)):
         require(name == "auto", f"backend=fused cannot run: {obstacle}. Use backend=bmm.")
-        warnings.warn(f"CUDA runs on backend=bmm: {obstacle}.", stacklevel=2)
-        return Bmm(task)
-    if inputs.is_cuda and name == "auto":  # the kernels have not run on hardware
+        warnings.warn(f"CUDA runs on backend=bmm, which is slower: {obstacle}.", stacklevel=2)
         return Bmm(task)
     return KernelsAndBmm(task) if custom else _fused(inputs)(task)
 

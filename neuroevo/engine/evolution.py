@@ -144,14 +144,13 @@ class Evolution:
 
         pack, rows = self._block(pack, generations)
 
-        taken = (pack.progress.generation - before).tolist()
-        for run, count, own in zip(running, taken, rows.cpu().numpy(), strict=True):
-            self._history.extend(run, own[:count])
+        taken = (pack.progress.generation - before).cpu().numpy()
+        self._history.extend(running, rows.cpu().numpy(), taken)
         if some_stopped:
             pack = map_tensors(lambda old, new: old.index_copy_(0, index, new), self.pack, pack)
         self.pack = pack
         self._seconds[running] += (time.perf_counter() - started) / len(running)
-        return int(max(taken))
+        return int(taken.max())
 
     def _block(self, pack: Pack, generations: int) -> tuple[Pack, Tensor]:
         algorithm, runs, state, progress = pack

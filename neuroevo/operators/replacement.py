@@ -42,15 +42,18 @@ def survivors(parents: Tensor, children: Tensor, counts: Headcounts) -> tuple[Te
     express every scheme: (μ, λ) keeps no parent, elitism a few, (μ + λ) all. A parent wins a tie.
     """
     size = parents.shape[1]
-    losses, birth = ascending(_first(children, counts.children))
-    rivals = [_first(parents, counts.kept_parents), _first(losses, counts.kept_children)]
+    losses, birth = ascending(first_losses(children, counts.children))
+    rivals = [
+        first_losses(parents, counts.kept_parents),
+        first_losses(losses, counts.kept_children),
+    ]
     losses, order = ascending(torch.cat(rivals, 1))
     order = order[:, :size]
     index = torch.where(order < size, order, size + birth.gather(1, (order - size).clamp_min(0)))
     return index, losses[:, :size].contiguous()
 
 
-def _first(losses: Tensor, count: Tensor) -> Tensor:
+def first_losses(losses: Tensor, count: Tensor) -> Tensor:
     """NaN, which sorts after even +inf, in place of all but each run's first `count` losses."""
     beyond = torch.arange(losses.shape[1], device=losses.device) >= count[:, None]
     return losses.masked_fill(beyond, torch.nan)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.func import vmap
 
+from neuroevo.custom import OwnFunction
 from neuroevo.errors import require
 from neuroevo.training.scaling import Scaling
 
@@ -23,6 +24,9 @@ class OwnLoss:
     scaling: Scaling
     classify: bool
     vectorises: bool = True
+
+    def __post_init__(self) -> None:
+        self.function = OwnFunction(self.function)
 
     def __call__(self, outputs: Tensor, targets: Tensor) -> Tensor:
         offset, scale = map(outputs.new_tensor, self.scaling)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from neuroevo.algorithms import State, by_rank
 from neuroevo.backends import choose_backend, choose_device
-from neuroevo.custom import BareGenes
+from neuroevo.custom import BareGenes, OwnFunction
 from neuroevo.engine.evolution import Evolution, pack_runs
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.errors import UserError, require, require_integer
@@ -148,7 +148,7 @@ def _task(
     require_room_for(settings, genes)
     row = torch.ones(1, 1, 1, dtype=getattr(torch, settings.dtype))
     row = row.to(choose_device(settings.device))
-    loss = partial(_scored, fitness) if fitness else None
+    loss = partial(_scored, OwnFunction(fitness)) if fitness else None
     first = None if known is None else row.new_tensor(known_genomes(known, genes, settings))
     return Task(BareGenes(genes), "mse", Patterns(row, row, row), None, loss), first
 

@@ -33,9 +33,9 @@ def assert_falls_back(task, cause):
 
 @pytest.mark.triton
 @pytest.mark.filterwarnings("error")
-def test_the_fused_kernels_must_be_asked_for(task, driver):
+def test_a_card_gets_the_fused_kernels_by_default(task, driver):
     chosen = [type(choose_backend(name, task)).__name__ for name in ("auto", "bmm", "fused")]
-    assert chosen == ["Bmm", "Bmm", "FusedCuda"]
+    assert chosen == ["FusedCuda", "Bmm", "FusedCuda"]
 
 
 def test_without_triton_cuda_runs_on_bmm_and_says_so(task, monkeypatch):

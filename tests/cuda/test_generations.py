@@ -86,6 +86,7 @@ def test_noise_is_the_cpus(fused, law, count, genes):
 def test_ties_and_infinities_survive_as_on_the_cpu(
     fused, monkeypatch, comparisons, size, born, genes
 ):
+    monkeypatch.setattr("neuroevo.backends.cuda.replacement.MOST_COUNTED", 0)
     monkeypatch.setattr("neuroevo.backends.cuda.replacement.MOST_COMPARISONS", comparisons)
     runs = [
         {"population": size, "replacement": "plus", "children": born - 1},

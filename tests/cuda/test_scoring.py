@@ -41,7 +41,7 @@ def assert_kernel(task, kernel):
 
 
 @pytest.mark.parametrize(("kernel", "sizes", "rows", "loss", "network"), NETWORKS)
-def test_losses_match_a_float64_model(fused, kernel, sizes, rows, loss, network, record_property):
+def test_losses_match_a_float64_model(fused, kernel, sizes, rows, loss, network):
     task = random_task(sizes, rows, loss=loss, network=network, datasets=2, device=fused["device"])
     assert_kernel(task, kernel)
     genomes, dataset = genomes_for(task, 2, 3), [1, 0]
@@ -50,7 +50,6 @@ def test_losses_match_a_float64_model(fused, kernel, sizes, rows, loss, network,
         for run, own in zip(genomes, dataset, strict=True)
     ]
     error = np.abs(score(task, genomes, dataset).numpy() / expected - 1).max()
-    record_property("relative_error", error)
     assert error < 1e-5
 
 

@@ -36,12 +36,13 @@ def convolutional():
 
 @pytest.mark.parametrize("algorithm", [GA(population=16), Hybrid(population=3, steps=3)])
 @pytest.mark.parametrize("make", [Recurrent, normalised, convolutional])
-def test_any_module_evolves_and_is_left_as_it_was(make, algorithm):
+def test_any_module_evolves_and_is_left_as_it_was(make, algorithm, place):
     with torch.random.fork_rng():
         torch.manual_seed(0)
         module = make()
     before = copy.deepcopy(module.state_dict())
-    result = train(X, Y, Settings(network=TorchModule(module), algorithm=algorithm, stop=BRIEF))
+    settings = Settings(network=TorchModule(module), algorithm=algorithm, stop=BRIEF, **place)
+    result = train(X, Y, settings)
     exported = result.model.to_torch()(torch.tensor(X)).detach().numpy()
     assert result.loss < 0.9 * result.history.best[0]
     assert result.loss == pytest.approx(np.mean((exported[:, 0] - Y) ** 2), rel=1e-4)
@@ -61,8 +62,8 @@ def test_any_module_evolves_and_is_left_as_it_was(make, algorithm):
         (lambda outputs, targets: np.abs(outputs.numpy() - targets.numpy()).max(), CMAES()),
     ],
 )
-def test_a_loss_sees_the_users_units(loss, algorithm):
-    result = train(X, Y, Settings(loss=loss, algorithm=algorithm, stop=BRIEF))
+def test_a_loss_sees_the_users_units(loss, algorithm, place):
+    result = train(X, Y, Settings(loss=loss, algorithm=algorithm, stop=BRIEF, **place))
     again = loss(torch.tensor(result.model.outputs(X)), torch.tensor(Y[:, None]))
     assert result.loss == pytest.approx(float(again), rel=1e-3, abs=1e-3)
     assert result.loss < result.history.best[0] / 2

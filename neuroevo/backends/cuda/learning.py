@@ -43,7 +43,7 @@ class Teacher:
             f"{role}_slope": getattr(formulas, f"{rule}_slope")
             for role, rule in zip(("hidden", "output", "error"), rules, strict=True)
         }
-        self._options |= {"places": tuple(places), "num_warps": 8, "num_stages": 2}
+        self._options |= {"places": tuple(places), "num_warps": 8, "num_stages": 1}
 
     def __call__(
         self, learners: Learners, descent: Descent, key: Tensor, dataset: Tensor

@@ -1,4 +1,4 @@
-"""A small network's loss: a warp per individual, a thread per row, every weight in a register.
+"""A small network's loss: a thread takes a row or two, with every weight in a register.
 
 The network is unrolled over tuples of blocks, so nothing is padded and nothing leaves a thread
 until the final sum.

@@ -8,11 +8,10 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from neuroevo.backends.cuda.primitives import Array, formulas, launch, to_int64
+from neuroevo.backends.cuda.primitives import WARP, Array, formulas, launch, to_int64
 from neuroevo.state import DIVERSITY_SAMPLE, STATISTICS, Limits, Population, Progress
 
 SAMPLE, COLUMNS = tl.constexpr(DIVERSITY_SAMPLE), tl.constexpr(len(STATISTICS))
-GENES = tl.constexpr(128)  # at once: one for each thread
 
 
 def observe(
@@ -28,9 +27,9 @@ def observe(
     after = Progress(*map(torch.empty_like, before))
     row = before.loss.new_empty(runs, len(STATISTICS))
     arrays = (population, score, new_losses, evaluations, before, limits, after, row)
-    warps = 4 if size <= 2048 else 16
+    warps = 4 if size <= 2048 and genes <= 512 else 16
     losses_at_once = min(triton.next_power_of_2(size), 512 * warps)
-    numbers = (new_losses.shape[1], size, genes, losses_at_once)
+    numbers = (new_losses.shape[1], size, genes, losses_at_once, WARP.value * warps)
     # Left to itself, ptxas spills at 80 registers.
     launch(observe_run, runs, *arrays, *numbers, num_warps=warps, maxnreg=128)
     return after, row
@@ -66,6 +65,7 @@ def observe_run(
     size: tl.constexpr,
     genes: tl.constexpr,
     block: tl.constexpr,
+    threads: tl.constexpr,
 ) -> None:
     run = to_int64(tl.program_id(0))
     genomes, losses = population.genomes + run * size * genes, population.losses + run * size
@@ -74,7 +74,7 @@ def observe_run(
     bred = tl.load(evaluations + run)
     finite, total = _finite(losses, size, block)
     overflows = bred - _finite(new_losses + run * born, bred, block)[0]
-    diversity = _diversity(genomes, size, genes)
+    diversity = _diversity(genomes, size, genes, threads)
     statistics = (loss, (total / finite).to(tl.float32), score, diversity)
     for column in tl.static_range(COLUMNS):
         tl.store(row + run * COLUMNS + column, statistics[column])
@@ -96,10 +96,10 @@ def observe_run(
     champion = tl.where(better, genomes, before.champion + run * genes)
     first = 0
     while first < genes:
-        gene = first + tl.arange(0, 8 * GENES)
+        gene = first + tl.arange(0, 8 * threads)
         values = tl.load(champion + gene, gene < genes)
         tl.store(after.champion + run * genes + gene, values, gene < genes)
-        first += 8 * GENES
+        first += 8 * threads
 
 
 @triton.jit
@@ -122,17 +122,19 @@ def _finite(losses: Array, count: Array, block: tl.constexpr) -> tuple[Array, Ar
 
 
 @triton.jit
-def _diversity(genomes: Array, size: tl.constexpr, genes: tl.constexpr) -> Array:
+def _diversity(
+    genomes: Array, size: tl.constexpr, genes: tl.constexpr, threads: tl.constexpr
+) -> Array:
     stride: tl.constexpr = (size + SAMPLE - 1) // SAMPLE
     count: tl.constexpr = (size + stride - 1) // stride
     member = tl.arange(0, SAMPLE)[:, None]
-    squares = tl.zeros((GENES,), tl.float32)
+    squares = tl.zeros((threads,), tl.float32)
     first = 0
     while first < genes:
-        gene = first + tl.arange(0, GENES)[None, :]
+        gene = first + tl.arange(0, threads)[None, :]
         inside = (member < count) & (gene < genes)
         values = tl.load(genomes + to_int64(member) * (stride * genes) + gene, inside, 0.0)
         offsets = tl.where(inside, values - tl.sum(values, 0, keep_dims=True) / count, 0.0)
         squares += tl.sum(offsets * offsets, 0)
-        first += GENES
+        first += threads
     return tl.sqrt(tl.sum(squares) / count / genes)

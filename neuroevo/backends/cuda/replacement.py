@@ -7,12 +7,12 @@ from torch import Tensor
 
 from neuroevo.backends.cuda.primitives import WARP, Array, launch, to_int64
 from neuroevo.backends.cuda.progress import is_running
-from neuroevo.operators.replacement import replace
+from neuroevo.operators.replacement import ascending, first_losses
 from neuroevo.state import Headcounts, Limits, Population, Progress
 
-# Comparing every pair takes one launch, where sorting takes dozens. Both give the same order.
-MOST_COMPARISONS = 1 << 29
-RIVALS = tl.constexpr(16)  # per program of placing
+# Comparing every pair takes one launch, where sorting takes a dozen. Both give the same order.
+MOST_COUNTED, MOST_COMPARISONS = 512, 1 << 27  # rivals of one kind; pairs in all
+RIVALS, MERGED = tl.constexpr(16), tl.constexpr(128)  # per program of placing, and of merging
 INDIVIDUALS, GENES = tl.constexpr(16), tl.constexpr(256)  # per program of copying
 
 
@@ -37,15 +37,52 @@ def survivors(
 def _sources(parents: Tensor, children: Tensor, counts: Headcounts) -> Tensor:
     """Each survivor's index among the rivals, who are the parents and then the children."""
     (runs, size), born = parents.shape, children.shape[1]
-    if runs * (size + born) * max(size, born) <= MOST_COMPARISONS:
-        sources = parents.new_empty(runs, size, dtype=torch.int32)
+    sources = parents.new_empty(runs, size, dtype=torch.int32)
+    if max(size, born) <= MOST_COUNTED or runs * max(size, born) ** 2 <= MOST_COMPARISONS:
         programs = runs * triton.cdiv(size + born, RIVALS.value)
         launch(place_rivals, programs, parents, children, counts, sources, size, born)
-        return sources
-    # With its own index as its one gene, a survivor shows where it came from.
-    index = torch.arange(size + born, dtype=torch.int32, device=parents.device)
-    index = index.expand(runs, -1)[:, :, None]
-    return replace(Population(index[:, :size], parents), index[:, size:], children, counts).genomes
+    else:
+        losses, births = ascending(first_losses(children, counts.children))
+        programs = runs * triton.cdiv(size + born, MERGED.value)
+        launch(merge_rivals, programs, parents, losses, births, counts, sources, size, born)
+    return sources
+
+
+@triton.jit(do_not_specialize=["size", "born"])
+def merge_rivals(
+    parents: Array,
+    children: Array,
+    births: Array,
+    counts: Array,
+    sources: Array,
+    size: tl.int32,
+    born: tl.int32,
+) -> None:
+    """With both sides in order, a rival's place is its rank plus the other side's ahead of it."""
+    blocks = tl.cdiv(size + born, MERGED)
+    run = to_int64(tl.program_id(0) // blocks)
+    rival = tl.program_id(0) % blocks * MERGED + tl.arange(0, MERGED)
+    kept_parents = tl.load(counts.kept_parents + run).to(tl.int32)
+    kept_children = tl.minimum(tl.load(counts.kept_children + run), tl.load(counts.children + run))
+    is_parent = rival < size
+    rank = tl.where(is_parent, rival, rival - size)
+    kept = rank < tl.where(is_parent, kept_parents, kept_children)
+    own_parents, own_children = parents + run * size, children + run * born
+    loss = tl.load(tl.where(is_parent, own_parents, own_children) + rank, kept)
+    others = tl.where(is_parent, own_children, own_parents)
+    low = tl.zeros_like(rival)
+    high = tl.where(kept, tl.where(is_parent, kept_children.to(tl.int32), kept_parents), 0)
+    left = tl.maximum(kept_parents, kept_children.to(tl.int32))
+    while left > 0:  # a binary search
+        middle, searching = (low + high) // 2, low < high
+        theirs = tl.load(others + middle, searching)
+        ahead = tl.where(is_parent, theirs < loss, theirs <= loss)
+        low = tl.where(searching & ahead, middle + 1, low)
+        high = tl.where(searching & ~ahead, middle, high)
+        left //= 2
+    birth = tl.load(births + run * born + rank, kept & ~is_parent)
+    source = tl.where(is_parent, rival, size + birth)
+    tl.store(sources + run * size + rank + low, source, kept & (rank + low < size))
 
 
 @triton.jit(do_not_specialize=["size", "born"])

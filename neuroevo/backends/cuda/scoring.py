@@ -28,6 +28,7 @@ from neuroevo.network import Topology
 from neuroevo.state import Patterns
 
 NARROW_REGISTERS = 208  # for weights and activations, of the 255 that a thread can have
+PAIRED_REGISTERS = 212
 # At these sizes the wide kernel begins to spill registers.
 MOST_UNITS, MOST_WEIGHTS = 128, 64 * 64
 MOST_SUMS = 1 << 26  # per launch, which bounds both the grid and the memory for the spans' sums
@@ -52,7 +53,9 @@ def make_plan(topology: Topology, loss: str) -> Plan:
     live = max(layer.inputs + layer.units for layer in topology.layers())
     if topology.genes + live <= NARROW_REGISTERS:
         group = narrow.INDIVIDUALS.value
-        options |= {"num_warps": group}
+        # Where registers allow, a thread takes two rows, and so loads half as much for each.
+        pairs = topology.genes + 2 * live <= PAIRED_REGISTERS
+        options |= {"num_warps": group // 2 if pairs else group}
         return Plan(narrow.score_narrow, WARP.value, narrow.TILES.value, group, options)
     padded = _padded(topology.sizes)
     # An output holds twice the registers, for its targets and weights.
