@@ -34,10 +34,8 @@ def build_workflow(workload: Workload, fitness: TorchFitness, device: str) -> St
 
 def compile_step(step: Callable, device: str) -> Callable:
     options = {"fallback_random": device == "cpu"}  # the compiled CPU generator is slower
-    # Isolated, or the ninth search in a process would reach torch's limit on recompiling.
-    return evox.compile(
-        step, dynamic=False, fullgraph=True, isolate_recompiles=True, options=options
-    )
+    torch._dynamo.config.recompile_limit = 256  # each search in a process compiles anew
+    return evox.compile(step, dynamic=False, fullgraph=True, options=options)
 
 
 class SingleSearch:

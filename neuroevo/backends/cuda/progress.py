@@ -134,6 +134,8 @@ def _diversity(
         gene = first + tl.arange(0, threads)[None, :]
         inside = (member < count) & (gene < genes)
         values = tl.load(genomes + to_int64(member) * (stride * genes) + gene, inside, 0.0)
+        # From the leader, so that equal genomes give exactly 0 under an approximate division.
+        values = tl.where(inside, values - tl.load(genomes + gene, gene < genes, 0.0), 0.0)
         offsets = tl.where(inside, values - tl.sum(values, 0, keep_dims=True) / count, 0.0)
         squares += tl.sum(offsets * offsets, 0)
         first += threads
