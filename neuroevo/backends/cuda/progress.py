@@ -29,7 +29,8 @@ def observe(
     arrays = (population, score, new_losses, evaluations, before, limits, after, row)
     warps = 4 if size <= 2048 and genes <= 512 else 16
     losses_at_once = min(triton.next_power_of_2(size), 512 * warps)
-    numbers = (new_losses.shape[1], size, genes, losses_at_once, WARP.value * warps)
+    genes_at_once = min(WARP.value * warps, 256)  # more would spill
+    numbers = (new_losses.shape[1], size, genes, losses_at_once, genes_at_once)
     # Left to itself, ptxas spills at 80 registers.
     launch(observe_run, runs, *arrays, *numbers, num_warps=warps, maxnreg=128)
     return after, row
@@ -65,7 +66,7 @@ def observe_run(
     size: tl.constexpr,
     genes: tl.constexpr,
     block: tl.constexpr,
-    threads: tl.constexpr,
+    strip: tl.constexpr,
 ) -> None:
     run = to_int64(tl.program_id(0))
     genomes, losses = population.genomes + run * size * genes, population.losses + run * size
@@ -74,7 +75,7 @@ def observe_run(
     bred = tl.load(evaluations + run)
     finite, total = _finite(losses, size, block)
     overflows = bred - _finite(new_losses + run * born, bred, block)[0]
-    diversity = _diversity(genomes, size, genes, threads)
+    diversity = _diversity(genomes, size, genes, strip)
     statistics = (loss, (total / finite).to(tl.float32), score, diversity)
     for column in tl.static_range(COLUMNS):
         tl.store(row + run * COLUMNS + column, statistics[column])
@@ -96,10 +97,10 @@ def observe_run(
     champion = tl.where(better, genomes, before.champion + run * genes)
     first = 0
     while first < genes:
-        gene = first + tl.arange(0, 8 * threads)
+        gene = first + tl.arange(0, 8 * strip)
         values = tl.load(champion + gene, gene < genes)
         tl.store(after.champion + run * genes + gene, values, gene < genes)
-        first += 8 * threads
+        first += 8 * strip
 
 
 @triton.jit
@@ -123,20 +124,20 @@ def _finite(losses: Array, count: Array, block: tl.constexpr) -> tuple[Array, Ar
 
 @triton.jit
 def _diversity(
-    genomes: Array, size: tl.constexpr, genes: tl.constexpr, threads: tl.constexpr
+    genomes: Array, size: tl.constexpr, genes: tl.constexpr, strip: tl.constexpr
 ) -> Array:
     stride: tl.constexpr = (size + SAMPLE - 1) // SAMPLE
     count: tl.constexpr = (size + stride - 1) // stride
     member = tl.arange(0, SAMPLE)[:, None]
-    squares = tl.zeros((threads,), tl.float32)
+    squares = tl.zeros((strip,), tl.float32)
     first = 0
     while first < genes:
-        gene = first + tl.arange(0, threads)[None, :]
+        gene = first + tl.arange(0, strip)[None, :]
         inside = (member < count) & (gene < genes)
         values = tl.load(genomes + to_int64(member) * (stride * genes) + gene, inside, 0.0)
         # From the leader, so that equal genomes give exactly 0 under an approximate division.
         values = tl.where(inside, values - tl.load(genomes + gene, gene < genes, 0.0), 0.0)
         offsets = tl.where(inside, values - tl.sum(values, 0, keep_dims=True) / count, 0.0)
         squares += tl.sum(offsets * offsets, 0)
-        first += threads
+        first += strip
     return tl.sqrt(tl.sum(squares) / count / genes)
