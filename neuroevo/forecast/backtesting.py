@@ -1,6 +1,7 @@
 """The rolling-origin backtest. Each window is a whole fit on the catalogue as it then stood."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from neuroevo.forecast.results import OURS, Backtest
 from neuroevo.forecast.settings import ForecastSettings
 from neuroevo.forecast.traditional import METHODS, naive_error, traditional_forecasts
 from neuroevo.forecast.windows import SHORTEST
+
+_KEPT_FIT = "fit-{}.safetensors"
 
 
 def backtest(catalogue: Catalogue, settings: ForecastSettings) -> Backtest:
@@ -34,7 +37,7 @@ def fit_and_backtest(
     def fitted(cut: int) -> ForecastModel:
         if progress:
             progress(cuts.index(cut), len(cuts))
-        path = keep and keep / f"fit-{cut}.safetensors"
+        path = keep and keep / _KEPT_FIT.format(cut)
         if path and path.exists():
             return ForecastModel.load(path)
         model = fit(catalogue.cut(cut), settings)
@@ -46,6 +49,14 @@ def fit_and_backtest(
     if progress:
         progress(len(cuts), len(cuts))
     return model, evidence
+
+
+def forget_fits(keep: Path) -> None:
+    """Remove what `fit_and_backtest` kept."""
+    for file in keep.glob(_KEPT_FIT.format("*")):
+        file.unlink()
+    with suppress(OSError):  # the user has put something there
+        keep.rmdir()
 
 
 def _cuts(catalogue: Catalogue, settings: ForecastSettings) -> tuple[int, ...]:

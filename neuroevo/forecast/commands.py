@@ -5,7 +5,6 @@ import json
 import shlex
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from signal import SIGINT
@@ -46,7 +45,10 @@ def forecast(job: ForecastJob, tell: Callable[[str], None]) -> dict[str, Any]:
         replace(model, reading=reading).save(job.out / MODEL)
         outcome = Outcome(job.file.name, catalogue, ahead, backtest, job.settings, model.notes)
         result = _finish(job.out, outcome, {"seconds": seconds})
-        _forget_fits(job.out / _FITS)
+
+        from neuroevo.forecast.backtesting import forget_fits  # torch is slow to import
+
+        forget_fits(job.out / _FITS)
         return result
 
     identity, digest = job.identity(catalogue.freq), _digest(catalogue)
@@ -115,13 +117,6 @@ def _finish(out: Path, outcome: Outcome, facts: dict[str, Any]) -> dict[str, Any
     result = outcome.summary() | facts | {"files": write_files(out, outcome)}
     write_atomically(out / RESULT, json.dumps(result, indent=2, ensure_ascii=False))
     return result
-
-
-def _forget_fits(folder: Path) -> None:
-    for file in folder.glob("fit-*.safetensors"):
-        file.unlink()
-    with suppress(OSError):  # the user has put something there
-        folder.rmdir()
 
 
 def _digest(catalogue: Catalogue, prefix: bytes = b"") -> str:

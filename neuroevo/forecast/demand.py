@@ -32,13 +32,9 @@ class Demand:
         periods, is_open = catalogue.periods, open_periods(catalogue, horizon)
         sold = np.where(is_open[:, :periods], catalogue.values, np.nan)
         # The zeros before a product's launch and after its end say nothing about demand.
-        shortest, stopped = SHORTEST_STOP[catalogue.freq], np.zeros(len(sold), bool)
-        idle = ~(np.abs(sold[:, -shortest:]) > 0).any(1)
-        after_end = _after_end(sold[idle], shortest)
-        sold[idle], stopped[idle] = np.where(after_end, np.nan, sold[idle]), after_end.any(1)
-        late = ~(np.abs(sold[:, :shortest]) > 0).any(1) & (sold == 0).any(1)
-        unlaunched = _after_end(sold[late, ::-1], shortest)[:, ::-1]
-        sold[late] = np.where(unlaunched, np.nan, sold[late])
+        shortest = SHORTEST_STOP[catalogue.freq]
+        stopped = _blank_after_end(sold, shortest)
+        _blank_after_end(sold[:, ::-1], shortest)  # backwards, a launch is an end
         factors = effects.factors(catalogue, sold, horizon) if with_effects else 1.0 * is_open
         observed, spikes = without_spikes(sold / factors[:, :periods], catalogue.season)
         complete = filled(observed, catalogue.season)
@@ -50,6 +46,14 @@ def open_periods(catalogue: Catalogue, horizon: int) -> np.ndarray:
     ends, which = np.unique(catalogue.ends, return_inverse=True)
     ordinals = ends[:, None] + np.arange(1 - catalogue.periods, horizon + 1)
     return ~np.isin(ordinals % catalogue.season, catalogue.closed)[which]
+
+
+def _blank_after_end(sold: np.ndarray, shortest: int) -> np.ndarray:
+    """Make the zeros after each series' end unknown, in place. Returns which series have ended."""
+    idle = ~(np.abs(sold[:, -shortest:]) > 0).any(1) & (sold == 0).any(1)
+    after_end, ended = _after_end(sold[idle], shortest), np.zeros(len(sold), bool)
+    sold[idle], ended[idle] = np.where(after_end, np.nan, sold[idle]), after_end.any(1)
+    return ended
 
 
 def _after_end(sold: np.ndarray, shortest: int) -> np.ndarray:

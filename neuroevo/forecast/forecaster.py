@@ -1,7 +1,6 @@
 """Forecasting from Python, on data frames."""
 
 from dataclasses import asdict, fields, replace
-from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +16,7 @@ from neuroevo.forecast.output import sheets
 from neuroevo.forecast.results import Forecast
 from neuroevo.forecast.sales import Columns, SalesOptions, read_sales
 from neuroevo.forecast.settings import ForecastSettings
+from neuroevo.storage import AnyPath
 from neuroevo.tables.column import first_rows
 from neuroevo.tables.table import Table
 
@@ -92,12 +92,12 @@ class Forecaster:
         require(trials.cuts, "There is no window to test on. Add sales, or lower the horizon.")
         return read.frame(views[by](read.catalogue, trials))
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: AnyPath) -> None:
         """A model file for `load` and for `neuroevo predict`."""
         self._fitted_model().save(Path(path))
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
+    def load(cls, path: AnyPath) -> Self:
         model = ForecastModel.load(Path(path))
         forecaster = cls(**asdict(model.settings), **model.reading["sales"] | {"until": None})
         forecaster._model = model
