@@ -17,15 +17,15 @@ import pandas as pd
 
 from benchmarks import reporting
 from benchmarks.processes import python
-from neuroevo.forecast.backtesting import backtest
-from neuroevo.forecast.catalogue import Catalogue
-from neuroevo.forecast.fitting import fit
-from neuroevo.forecast.members import CLASSICAL, Members
-from neuroevo.forecast.model import ForecastModel
-from neuroevo.forecast.results import OURS, score
-from neuroevo.forecast.settings import ForecastSettings
-from neuroevo.forecast.traditional import naive_error
-from neuroevo.forecast.uncertainty import Tilt
+from neuroevo.demand.catalogue import Catalogue
+from neuroevo.demand.forecast.backtesting import backtest
+from neuroevo.demand.forecast.fitting import fit
+from neuroevo.demand.forecast.members import CLASSICAL, Members
+from neuroevo.demand.forecast.model import ForecastModel
+from neuroevo.demand.forecast.results import OURS, score
+from neuroevo.demand.forecast.settings import ForecastSettings
+from neuroevo.demand.forecast.traditional import naive_error
+from neuroevo.demand.forecast.uncertainty import Tilt
 
 ROOT = Path(__file__).parents[1]
 SETS = {"pbs": (12, 1), "hospital": (12, 1), "m3": (18, 1), "pharmacy": (13, 4)}  # horizon, windows

@@ -25,9 +25,9 @@ from benchmarks import generated, reporting
 from benchmarks.processes import NEUROEVO
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.jobs.folder import CHECKPOINT, CONFIG, MODEL, RESULT
+from neuroevo.reports.event_files import EVENTS, event_files
+from neuroevo.reports.events import TAGS
 from neuroevo.storage import load_arrays
-from neuroevo.tracking import EVENTS, event_files
-from neuroevo.tracking.events import TAGS
 
 STAGES = ("starting", "evolving", "writing")
 SIGNS = {"evolving": CONFIG, "writing": MODEL}  # a stage begins when such a file is written

@@ -6,9 +6,9 @@ from benchmarks import optimisers_evosax, reporting
 from neuroevo import CMAES, DE, PGPE, Network, Settings, Stop
 from neuroevo.bench.timing import side_by_side
 from neuroevo.bench.workloads import STANDARD
+from neuroevo.engine.preparation import Prepared, Run, start
+from neuroevo.networks.examples import Examples
 from neuroevo.settings import AlgorithmSettings
-from neuroevo.training.examples import Examples
-from neuroevo.training.preparation import Prepared, Run, start
 
 WORKLOAD, STEP = STANDARD["demand"], 0.1
 OURS = {

@@ -11,11 +11,11 @@ from benchmarks.processes import NEUROEVO, python
 from neuroevo import GA, Network, Settings, Stop
 from neuroevo import train as train_arrays
 from neuroevo.bench.workloads import STANDARD
+from neuroevo.data.problems.config import Table
+from neuroevo.data.problems.dataset import Dataset, Schema, Split
+from neuroevo.data.tables import ReadOptions
 from neuroevo.jobs.job import Job
 from neuroevo.jobs.train import train as train_job
-from neuroevo.problems.config import Table
-from neuroevo.problems.dataset import Dataset, Schema, Split
-from neuroevo.tables import ReadOptions
 
 ROUNDS = 5
 HUGE = """

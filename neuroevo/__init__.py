@@ -7,13 +7,13 @@ from neuroevo.errors import UserError
 from neuroevo.settings import CMAES, DE, GA, PGPE, Hybrid, Network, Settings, Stop, TorchModule
 
 if TYPE_CHECKING:
+    from neuroevo.api.estimators import EvoClassifier as EvoClassifier
+    from neuroevo.api.estimators import EvoRegressor as EvoRegressor
+    from neuroevo.api.search import Minimum, Search, minimize, minimize_many
+    from neuroevo.api.training import Result, train, train_many
+    from neuroevo.demand.forecaster import Forecaster
     from neuroevo.engine.snapshot import Snapshot
-    from neuroevo.estimators import EvoClassifier as EvoClassifier
-    from neuroevo.estimators import EvoRegressor as EvoRegressor
-    from neuroevo.forecast.forecaster import Forecaster
-    from neuroevo.training.api import Result, train, train_many
-    from neuroevo.training.model import Model
-    from neuroevo.training.search import Minimum, Search, minimize, minimize_many
+    from neuroevo.networks.model import Model
 
 __all__ = [
     "CMAES",
@@ -41,18 +41,18 @@ __all__ = [
 # These need torch, which the command line imports only once the config is known to be good.
 # The estimators are not in __all__, so that `import *` works without scikit-learn.
 _LAZY = {
-    "EvoClassifier": "estimators",
-    "EvoRegressor": "estimators",
-    "Forecaster": "forecast.forecaster",
-    "Minimum": "training.search",
-    "Model": "training.model",
-    "Result": "training.api",
-    "Search": "training.search",
+    "EvoClassifier": "api.estimators",
+    "EvoRegressor": "api.estimators",
+    "Forecaster": "demand.forecaster",
+    "Minimum": "api.search",
+    "Model": "networks.model",
+    "Result": "api.training",
+    "Search": "api.search",
     "Snapshot": "engine.snapshot",
-    "minimize": "training.search",
-    "minimize_many": "training.search",
-    "train": "training.api",
-    "train_many": "training.api",
+    "minimize": "api.search",
+    "minimize_many": "api.search",
+    "train": "api.training",
+    "train_many": "api.training",
 }
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from torch import Tensor
 
-from neuroevo.network import Topology
+from neuroevo.networks.topology import Topology
 
 Tree = TypeVar("Tree")
 

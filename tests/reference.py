@@ -8,7 +8,7 @@ from torch import nn
 from neuroevo import Settings, Stop
 from neuroevo.algorithms.ga import GeneticAlgorithm
 from neuroevo.engine.evolution import Evolution
-from neuroevo.network import Topology
+from neuroevo.networks.topology import Topology
 from neuroevo.settings import ALGORITHMS
 from neuroevo.state import Patterns, Task
 

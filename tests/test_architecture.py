@@ -6,9 +6,8 @@ import neuroevo
 PACKAGE = Path(neuroevo.__file__).parent
 # A module may import from its own entry and from those before it.
 LAYERS = """
-errors interrupts storage kernel_cache formulas settings network state custom operators backends
-algorithms engine training tables problems estimators tracking reports jobs forecast sweep bench
-cli __main__
+errors interrupts storage formulas settings networks state tasks operators backends algorithms
+engine data reports api jobs demand bench cli __main__
 """.split()  # noqa: SIM905
 
 

@@ -82,7 +82,7 @@ def test_the_limits_page_has_every_count_that_the_code_limits():
     limits = {}
     for file in (ROOT / "neuroevo").rglob("*.py"):
         module = ".".join(file.relative_to(ROOT).with_suffix("").parts)
-        if module.split(".")[1] in ("settings", "tables", "problems", "sweep", "forecast"):
+        if module.split(".")[1] in ("settings", "data", "jobs", "demand"):
             for name in re.findall(r"\bMAX_\w+(?<!BYTES)\b", file.read_text("utf-8")):
                 limits[module, name] = getattr(import_module(module), name)
     counts = {place: f"{limit:,}" for place, limit in limits.items() if isinstance(limit, int)}

@@ -12,7 +12,7 @@ from neuroevo.algorithms.ga import GeneticAlgorithm
 from neuroevo.backends import Backend
 from neuroevo.errors import require
 from neuroevo.formulas.losses import SOFTMAX_LOSSES
-from neuroevo.network import Layer
+from neuroevo.networks.topology import Layer
 from neuroevo.operators.sampling import LEARNT_ROWS, TRAITS, Draws, lengths, stream_key
 from neuroevo.operators.selection import individual_keys
 from neuroevo.operators.variation import pick

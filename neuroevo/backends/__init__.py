@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from neuroevo.backends.bmm import Bmm
-from neuroevo.custom import CustomTopology
 from neuroevo.errors import require
+from neuroevo.networks.custom import CustomTopology
 from neuroevo.state import (
     Descent,
     Headcounts,

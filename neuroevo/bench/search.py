@@ -5,10 +5,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from neuroevo.bench.workloads import Workload
+from neuroevo.engine.packing import require_room
+from neuroevo.engine.preparation import Prepared, Run, start
+from neuroevo.networks.examples import Examples
 from neuroevo.settings import GA, Network, Settings, Stop
-from neuroevo.training.examples import Examples
-from neuroevo.training.packing import require_room
-from neuroevo.training.preparation import Prepared, Run, start
 
 
 class Search(Protocol):

@@ -6,8 +6,8 @@ from omegaconf import DictConfig
 
 from neuroevo.cli.hydra_app import CONF, hydra_job, launch, resolved
 from neuroevo.cli.overrides import split_arguments
+from neuroevo.demand.job import ForecastJob
 from neuroevo.errors import require, suggest
-from neuroevo.forecast.job import ForecastJob
 from neuroevo.reports.terminal import describe_forecast
 
 
@@ -21,7 +21,7 @@ def forecast_one(config: DictConfig) -> float | None:
     with hydra_job() as (out, _):
         job = ForecastJob.from_config(resolved(config), out)
 
-        from neuroevo.forecast.commands import forecast  # slow to import, so mistakes come first
+        from neuroevo.demand.commands import forecast  # slow to import, so mistakes come first
 
         result = forecast(job, partial(print, flush=True))
         print(describe_forecast(result, out))

@@ -18,12 +18,12 @@ from pathlib import Path
 from typing import Any
 
 from neuroevo.cli.options import parse
+from neuroevo.data.tables import ReadOptions
+from neuroevo.demand.sales import Columns
 from neuroevo.errors import UserError, require
-from neuroevo.forecast.sales import Columns
 from neuroevo.jobs.folder import find_model
 from neuroevo.reports.terminal import describe_forecast, shown
 from neuroevo.storage import stored_kind
-from neuroevo.tables import ReadOptions
 
 _READING = [field.name for field in fields(ReadOptions)]
 _FORECASTING = ["horizon", "until", "ends", *(f"columns.{field.name}" for field in fields(Columns))]
@@ -52,8 +52,8 @@ def run(arguments: list[str]) -> None:
 
 
 def _forecast(model_file: Path, file: Path, options: dict[str, Any], out: Path | None) -> None:
-    from neuroevo.forecast import commands
-    from neuroevo.forecast.output import formats, sheets
+    from neuroevo.demand import commands
+    from neuroevo.demand.output import formats, sheets
 
     outcome = commands.predict(model_file, file, options)
     notes = outcome.catalogue.notes

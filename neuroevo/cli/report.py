@@ -11,7 +11,7 @@ from neuroevo.jobs.folder import RESULT, SWEEP_MARKER
 def run(arguments: list[str]) -> None:
     (folder,), _ = parse(arguments, __doc__, 1, ())
     if (folder / SWEEP_MARKER).exists():
-        from neuroevo.sweep.report import write_report
+        from neuroevo.jobs.sweep.report import write_report
 
         print(f"Wrote {write_report(folder)}")
         return

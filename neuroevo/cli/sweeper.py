@@ -14,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from neuroevo.cli.composer import Composer
 from neuroevo.errors import UserError, require
 from neuroevo.jobs.job import Job
-from neuroevo.sweep.plan import MAX_JOBS, Entry, Plan, folder_name
+from neuroevo.jobs.sweep.plan import MAX_JOBS, Entry, Plan, folder_name
 
 
 def sweep(
@@ -37,7 +37,9 @@ def sweep(
         with entry.checking():
             jobs.append(Job.from_config(resolved, plan.out / entry.name, alone=False))
 
-    from neuroevo.sweep.runner import run_sweep  # torch is slow to import, so mistakes come first
+    from neuroevo.jobs.sweep.runner import (
+        run_sweep,  # torch is slow to import, so mistakes come first
+    )
 
     return run_sweep(plan, jobs, OmegaConf.select(config, "cluster.address"))
 

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from neuroevo.data.problems.dataset import Dataset, Schema
+from neuroevo.engine.preparation import Prepared, Run
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.engine.stopping import earlier_stop
 from neuroevo.errors import require
 from neuroevo.jobs.folder import ANOTHER_FOLDER, CHECKPOINT, MODEL, RunFolder
 from neuroevo.jobs.job import Job
 from neuroevo.jobs.models import load_model
-from neuroevo.problems.dataset import Dataset, Schema
+from neuroevo.networks.examples import Examples, Rows
 from neuroevo.reports.baselines import Baselines
 from neuroevo.settings import Settings
-from neuroevo.training.examples import Examples, Rows
-from neuroevo.training.preparation import Prepared, Run
 
 
 class Material:

@@ -12,8 +12,8 @@ from filelock import FileLock, Timeout
 
 from neuroevo.errors import UserError, require
 from neuroevo.jobs.job import Job
+from neuroevo.reports.event_files import event_files
 from neuroevo.storage import reading, remove_partials, stamped, unstamped, write_atomically
-from neuroevo.tracking import event_files
 
 MARKER, SWEEP_MARKER = "run.json", "sweep.json"
 CONFIG, RESULT, ERROR = "config.yaml", "result.json", "error.txt"

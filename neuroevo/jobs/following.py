@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+from neuroevo.engine.preparation import Run, start
 from neuroevo.engine.snapshot import Snapshot
-from neuroevo.training.preparation import Run, start
 
 REPORTING_SHARE = 0.05  # of the time goes to whoever takes the snapshots
 LONGEST_SILENCE = 10.0  # seconds

@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from neuroevo.data.problems import load_problem
+from neuroevo.data.problems.config import PROBLEMS, Problem
+from neuroevo.data.tables import ReadOptions
 from neuroevo.errors import UserError, require, require_choice, require_number, suggest
-from neuroevo.problems import load_problem
-from neuroevo.problems.config import PROBLEMS, Problem
 from neuroevo.settings import ALGORITHMS, Network, Settings, Stop
-from neuroevo.tables import ReadOptions
 
 if TYPE_CHECKING:
-    from neuroevo.problems.dataset import Dataset
+    from neuroevo.data.problems.dataset import Dataset
 
 Section = TypeVar("Section")
 

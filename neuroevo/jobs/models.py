@@ -4,7 +4,7 @@ from pathlib import Path
 
 from neuroevo.errors import require
 from neuroevo.jobs.folder import find_model
-from neuroevo.training.model import Model
+from neuroevo.networks.model import Model
 
 
 def load_model(run_dir: Path) -> Model:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from neuroevo.data.problems.dataset import Schema
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.jobs.folder import CHECKPOINT, MODEL, PLOTS, PREDICTIONS
-from neuroevo.problems.dataset import Schema
+from neuroevo.networks.model import Model
 from neuroevo.reports import plots
 from neuroevo.reports.predictions import read_predictions
 from neuroevo.storage import reading, write_atomically
-from neuroevo.training.model import Model
 
 
 def draw_run(folder: Path) -> dict[str, bytes]:

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
+from neuroevo.data.problems import load_for_prediction
+from neuroevo.data.problems.dataset import Schema
+from neuroevo.data.tables import ReadOptions
 from neuroevo.errors import require
 from neuroevo.jobs.folder import PREDICTIONS
 from neuroevo.jobs.models import load_model
-from neuroevo.problems import load_for_prediction
-from neuroevo.problems.dataset import Schema
 from neuroevo.reports.predictions import predictions_csv
 from neuroevo.storage import write_atomically
-from neuroevo.tables import ReadOptions
 
 
 def predict(run_dir: Path, file: Path, reading: ReadOptions) -> tuple[str, list[str]]:

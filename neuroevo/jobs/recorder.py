@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from neuroevo.api.training import Result
+from neuroevo.engine.preparation import Run
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.jobs.assignment import Assignment
 from neuroevo.jobs.folder import CHECKPOINT, MODEL, PREDICTIONS, RESULT
 from neuroevo.jobs.job import flattened
+from neuroevo.networks.model import Model
 from neuroevo.reports.assessment import assess
+from neuroevo.reports.event_files import event_files
+from neuroevo.reports.events import EventLog
 from neuroevo.reports.predictions import predictions_csv
 from neuroevo.storage import write_atomically
-from neuroevo.tracking import event_files
-from neuroevo.tracking.events import EventLog
-from neuroevo.training.api import Result
-from neuroevo.training.model import Model
-from neuroevo.training.preparation import Run
 
 CHECKPOINT_SHARE = 0.05  # of the time, at most, however large the population
 _ARRAYS = ("model", "history", "population")  # of a result; they have files of their own

@@ -3,16 +3,16 @@
 import shlex
 from typing import Any
 
+from neuroevo.data.problems.dataset import Dataset
+from neuroevo.engine.packing import require_room
+from neuroevo.engine.preparation import Run
 from neuroevo.interrupts import Interrupted, deferred_signals
 from neuroevo.jobs.assignment import Assignment, Material
 from neuroevo.jobs.folder import locked
 from neuroevo.jobs.following import follow
 from neuroevo.jobs.job import Job
 from neuroevo.jobs.recorder import Recorder
-from neuroevo.problems.dataset import Dataset
-from neuroevo.tracking.progress import progress_bar
-from neuroevo.training.packing import require_room
-from neuroevo.training.preparation import Run
+from neuroevo.reports.progress import progress_bar
 
 
 def train(job: Job, dataset: Dataset) -> dict[str, Any]:

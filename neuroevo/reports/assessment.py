@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.problems.dataset import Dataset
+from neuroevo.data.problems.dataset import Dataset
+from neuroevo.networks.model import Model
 from neuroevo.reports.baselines import Baselines
 from neuroevo.reports.metrics import metrics_by_split
-from neuroevo.training.model import Model
 
 SWAMPED = 1e8  # growth over the rows after which one root is all that the loss can see
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.problems.dataset import Dataset
+from neuroevo.data.problems.dataset import Dataset
 from neuroevo.reports.metrics import metrics_by_split
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.problems.dataset import Dataset
+from neuroevo.data.problems.dataset import Dataset
 
 
 def metrics_by_split(outputs: Mapping[str, np.ndarray], dataset: Dataset) -> dict[str, Any]:

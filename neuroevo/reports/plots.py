@@ -9,9 +9,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from neuroevo.problems.dataset import SPLITS, Schema
+from neuroevo.data.problems.dataset import SPLITS, Schema
+from neuroevo.networks.model import Model
 from neuroevo.reports.predictions import Predictions
-from neuroevo.training.model import Model
 
 COLOURS = dict(zip(SPLITS, ("#0072b2", "#e69f00", "#009e73"), strict=True))
 MOST_POINTS, MOST_TARGETS, MOST_UNITS = 5000, 4, 32

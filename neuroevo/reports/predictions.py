@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuroevo.problems.dataset import Schema, Split
+from neuroevo.data.problems.dataset import Schema, Split
 from neuroevo.reports.spreadsheet import as_text, to_csv
 
 

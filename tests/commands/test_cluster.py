@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import pytest
 
-from neuroevo.sweep import workers
+from neuroevo.jobs.sweep import workers
 from tests.commands.running import QUICK, assert_same_run, in_background, rows, wait_for
 
 distributed = pytest.importorskip("distributed")

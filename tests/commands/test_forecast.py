@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from python_calamine import CalamineWorkbook
 
-from neuroevo.forecast.output import formats
+from neuroevo.data.tables import ReadOptions, read_table
+from neuroevo.demand.output import formats
 from neuroevo.jobs.folder import locked
-from neuroevo.tables import ReadOptions, read_table
 from tests.commands.running import contents, in_background, result, rows, wait_for
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "sales" / "generated.csv"

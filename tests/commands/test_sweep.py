@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from neuroevo.sweep import runner, summary, workers
-from neuroevo.training import packing
+from neuroevo.engine import packing
+from neuroevo.jobs.sweep import runner, summary, workers
 from tests.commands.running import (
     QUICK,
     assert_same_run,

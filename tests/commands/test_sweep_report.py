@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from neuroevo.sweep.ranking import Setting
-from neuroevo.sweep.report import p_value
+from neuroevo.jobs.sweep.ranking import Setting
+from neuroevo.jobs.sweep.report import p_value
 
 
 def setting(loss):

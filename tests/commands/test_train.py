@@ -7,8 +7,8 @@ import yaml
 
 from neuroevo import Network, Settings
 from neuroevo.cli.hydra_app import CONF
+from neuroevo.data.problems.config import PROBLEMS
 from neuroevo.jobs.job import Job, flattened
-from neuroevo.problems.config import PROBLEMS
 from neuroevo.settings import ALGORITHMS
 from tests.commands.running import QUICK, checkpoint, curve, events, result, rows
 

@@ -9,7 +9,7 @@ import torch
 
 import neuroevo
 from neuroevo import GA, Model, Network, Settings, Stop, UserError, train, train_many
-from neuroevo.training import api
+from neuroevo.api import training as api
 
 RNG = np.random.default_rng(0)
 X = RNG.normal([100, 0, -5], [20, 0.01, 1], (90, 3))

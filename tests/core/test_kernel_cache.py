@@ -5,7 +5,7 @@ import sys
 SCORE = """
 import torch
 from neuroevo.backends.cpu import FusedCpu
-from neuroevo.forecast.seasonality import launched
+from neuroevo.demand.forecast.seasonality import launched
 from tests.reference import random_task
 losses = FusedCpu(random_task()).score(torch.ones(1, 1, 21), torch.tensor([0]))
 print(launched(losses[0].numpy())[0])

@@ -8,10 +8,10 @@ from torch.utils._pytree import tree_leaves
 
 from neuroevo import Settings, Stop, UserError, train
 from neuroevo.backends.bmm import Bmm
+from neuroevo.engine import packing
 from neuroevo.operators.variation import CHUNK_ELEMENTS
 from neuroevo.settings import ALGORITHMS
 from neuroevo.state import map_tensors
-from neuroevo.training import packing
 from tests.reference import random_task
 
 

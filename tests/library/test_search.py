@@ -22,7 +22,7 @@ from neuroevo import (
     minimize_many,
 )
 from neuroevo.algorithms.de import partners
-from neuroevo.training import search
+from neuroevo.api import search
 
 GRADIENT_FREE = [
     GA(population=25, mutation_rate=0.3),

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from neuroevo.forecast.catalogue import SEASONS, Catalogue
-from neuroevo.forecast.fitting import fit
-from neuroevo.forecast.settings import ForecastSettings
+from neuroevo.demand.catalogue import SEASONS, Catalogue
+from neuroevo.demand.forecast.fitting import fit
+from neuroevo.demand.forecast.settings import ForecastSettings
 
 ARRAYS = ("point", "lo80", "hi80", "lo95", "hi95")
 

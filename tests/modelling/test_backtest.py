@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from neuroevo.forecast import backtesting
-from neuroevo.forecast.backtesting import backtest, fit_and_backtest
-from neuroevo.forecast.results import OURS, Backtest
-from neuroevo.forecast.settings import ForecastSettings
-from neuroevo.forecast.traditional import naive_error, traditional_forecasts
+from neuroevo.demand.forecast import backtesting
+from neuroevo.demand.forecast.backtesting import backtest, fit_and_backtest
+from neuroevo.demand.forecast.results import OURS, Backtest
+from neuroevo.demand.forecast.settings import ForecastSettings
+from neuroevo.demand.forecast.traditional import naive_error, traditional_forecasts
 from tests.modelling.catalogues import assert_same, catalogue, forecast, sales
 
 NAN = np.nan

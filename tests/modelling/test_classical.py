@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import signal, stats
 
-from neuroevo.forecast import seasonality, smoothing
-from neuroevo.forecast.shifts import LIKELY, levelled
+from neuroevo.demand.forecast import seasonality, smoothing
+from neuroevo.demand.forecast.shifts import LIKELY, levelled
 from tests.modelling.catalogues import noisy
 
 WALK = 100 + np.random.default_rng(0).normal(0.5, 2, 400).cumsum()

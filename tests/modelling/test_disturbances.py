@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from neuroevo.forecast.spikes import without_spikes
+from neuroevo.demand.forecast.spikes import without_spikes
 from tests.modelling.catalogues import assert_sound, catalogue, forecast
 
 SETTINGS = {"horizon": 12, "service_level": 0.95}

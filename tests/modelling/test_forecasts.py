@@ -6,12 +6,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neuroevo.demand.forecast.fitting import fit
+from neuroevo.demand.forecast.members import CLASSICAL
+from neuroevo.demand.forecast.model import ForecastModel
+from neuroevo.demand.forecast.settings import HORIZONS, ForecastSettings
+from neuroevo.demand.forecast.uncertainty import Tilt
 from neuroevo.errors import UserError
-from neuroevo.forecast.fitting import fit
-from neuroevo.forecast.members import CLASSICAL
-from neuroevo.forecast.model import ForecastModel
-from neuroevo.forecast.settings import HORIZONS, ForecastSettings
-from neuroevo.forecast.uncertainty import Tilt
 from tests.modelling.catalogues import (
     ARRAYS,
     assert_same,

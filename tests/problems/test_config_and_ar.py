@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter, lfiltic
 
+from neuroevo.data.problems import load_problem
+from neuroevo.data.problems.config import AR, Series, Table
 from neuroevo.errors import UserError
-from neuroevo.problems import load_problem
-from neuroevo.problems.config import AR, Series, Table
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_column_names_become_text():
 
 def test_settings_need_no_numpy_and_the_signal_no_pandas():
     code = """
-import sys, neuroevo.problems as problems
+import sys, neuroevo.data.problems as problems
 assert "numpy" not in sys.modules
 problems.load_problem(problems.config.AR())
 assert not {"pandas", "pyarrow", "torch"} & sys.modules.keys()

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from neuroevo.data.problems import load_problem
+from neuroevo.data.problems.config import Series, Table
+from neuroevo.data.tables import read_table
 from neuroevo.errors import UserError
-from neuroevo.problems import load_problem
-from neuroevo.problems.config import Series, Table
-from neuroevo.tables import read_table
 
 
 @pytest.mark.parametrize("period", ["daily", "weekly", "monthly"])

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from neuroevo.data.problems import load_for_prediction, load_problem
+from neuroevo.data.problems.config import Series
+from neuroevo.data.problems.dataset import Schema
 from neuroevo.errors import UserError
-from neuroevo.problems import load_for_prediction, load_problem
-from neuroevo.problems.config import Series
-from neuroevo.problems.dataset import Schema
 
 WHOLE = Series(lags=3, validation=0, test=0)
 

@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from neuroevo.data.problems import load_for_prediction, load_problem
+from neuroevo.data.problems.config import Table
+from neuroevo.data.problems.dataset import Schema
+from neuroevo.data.problems.encoding import encode_inputs, feature_names, fit_inputs
+from neuroevo.data.tables import table as tables
 from neuroevo.errors import UserError
-from neuroevo.problems import load_for_prediction, load_problem
-from neuroevo.problems.config import Table
-from neuroevo.problems.dataset import Schema
-from neuroevo.problems.encoding import encode_inputs, feature_names, fit_inputs
-from neuroevo.tables import table as tables
 
 HEADER = "x,colour,y,part"
 ROWS = [

@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from neuroevo.forecast.output import sheets
-from neuroevo.forecast.sales import Columns, SalesOptions, read_sales
-from neuroevo.tables import ReadOptions, read_table
+from neuroevo.data.tables import ReadOptions, read_table
+from neuroevo.demand.output import sheets
+from neuroevo.demand.sales import Columns, SalesOptions, read_sales
 
 
 class Reading:

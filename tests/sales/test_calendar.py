@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from neuroevo import UserError
-from neuroevo.forecast import periods
+from neuroevo.demand import periods
 
 
 def sales(start="2022-01-01", periods=36, freq="MS", ids="abc"):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from neuroevo import Forecaster, UserError
-from neuroevo.forecast import forecaster
+from neuroevo.demand import forecaster
 
 BOUNDS = ["forecast", "lo-80", "hi-80", "lo-95", "hi-95"]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from neuroevo.tables import ReadOptions, read_table
+from neuroevo.data.tables import ReadOptions, read_table
 
 
 @pytest.fixture

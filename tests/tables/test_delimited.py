@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from neuroevo.data.tables import ReadOptions, read_table
 from neuroevo.errors import UserError
-from neuroevo.tables import ReadOptions, read_table
 
 HEAD = "día,región,ventas\n"
 BODY = "2024-01-30,São Paulo,1.5\n2024-01-31,Bogotá,2000\n2024-02-01,Lima,-3\n"

@@ -8,8 +8,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from neuroevo.data.tables import ReadOptions, read_table
 from neuroevo.errors import UserError
-from neuroevo.tables import ReadOptions, read_table
 
 MONTHS = "ene feb mar abr may jun jul ago sep oct nov dic".split()  # noqa: SIM905
 ORDER_OF_SPELLING = {

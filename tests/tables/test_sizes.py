@@ -3,8 +3,8 @@ import pyarrow.parquet
 import pytest
 import xlsxwriter
 
+from neuroevo.data.tables import limits, read_table
 from neuroevo.errors import UserError
-from neuroevo.tables import limits, read_table
 
 
 @pytest.mark.parametrize(("limit", "count"), [("ROWS", 4), ("COLUMNS", 2), ("CELLS", 8)])

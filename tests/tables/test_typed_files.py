@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 import xlsxwriter
 
+from neuroevo.data.tables import ReadOptions, read_table
+from neuroevo.data.tables.dates import format_dates
 from neuroevo.errors import UserError
-from neuroevo.tables import ReadOptions, read_table
-from neuroevo.tables.dates import format_dates
 
 SALES = [
     ["Sales report"],

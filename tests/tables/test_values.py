@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from neuroevo.data.tables.dates import format_dates
 from neuroevo.errors import UserError
-from neuroevo.tables.dates import format_dates
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,8 @@ from numba.core.ccallback import CFunc
 from numba.core.typing import Signature
 
 from neuroevo.backends.cpu.lanes import FLOAT32, Floats, Lanes
+from neuroevo.backends.kernel_cache import cache_for, cached_jit, cpu_features
 from neuroevo.formulas import rebind
-from neuroevo.kernel_cache import cache_for, cached_jit, cpu_features
 
 FLOATS = types.CPointer(types.float32)
 # Kernels allocate nothing, so they can do without Numba's atomic reference counts.

@@ -21,7 +21,7 @@ from neuroevo.backends.cpu.lanes import (
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.backends.cpu.scoring import TILE, UNITS, dense, log_sum_exp, tile_row, weighted_sums
 from neuroevo.formulas.losses import ERROR_OF_LOSS, SOFTMAX_LOSSES
-from neuroevo.network import Layer, Topology
+from neuroevo.networks.topology import Layer, Topology
 
 SUMS = UNITS * TILE // WIDTH  # vectors that can be summed in registers at once
 

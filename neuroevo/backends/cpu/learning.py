@@ -11,7 +11,7 @@ from neuroevo.backends.cpu.compiling import call, kernel, traced
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.backends.cpu.ranking import draw
 from neuroevo.backends.cpu.scoring import TILE, aligned_empty
-from neuroevo.network import Topology
+from neuroevo.networks.topology import Topology
 from neuroevo.state import Task
 
 ROWS_AT_ONCE = 256  # gathered once for a whole group of learners

@@ -13,7 +13,7 @@ from neuroevo.backends.cpu.compiling import FLOATS, call, has_wide_vectors, kern
 from neuroevo.backends.cpu.lanes import Floats, Lanes, Variable, constant, in_passes, loop
 from neuroevo.backends.cpu.primitives import exp, formulas, log
 from neuroevo.formulas.losses import ERROR_OF_LOSS, SOFTMAX_LOSSES
-from neuroevo.network import Layer, Topology
+from neuroevo.networks.topology import Layer, Topology
 from neuroevo.state import Patterns
 
 # Rows per tile, and units summed at once: together they fill three quarters of the registers.

@@ -10,7 +10,7 @@ import triton.language as tl
 
 from neuroevo.formulas import bind
 from neuroevo.formulas.losses import SOFTMAX_LOSSES
-from neuroevo.network import Topology
+from neuroevo.networks.topology import Topology
 
 Array: TypeAlias = tl.tensor  # Triton evaluates annotations, and takes only its own types
 

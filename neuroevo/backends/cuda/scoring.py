@@ -24,7 +24,7 @@ from neuroevo.backends.cuda.primitives import (
     network_options,
 )
 from neuroevo.formulas.losses import ERROR_OF_LOSS
-from neuroevo.network import Topology
+from neuroevo.networks.topology import Topology
 from neuroevo.state import Patterns
 
 NARROW_REGISTERS = 208  # for weights and activations, of the 255 that a thread can have

@@ -1,0 +1,1 @@
+"""Files in, rows to train on out."""

@@ -1,0 +1,104 @@
+"""Finds how often a series has values, and which rows follow each other with none missing.
+
+Only the gaps between rows are computed, so the span of the dates costs nothing.
+Times are sorted and distinct: datetime64[us], or plain numbers.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuroevo.data.problems.dataset import Calendar
+
+Times = NDArray[Any]
+
+_SECOND = 1_000_000
+_DAY = 86_400 * _SECOND
+_WEEK = 7 * _DAY
+_UNITS = (("week", _WEEK), ("day", _DAY), ("hour", 3600 * _SECOND), ("minute", 60 * _SECOND))
+_LONGEST_CYCLE = 7 * 24 * 60
+_CLOSED_SHARE = 0.25  # of the rows that the fullest step of the cycle has
+
+
+def find_calendar(times: Times) -> Calendar:
+    unit = "number" if times.dtype.kind == "f" else "month" if _monthly(times) else "microsecond"
+    ticks = _ticks(times, unit)
+    gaps = np.diff(ticks)
+    sizes, counts = np.unique(gaps, return_counts=True)
+    if len(gaps) == 0:
+        return Calendar(unit, 1)
+    # The commonest gap; the median if the clock jitters, so that hardly two gaps are equal.
+    step = sizes[counts.argmax()] if 4 * counts.max() >= len(gaps) else np.median(gaps)
+    if unit == "number" or step != int(step):
+        return Calendar(unit, float(step))
+    step = max(1, int(step))
+    if unit == "microsecond" and step < _WEEK and (gaps % step).any() and not (gaps % _DAY).any():
+        step = _DAY  # some days of each week, such as Mondays and Thursdays
+    if not (gaps % step).any():
+        for period in (12,) if unit == "month" else (_WEEK, _DAY):
+            cycle = period // step
+            # Only what is skipped three times running is a habit.
+            if not period % step and cycle <= _LONGEST_CYCLE and np.ptp(ticks) >= 3 * period:
+                used = np.bincount(ticks // step % cycle, minlength=cycle)
+                closed = np.flatnonzero(used <= _CLOSED_SHARE * used.max())
+                return Calendar(unit, step, cycle, tuple(closed.tolist()))
+    return Calendar(unit, step)
+
+
+def steps_between(times: Times, calendar: Calendar) -> NDArray[np.int64]:
+    """For each pair of neighbours: 0 in one period, 1 if consecutive, more if some are missing."""
+    ticks = _ticks(times, calendar.unit)
+    steps = np.round(np.diff(ticks) / calendar.step).astype(np.int64)
+    if not calendar.closed:
+        return steps
+    closed = np.array(calendar.closed)
+
+    def closed_before(position: NDArray[np.int64]) -> NDArray[np.int64]:
+        cycles, rest = np.divmod(position, calendar.cycle)
+        return cycles * len(closed) + np.searchsorted(closed, rest)
+
+    start = ticks[:-1] // int(calendar.step)
+    skipped = closed_before(start + steps) - closed_before(start + 1)
+    return steps - np.maximum(skipped, 0)
+
+
+def next_time(times: Times, calendar: Calendar) -> Any:
+    """The period after the last one. Months keep their day, or stay on their last day."""
+    last = _ticks(times[-1:], calendar.unit)[0]
+    ahead = calendar.step
+    while calendar.closed and (last + ahead) // calendar.step % calendar.cycle in calendar.closed:
+        ahead += calendar.step
+    if calendar.unit != "month":
+        return times[-1] + (
+            ahead if calendar.unit == "number" else np.timedelta64(int(ahead), "us")
+        )
+    months, days = times.astype("M8[M]"), times.astype("M8[D]")
+    month = months[-1] + int(ahead)
+    month_end = (month + 1).astype("M8[D]") - 1
+    same_day = month + (days[-1] - months[-1])
+    at_ends = ((days + 1).astype("M8[M]") != months).all()
+    return (month_end if at_ends else min(same_day, month_end)) + (times[-1] - days[-1])
+
+
+def describe(calendar: Calendar) -> str:
+    """The period in words, such as "week" or "3 months"."""
+    count, name = calendar.step, "step" if calendar.unit == "number" else calendar.unit
+    if calendar.unit == "microsecond":
+        name, size = next(((n, s) for n, s in _UNITS if not count % s), ("second", _SECOND))
+        count /= size
+    return name if count == 1 else f"{count:g} {name}s"
+
+
+def _ticks(times: Times, unit: str) -> NDArray[Any]:
+    if unit == "number":
+        return times
+    return times.astype("M8[M]" if unit == "month" else "M8[us]").astype(np.int64)
+
+
+def _monthly(times: Times) -> bool:
+    gaps = np.diff(_ticks(times, "microsecond"))
+    if len(gaps) == 0 or np.median(gaps) < 28 * _DAY:
+        return False
+    in_weeks = len(gaps) > 1 and (gaps % gaps.min() == 0).all() and gaps.min() % _WEEK == 0
+    return not in_weeks

@@ -1,0 +1,175 @@
+"""Finds a table's time column, and puts its rows in time order."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from neuroevo.data.problems import calendars
+from neuroevo.data.problems.calendars import Times
+from neuroevo.data.problems.dataset import Calendar
+from neuroevo.data.tables.column import Column, fold, matches
+from neuroevo.data.tables.dates import format_dates, is_coded
+from neuroevo.data.tables.table import Table
+from neuroevo.errors import UserError, require
+
+_DATE = {"date", "datetime", "timestamp", "ds", "datum", "fecha", "data"}
+_YEAR = {"year", "año", "ano", "anio"}
+_MONTH = {"month", "mes", "mês"}
+_QUARTER = {"quarter", "trimestre"}
+_WEEK = {"week", "semana"}
+_DAY = {"day", "día", "dia"}
+_CLOCK = {"time", "hour", "hora"}
+_COUNTER = {"t", "n", "step", "period", "periodo", "período", "week", "semana", "tiempo", "tempo"}
+
+
+@dataclass(frozen=True)
+class Timeline:
+    rows: NDArray[np.intp]  # the table's rows, earliest first
+    times: Times
+    steps: NDArray[np.int64]  # from each row to the next; 1 if no period is missing
+    calendar: Calendar | None = None
+
+    def until(self, last: int) -> "Timeline":
+        return Timeline(
+            self.rows[: last + 1], self.times[: last + 1], self.steps[:last], self.calendar
+        )
+
+    def labels(self, positions: NDArray[np.intp]) -> list[str]:
+        """Position `len(rows)` is the period after the last."""
+        if self.calendar is None:
+            return [
+                str(self.times[p]) if p < len(self.rows) else "next" for p in positions.tolist()
+            ]
+        times = np.append(self.times, calendars.next_time(self.times, self.calendar))[positions]
+        return [f"{t:.15g}" for t in times] if times.dtype.kind == "f" else format_dates(times)
+
+
+def find_time_columns(table: Table, taken: set[str]) -> tuple[str, ...]:
+    """The columns that give the time: usually one, but also year and month, or date and hour."""
+    names = [name for name, uses in Counter(table.names).items() if name not in taken and uses == 1]
+    kinds = {name: table.kind(name) for name in names}
+
+    def named(words: set[str]) -> list[str]:
+        return [name for name in names if fold(name) in words and kinds[name] != "empty"]
+
+    dates = [name for name in names if kinds[name] == "date"]
+    if len(dates) > 1:  # a date is often followed by its month or quarter
+        sizes = {name: pc.count_distinct(table.column(name).text).as_py() for name in dates}
+        dates = [name for name in dates if sizes[name] == max(sizes.values())]
+    require(
+        len(dates) <= 1,
+        f"{' and '.join(dates)} all hold dates. Choose the time column with problem.time=NAME.",
+    )
+    if dates:
+        clocks = [n for n in named(_CLOCK) if table.column(n).all_match(r"^\d{1,2}:\d\d")]
+        has_clock = matches(table.column(dates[0]).text, ":").any()
+        return (dates[0], *([] if has_clock else clocks[:1]))
+    if named(_YEAR) and named(_MONTH):
+        return (named(_YEAR)[0], named(_MONTH)[0], *named(_DAY)[:1])
+    if named(_YEAR) and (parts := named(_WEEK) + named(_QUARTER)):
+        return (named(_YEAR)[0], parts[0])
+    if sure := named(_DATE - {"data"}) + named(_YEAR):
+        return (sure[0],)
+    for name in names:
+        if kinds[name] == "number" and fold(name) in _COUNTER | _MONTH | _DAY | _CLOCK | _DATE:
+            gaps = np.diff(np.sort(table.numbers(name)))
+            # Times are distinct and mostly evenly spaced, unlike a measurement called t.
+            if len(gaps) and gaps.min() > 0 and np.median(gaps) < 1.2 * gaps.min():
+                return (name,)
+    return ()
+
+
+def build_timeline(
+    table: Table, names: tuple[str, ...], rows: NDArray[np.intp], calendar: Calendar | None = None
+) -> Timeline:
+    """Orders `rows`. With no time column they stay in the file's order."""
+    if not names:
+        table.note("There is no time column: rows are taken in the file's order, oldest first.")
+        lines = table.lines[rows]
+        return Timeline(rows, lines, _steps_between_lines(lines, len(table.columns)))
+    column, times = _read_times(table, names, rows)
+    if (unknown := np.isnan(times)).any():
+        raise UserError(
+            f"{column.unit.title()} {column.lines[unknown.argmax()]} has a value but no "
+            f"{column.name}. Fill that in, or delete the row if it is a total."
+        )
+    order = np.argsort(times, kind="stable")
+    if (np.diff(order) < 0).any():
+        table.note(f"Rows are sorted by {column.name}.")
+    column, times = column.take(order), times[order]
+    _require_apart(column, times[1:] != times[:-1], "repeats")
+    if calendar is None:
+        calendar = calendars.find_calendar(times)
+    require(
+        (calendar.unit == "number") == (times.dtype.kind == "f"),
+        f"Column {column.name} must hold {'numbers' if calendar.unit == 'number' else 'dates'}, "
+        "as in the file that the model was trained on.",
+    )
+    steps = calendars.steps_between(times, calendar)
+    period = calendars.describe(calendar)
+    _require_apart(column, steps > 0, f"falls in the same period ({period}) as")
+    _require_no_stray_time(column, steps)
+    habit = ", apart from times that are regularly skipped" if calendar.closed else ""
+    table.note(f"The time is in {column.name}, with a value every {period}{habit}.")
+    return Timeline(rows[order], times, steps, calendar)
+
+
+def is_year_name(name: str) -> bool:
+    return fold(name) in _YEAR
+
+
+def time_column(table: Table, names: Sequence[str], rows: NDArray) -> Column:
+    """The columns that give the time as one, such as "2024 W5" from a year and a week."""
+    first = table.column(names[0], rows)
+    if len(names) == 1:
+        return first
+    parts = []
+    for name in names:
+        mark = "W" if fold(name) in _WEEK else "Q" if fold(name) in _QUARTER else ""
+        parts.append(
+            pc.replace_substring_regex(table.column(name, rows).text, r"^\d+$", rf"{mark}\0")
+        )
+    joined = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*parts, " "))
+    return Column(" and ".join(names), joined, first.lines, first.unit)
+
+
+def _steps_between_lines(lines: NDArray[np.int64], columns: int) -> NDArray[np.int64]:
+    """In a file of one column a blank line is an empty cell, unless all lines are spaced."""
+    gaps = np.diff(lines)
+    return gaps if columns == 1 and (gaps == 1).any() else np.ones_like(gaps)
+
+
+def _read_times(table: Table, names: tuple[str, ...], rows: NDArray) -> tuple[Column, Times]:
+    column = time_column(table, names, rows)
+    if len(names) > 1:
+        return column, table.dates_in(column)
+    coded = fold(column.name) not in {"t", "n", "step"} and is_coded(column)
+    if table.kind(column.name) == "number" and not coded:
+        return column, table.numbers(column.name, rows)
+    return column, table.dates(column.name, rows)
+
+
+def _require_apart(column: Column, apart: NDArray[np.bool_], relation: str) -> None:
+    if not apart.all():
+        first = apart.argmin()
+        raise UserError(
+            f"{column.cite(first + 1)}, {relation} {column.unit} {column.lines[first]}. A series "
+            "has one row per period: keep one product, or add up each period's rows."
+        )
+
+
+def _require_no_stray_time(column: Column, steps: NDArray[np.int64]) -> None:
+    """A row or two further from the rest than the rest is long have a mistyped year."""
+    if len(steps) < 10:
+        return
+    usual = np.sort(steps)[:-2].sum()
+    for gap, row in ((-1, -1), (0, 0), (-2, -1), (1, 0)):
+        if steps[gap] > usual:
+            raise UserError(
+                f"{column.cite(row % len(column.lines))}, lies far from all the other rows. "
+                "Correct it, or delete the row."
+            )

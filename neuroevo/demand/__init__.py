@@ -1,0 +1,1 @@
+"""From a shop's sales to its forecasts."""

@@ -1,0 +1,100 @@
+"""What inputs known in advance do to sales: a factor that is taken out, and later put back."""
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from neuroevo.demand.catalogue import Catalogue
+from neuroevo.demand.forecast.results import known_mean
+
+USUAL_OF = 7  # an input that is not given is the median of so many of its latest values
+LARGEST_EFFECT = 3.0  # as a logarithm
+FEWEST_PERIODS = 8
+
+
+def factors(catalogue: Catalogue, values: np.ndarray, horizon: int) -> np.ndarray:
+    """`[series, periods + horizon]`, from a regression of log sales on the inputs.
+
+    Both are taken as swings around their level and season. A series' coefficients lean on the
+    catalogue's as far as its own are uncertain, so a first promotion gets the usual lift.
+    """
+    length = catalogue.periods + horizon
+    given = [_completed(each, catalogue.periods, length) for each in catalogue.known.values()]
+    if catalogue.freq == "M":
+        given.append(_working_days(catalogue, length))
+    if not given or catalogue.periods < FEWEST_PERIODS:
+        return np.ones((len(values), length))
+    inputs = np.stack(given, 1)  # [series, inputs, periods]
+    size = known_mean(np.abs(values), 1)[:, None]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        sales = np.log(np.maximum(values / size, 0) + 0.02)
+    past = np.where(np.isnan(sales)[:, None], np.nan, inputs[:, :, : catalogue.periods])
+    inputs = np.nan_to_num(inputs - known_mean(past, 2)[:, :, None])
+    slopes = _slopes(_swings(past, catalogue.season), _swings(sales, catalogue.season))
+    effect = np.einsum("si,sit->st", slopes, inputs)
+    return np.exp(effect.clip(-LARGEST_EFFECT, LARGEST_EFFECT))
+
+
+def _slopes(inputs: np.ndarray, sales: np.ndarray) -> np.ndarray:
+    """Empirical Bayes: `[series, inputs]`, each shrunk to the mean, and that to zero."""
+    count = np.maximum((sales != 0).sum(1), 1)
+    gram, moment = inputs @ inputs.transpose(0, 2, 1), np.einsum("sit,st->si", inputs, sales)
+    unit = np.sqrt(np.einsum("sii->i", gram) / count.sum()) + 1e-9
+    gram, moment = gram / np.outer(unit, unit), moment / unit
+    identity = np.eye(len(unit))
+    inverse = np.linalg.inv(gram + 1e-6 * identity)
+    own = np.einsum("sij,sj->si", inverse, moment)
+    # Swings keep about two thirds of the degrees of freedom.
+    freedom = 2 * count / 3 - len(unit)
+    residual = np.maximum((sales**2).sum(1) - (own * moment).sum(1), 0)
+    noise = np.where(freedom >= 2, residual / np.maximum(freedom, 2) + 1e-6, 1e6)
+    doubt = noise[:, None] * np.einsum("sii->si", inverse)
+    between = np.zeros(len(unit))
+    for _ in range(8):  # DerSimonian and Laird's estimate of how series differ, iterated
+        weight = 1 / (doubt + between)
+        common = (weight * own).sum(0) / weight.sum(0)
+        excess = (weight**2 * ((own - common) ** 2 - doubt)).sum(0) / (weight**2).sum(0)
+        between = np.maximum(excess, 1e-10)
+    common *= np.maximum(0, 1 - 2 / (weight.sum(0) * common**2 + 1e-12))
+    precision = gram / noise[:, None, None] + identity / between
+    pull = moment / noise[:, None] + common / between
+    return np.linalg.solve(precision, pull[:, :, None])[:, :, 0] / unit
+
+
+def _swings(values: np.ndarray, season: int) -> np.ndarray:
+    """Less the moving mean and, given three seasons, the usual swing. 0 where unknown."""
+    known, periods = ~np.isnan(values), values.shape[-1]
+    sums, counts = (
+        uniform_filter1d(each, 7, mode="constant") for each in (np.nan_to_num(values), 1.0 * known)
+    )
+    swings = values - sums / np.maximum(counts, 1e-9)
+    if season > 1:
+        for position in range(min(season, periods)):
+            alike = swings[..., position::season]
+            enough = known[..., position::season].sum(-1) >= 3
+            alike -= np.where(enough, known_mean(alike, -1), 0)[..., None]
+    return np.nan_to_num(swings)
+
+
+def _completed(given: np.ndarray, periods: int, length: int) -> np.ndarray:
+    """With no value missing. An input that is always above 0, as a price is, as a logarithm."""
+    result = np.full((len(given), length), np.nan)
+    result[:, : given.shape[1]] = given[:, :length]
+    for row in result:
+        there = np.flatnonzero(~np.isnan(row))
+        missing = np.flatnonzero(np.isnan(row))
+        if not len(there):
+            row[:] = 1
+        elif len(missing):
+            latest = np.searchsorted(there, missing)[:, None] - 1 - np.arange(USUAL_OF)
+            row[missing] = np.median(row[there[latest.clip(min=0)]], 1)
+    if (result[:, :periods] > 0).all():
+        return np.log(np.maximum(result, result[:, :periods].min(1, initial=np.inf)[:, None] / 10))
+    return result
+
+
+def _working_days(catalogue: Catalogue, length: int) -> np.ndarray:
+    """The share of each month's days that are Monday to Friday."""
+    ends, which = np.unique(catalogue.ends, return_inverse=True)
+    months = (ends[:, None] + np.arange(length + 1) + 1 - catalogue.periods).astype("M8[M]")
+    days = months.astype("M8[D]")
+    return np.log(np.busday_count(days[:, :-1], days[:, 1:]) / np.diff(days).astype(float))[which]

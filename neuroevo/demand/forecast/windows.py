@@ -1,0 +1,203 @@
+"""All that is known of a series at an origin, from the periods before it and nothing else."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from neuroevo.demand.forecast import seasonality, smoothing
+from neuroevo.demand.forecast.demand import Demand, stretches
+from neuroevo.demand.forecast.results import known_mean, ratio
+from neuroevo.demand.forecast.shifts import CERTAIN, LIKELY, levelled
+
+BLOCKS = 6  # means of the periods before the lags
+RECENT_RATE = 5  # an index into the smoothing rates
+SHOWN_RATES = slice(1, len(smoothing.RATES), 2)
+SHORTEST = 8  # known periods; with fewer, only the level is forecast
+SHORT_SPREAD = 0.25  # the least error to expect of such a series, as a share of its level
+LEAST_SPREAD = 1e-3  # and of any other: a perfect fit leaves only rounding to divide by
+CELLS_AT_ONCE = 1 << 19
+
+REGULAR, NO_SALES, CONSTANT, SHORT, INTERMITTENT, SHORT_SEASON, STOPPED = range(7)
+
+
+class Layout(NamedTuple):
+    lags: int
+    block: int
+    span: int  # the most periods that are looked back on
+    recent: int  # periods that decide whether a series is intermittent
+
+
+LAYOUTS = {
+    "D": Layout(28, 56, 364, 112),
+    "W": Layout(26, 13, 520, 52),
+    "M": Layout(24, 12, 120, 24),
+    "Q": Layout(12, 4, 60, 12),
+    "Y": Layout(8, 2, 40, 8),
+}
+
+
+class Windows(NamedTuple):
+    """A row for each origin of a series. Forecasts are `[rows, horizon]`, without the factors."""
+
+    series: np.ndarray
+    seen: np.ndarray  # periods before the origin
+    kind: np.ndarray
+    inputs: np.ndarray  # for the networks, in units that all series share
+    bases: np.ndarray  # [rows, views, horizon]: a network forecasts base + scale * output
+    scale: np.ndarray
+    naive_error: np.ndarray
+    level: np.ndarray
+    ets: np.ndarray
+    theta: np.ndarray
+    arima: np.ndarray
+    spread: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Windows":
+        return Windows(*(each[rows] for each in self))
+
+    def ahead(self, values: np.ndarray) -> np.ndarray:
+        """`values` in the periods that each row forecasts."""
+        return stretches(values, self.series, self.seen, self.level.shape[1])
+
+
+def latest_windows(demand: Demand) -> Windows:
+    count, periods = demand.sold.shape
+    return windows(demand, np.arange(count), np.full(count, periods))
+
+
+def windows(demand: Demand, series: np.ndarray, seen: np.ndarray) -> Windows:
+    """`seen` is in rising order."""
+    most = CELLS_AT_ONCE // LAYOUTS[demand.catalogue.freq].span
+    cuts = np.unique(np.searchsorted(seen, seen[::most]))[1:]  # an origin's rows stay together
+    pairs = zip(np.split(series, cuts), np.split(seen, cuts), strict=True)
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        parts = list(pool.map(lambda pair: _windows(demand, *pair), pairs))
+    return Windows(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _windows(demand: Demand, series: np.ndarray, seen: np.ndarray) -> Windows:
+    catalogue, horizon = demand.catalogue, demand.horizon
+    season, layout = catalogue.season, LAYOUTS[catalogue.freq]
+    histories = stretches(demand.filled, series, seen - layout.span, layout.span)
+    kind = _kinds(stretches(demand.sold, series, seen - layout.span, layout.span), layout.recent)
+    histories = levelled(histories, catalogue.freq, season, CERTAIN)
+    # A shift that is only likely may yet be undone, but is no season either way.
+    steady = levelled(histories, catalogue.freq, season, LIKELY)
+    pattern = seasonality.patterns(steady, season, seen)
+    pattern[kind == INTERMITTENT] = 0  # a few chance sales would pass for a season
+    adjusted = seasonality.without(histories, pattern)
+    filters = smoothing.run_filters(adjusted)
+    smoothed = smoothing.smooth(adjusted, filters, season, horizon)
+    units = _units(histories, adjusted, season, layout)
+
+    ahead = pattern[:, np.arange(horizon) % season]
+    position = (catalogue.ends[series] + seen - catalogue.periods) % season
+    swings = _squashed(ahead[:, :season] * units.size / units.scale)
+    inputs = [*_description(adjusted, filters, units, layout), swings, _calendar(season)[position]]
+    signed = (histories < 0).any(1, keepdims=True)
+
+    def seasonal(trend: np.ndarray) -> np.ndarray:
+        return trend + ahead * np.where(signed, units.size, trend)
+
+    busy = np.sqrt(np.maximum(1 + ahead, 0.1))  # errors grow with the season's sales
+    bases = (units.level, filters.level[:, RECENT_RATE, None], smoothed.theta)
+    least_spread = units.size * np.where(kind == SHORT, SHORT_SPREAD, LEAST_SPREAD)[:, None]
+    return Windows(
+        series,
+        seen,
+        kind,
+        inputs=np.hstack(inputs, dtype=np.float32),
+        bases=np.stack([seasonal(base) for base in bases], 1),
+        scale=units.scale * busy,
+        naive_error=units.naive_error,
+        level=seasonal(smoothed.level),
+        ets=seasonal(smoothed.ets),
+        theta=seasonal(smoothed.theta),
+        arima=seasonal(smoothed.arima),
+        spread=np.maximum(smoothed.spread * busy, least_spread),
+    )
+
+
+class Units(NamedTuple):
+    """What makes one series' windows comparable with another's. Each is `[rows, 1]`."""
+
+    age: np.ndarray
+    size: np.ndarray
+    level: np.ndarray
+    naive_error: np.ndarray
+    roughness: np.ndarray
+    scale: np.ndarray
+
+
+def _units(histories: np.ndarray, adjusted: np.ndarray, season: int, layout: Layout) -> Units:
+    cycle, lags = min(layout.block, layout.lags), adjusted[:, -layout.lags :]
+    age = (~np.isnan(histories)).sum(1, keepdims=True)
+    size, level = _mean(np.abs(histories[:, -max(season, cycle) :])), _mean(lags[:, -cycle:])
+    naive = np.where(age >= season + 6, _change(histories, season), _change(histories, 1))
+    naive += 1e-3 * _mean(np.abs(histories)) + 1e-30
+    roughness = _change(lags, 1)
+    scale = (naive + roughness + _mean(np.abs(lags - level))) / 2
+    return Units(age, size, level, naive, roughness, scale)
+
+
+def _description(
+    adjusted: np.ndarray, filters: smoothing.Filters, units: Units, layout: Layout
+) -> list[np.ndarray]:
+    """Lags, means and slopes around the level, and then what sort of series it is."""
+    (lags, block, span, _), level, scale = layout, units.level, units.scale
+    earlier = adjusted[:, -lags - BLOCKS * block : -lags].reshape(-1, BLOCKS, block)
+    slopes = [smoothing.slopes(adjusted[:, -periods:].copy()) for periods in (span, 3 * block)]
+    amounts = (
+        adjusted[:, -lags:] - level,
+        (known_mean(earlier, 2) - level) / 2,
+        filters.level[:, SHOWN_RATES] - level,
+        block * np.stack(slopes, 1),
+    )
+    errors = filters.error[:, SHOWN_RATES] + 1e-3 * scale
+    return [
+        _squashed(np.hstack(amounts) / scale),
+        np.log(scale / (units.size + scale)) / 2 + 1,
+        np.log(units.roughness / units.naive_error + 0.1),
+        np.log1p(units.size).clip(max=20) / 4,
+        np.log((units.age + 1) / span),
+        4 * np.log(errors / errors.mean(1, keepdims=True)),
+    ]
+
+
+def _kinds(sold: np.ndarray, recent: int) -> np.ndarray:
+    known, zero = ~np.isnan(sold), sold == 0
+    low, high = np.fmin.reduce(sold, 1), np.fmax.reduce(sold, 1)
+    lately, ever = (
+        ratio(zero[:, -n:].sum(1), known[:, -n:].sum(1)) for n in (recent, known.shape[1])
+    )
+    rules = {
+        NO_SALES: ~(np.abs(sold) > 0).any(1),
+        SHORT: known.sum(1) < SHORTEST,
+        CONSTANT: low == high,
+        INTERMITTENT: (lately > 1 / 2) | ((lately > 1 / 3) & (ever > 1 / 2)),
+    }
+    return np.select(list(rules.values()), list(rules), REGULAR)
+
+
+def _mean(values: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(known_mean(values, 1))[:, None]
+
+
+def _change(values: np.ndarray, lag: int) -> np.ndarray:
+    return _mean(np.abs(values[:, lag:] - values[:, :-lag]))
+
+
+def _squashed(values: np.ndarray) -> np.ndarray:
+    """Unchanged up to 3, and then as a root, so that one wild period cannot swamp a network."""
+    values = np.nan_to_num(values.clip(-100, 100).astype(np.float32))
+    size = np.abs(values)
+    return np.where(size <= 3, values, np.sign(values) * (2 * np.sqrt(3 * size) - 3))
+
+
+def _calendar(season: int) -> np.ndarray:
+    """For each position in the season, the phases of its first harmonics."""
+    harmonics = np.arange(1, (season // 2 if season <= 12 else 2) + 1)
+    angles = 2 * np.pi / season * np.outer(np.arange(season), harmonics)
+    return np.hstack([np.cos(angles), np.sin(angles)]) / 2

@@ -1,0 +1,181 @@
+"""Long tables, a column per product, a column per period and a row per sale, as entries."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from neuroevo.data.problems.timeline import is_year_name
+from neuroevo.data.tables.column import Column
+from neuroevo.data.tables.dates import are_day_counts, is_date, month_number
+from neuroevo.data.tables.table import Table
+from neuroevo.demand.catalogue import Doubt
+from neuroevo.demand.periods import Days, counted
+from neuroevo.demand.sales import cells, roles
+from neuroevo.demand.sales.entries import Entries
+from neuroevo.demand.sales.options import Columns
+from neuroevo.demand.sales.roles import Codes, listed
+from neuroevo.demand.sales.vocabulary import Role, role
+from neuroevo.errors import require
+
+MAX_CELLS = 50_000_000  # rows times columns of sales
+
+
+def read_entries(table: Table, given: Columns) -> tuple[Entries, Columns]:
+    """The entries, and the columns to look for in newer sales."""
+    given = Columns(
+        **{
+            key: names and [table.column(name).name for name in names]
+            for key, names in vars(given).items()
+        }
+    )
+    named = given.named()
+    require(
+        len(set(named)) == len(named),
+        f"{max(named, key=named.count, default='')} is named twice in columns. Give it one part.",
+    )
+    free = _without(table.names, named)
+    periods = [name for name in given.value or free if _is_period(name)]
+    numbered = [name for name in given.value or free if name.isdecimal()]
+    if are_day_counts(numbered) and all(table.kind(name) != "date" for name in free):
+        periods = numbered  # beside a column of dates, they are product codes
+    months = [name for name in given.value or free if month_number(name)]
+    if len(periods) > 1 and not (given.time or any(role(name) is Role.DATE for name in free)):
+        return _periods_across(table, given, periods, ())
+    if len(months) > 2:
+        years = given.time or [name for name in free if is_year_name(name)][:1]
+        years = years or [n for n in _without(free, months) if cells.holds_years(table.column(n))]
+        if len(years) == 1 and cells.holds_years(table.column(years[0])):
+            return _periods_across(table, given, months, years)
+        require(
+            len(months) < 6,
+            f"The columns {listed(months)} have no year. Add a column of years, or write the "
+            "months as 2024-01.",
+        )
+    return _periods_down(table, given)
+
+
+def _periods_down(table: Table, given: Columns) -> tuple[Entries, Columns]:
+    free = _without(table.names, given.named())
+    time = given.time or roles.find_time(table, free)
+    days, day, cite_day = cells.read_days(table, time)
+    stockout = given.stockout
+    if stockout is None:
+        stockout = [name for name in free if role(name) is Role.STOCKOUT]
+    free = _without(free, [*time, *stockout])
+    keys = roles.find_keys(table, free, day) if given.id is None else given.id
+    free, names = _without(free, keys), given.value
+    if names is None:
+        varied = keys if roles.combined(table, keys).any() else ()
+        names = roles.find_values(table, free, varied, day, given.id is not None)
+        if len(names) > 1 and given.id is None:  # such as the shop's name on every row
+            free, keys = [*keys, *free], ()
+    require(
+        len(names) <= 1 or not (given.known or stockout),
+        "columns.known and columns.stockout need one column of sales, beside one that names the "
+        "product. With a column per product, empty the cells of a stock-out.",
+    )
+    values = _values(table, names) if names else np.ones((1, len(table)))
+    needed = np.asarray(np.isfinite(values).any(0))
+    cells.require_filled(table, time, np.isnat(days)[day] & needed)
+    ids, series = cells.read_ids(table, keys, needed)
+    if len(names) > 1:
+        series = series + len(ids) * np.arange(len(names))[:, None]
+        ids = [cells.joined(key, name) for name in names for key in ids]
+        layout = f"There is a column per product: {listed(names)}."
+    else:
+        ids = ids if keys else list(names or ["units"])
+        layout = f"Sales are in {names[0]}." if names else "Each row counts as one unit sold."
+    table.note(f"{layout} {_keys_note(keys)}The date is in {listed(time)}.")
+    if given.id is None and not keys and 2 * len(days) <= len(table):
+        table.note(Doubt("No column names a product, so all rows of a date are added up."))
+    if given.known:
+        table.note(f"Known in advance: {listed(given.known)}.")
+    _note_unused(table, _without(free, names), hint=len(names) == 1)
+    entries = Entries(
+        ids,
+        days,
+        cite_day,
+        series.ravel(),
+        np.tile(day, len(values)),
+        values.ravel(),
+        {name: cells.read_input(table, name) for name in given.known or ()},
+        np.any([cells.read_marks(table, name) for name in stockout], axis=0) if stockout else None,
+    )
+    # Newer sales may have new products, so a column per product is found anew.
+    return entries, replace(given, id=keys, time=time, value=names if keys else given.value)
+
+
+def _periods_across(
+    table: Table, given: Columns, names: Sequence[str], years: Sequence[str]
+) -> tuple[Entries, Columns]:
+    require(
+        not (given.known or given.stockout),
+        "columns.known and columns.stockout need a row per product and date. With a column per "
+        "period, empty the cells of a stock-out.",
+    )
+    values = _values(table, names)
+    needed = np.asarray(np.isfinite(values).any(0))
+    if years:
+        days, day, year, cite_day = _months_of_years(table, names, years)
+        cells.require_filled(table, years, np.isnat(days)[day[0]] & needed)
+    else:
+        header = Column("names", pa.array(names), np.arange(len(names)) + 1, "heading")
+        days, year = cells.parse_days(table, header), np.zeros(len(table), np.int32)
+        day, cite_day = np.arange(len(names)).repeat(len(table)), lambda c: f"Column {names[c]}"
+    free = _without(table.names, [*names, *years, *given.named()])
+    keys = roles.find_keys(table, free, year) if given.id is None else given.id
+    if not keys and given.id is None and year.max() + 1 < len(table):
+        keys = [name for name in free[:1] if name == table.names[0]]  # codes that are numbers
+        require(keys, "No column names the products. Name one with columns.id=NAME.")
+    ids, series = cells.read_ids(table, keys, needed)
+    rows = f", and the year is in {years[0]}" if years else ""
+    table.note(
+        f"{_keys_note(keys)}There is a column per period, from {names[0]} to {names[-1]}{rows}."
+    )
+    _note_unused(table, _without(free, keys), hint=False)
+    ids = ids if keys else ["sales"]
+    entries = Entries(ids, days, cite_day, np.tile(series, len(names)), day.ravel(), values.ravel())
+    return entries, replace(given, id=keys)
+
+
+def _months_of_years(
+    table: Table, names: Sequence[str], years: Sequence[str]
+) -> tuple[Days, Codes, Codes, Callable[[int], str]]:
+    """The months, each cell's index into them, each row's into the years, and their citation."""
+    januaries, year, cite_year = cells.read_days(table, years)
+    ahead = np.array([(month_number(name) or 1) - 1 for name in names])
+    months = januaries.astype("M8[M]") + ahead[:, None]
+    index = year + len(januaries) * np.arange(len(names))[:, None]
+    return months.astype("M8[D]").ravel(), index, year, lambda i: cite_year(i % len(januaries))
+
+
+def _values(table: Table, names: Sequence[str]) -> NDArray[np.float64]:
+    require(
+        len(table) * len(names) <= MAX_CELLS,
+        f"{table.source} has more than {MAX_CELLS:,} cells of sales. Split it by product.",
+    )
+    return np.array([table.numbers(name) for name in names])
+
+
+def _is_period(name: str) -> bool:
+    return bool(re.fullmatch(cells.YEAR, name)) or is_date(name)
+
+
+def _without(names: Sequence[str], taken: Sequence[str]) -> list[str]:
+    gone = set(taken)
+    return [name for name in names if name not in gone]
+
+
+def _keys_note(keys: Sequence[str]) -> str:
+    return f"Products are named by {listed(keys)}. " if keys else ""
+
+
+def _note_unused(table: Table, names: Sequence[str], hint: bool) -> None:
+    if names:
+        drivers = [name for name in names if role(name) is Role.DRIVER and hint]
+        use = f" If {drivers[0]} is known in advance, columns.known uses it." if drivers else ""
+        table.note(f"Not used, of {counted(len(table.columns), 'column')}: {listed(names)}.{use}")

@@ -1,0 +1,71 @@
+"""Which ids are products: not totals, not empty, and once each however they are spelled."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuroevo.data.tables.column import fold, tidy
+from neuroevo.data.tables.layout import TOTAL
+from neuroevo.demand.catalogue import Doubt
+from neuroevo.demand.sales.entries import Entries
+from neuroevo.demand.sales.roles import listed
+from neuroevo.errors import require
+
+MAX_SERIES = 500_000
+MAX_VALUE = 1e15
+
+
+def number_series(entries: Entries, notes: list[str]) -> tuple[list[str], NDArray[np.int64]]:
+    """The sorted ids of the products with sales, and each entry's index into them, or -1."""
+    require(
+        len(entries.ids) <= MAX_SERIES,
+        f"There are {len(entries.ids):,} products, over the limit of {MAX_SERIES:,}. Check "
+        "columns.id, or split the file.",
+    )
+    valued = ~np.isnan(entries.values)
+    require(valued.any(), "Every cell of sales is empty. Check columns.value.")
+    series, values, size = entries.series[valued], entries.values[valued], len(entries.ids)
+    require(
+        np.abs(values).max() <= MAX_VALUE,
+        f"A value of sales is beyond {MAX_VALUE:g}. Correct it, or check columns.value.",
+    )
+    counts, sums = np.bincount(series, minlength=size), np.bincount(series, values, size)
+    names = _one_spelling_each(entries, counts, notes)
+    kept = {name for name, count in zip(names, counts, strict=True) if count}
+    if empty := sorted(set(names) - kept - {""}):
+        notes.append(f"Left out for having only empty cells: {listed(empty)}.")
+    for name, total in zip(names, sums, strict=True):
+        if re.match(TOTAL, name) and total and np.isclose(2 * total, sums.sum(), rtol=0.01):
+            notes.append(f"{name} is the sum of the others, and is left out.")
+            kept.discard(name)
+    position = {name: index for index, name in enumerate(sorted(kept))}
+    return list(position), np.array([position.get(name, -1) for name in names])[entries.series]
+
+
+def _one_spelling_each(entries: Entries, counts: NDArray[np.intp], notes: list[str]) -> list[str]:
+    """Tea, TEA and Tea. are one product, unless each has its own row for the same date."""
+    ids = entries.ids
+    by_use = sorted(range(len(ids)), key=lambda index: (-counts[index], ids[index]))
+
+    def commonest(keys: list[str]) -> NDArray[np.intp]:
+        first: dict[str, int] = {}
+        for index in by_use:
+            first.setdefault(keys[index], index)
+        return np.array([first[key] for key in keys])
+
+    alike = commonest(list(map(tidy, ids)))
+    similar = commonest([fold(name).removesuffix(".") if name[2:] else name for name in ids])
+    if (differing := np.flatnonzero(similar != alike)).size:
+        pair = listed(min((ids[similar[index]], ids[index]) for index in differing))
+        rows = np.isin(similar, similar[differing])[entries.series] & ~np.isnan(entries.values)
+        apart, joined = (
+            len(np.unique(each[entries.series[rows]] * len(entries.days) + entries.day[rows]))
+            for each in (alike, similar)
+        )
+        if joined < apart == rows.sum():
+            notes.append(Doubt(f"Similar ids with rows for the same dates are kept apart: {pair}."))
+        else:
+            notes.append(f"Ids that differ only in case or a full stop are one, such as {pair}.")
+            alike = similar
+    return [ids[index] for index in alike]

@@ -1,0 +1,93 @@
+"""Settings in order of merit. A setting is the jobs that differ in their seed only."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from neuroevo.jobs.sweep.plan import RESULTS, SUMMARY, Plan
+from neuroevo.jobs.sweep.results import Outcome
+from neuroevo.reports.terminal import shown, table
+
+SEEDS = ("seed", "problem.seed")
+SHOWN = 10
+
+Values = tuple[tuple[str, str], ...]  # swept keys and their values
+
+
+@dataclass(frozen=True)
+class Setting:
+    values: dict[str, str]
+    outcomes: list[Outcome]  # those that finished, the best first
+    label: str  # the values that set it apart within its ranking
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        return np.array([outcome.score for outcome in self.outcomes])
+
+    @cached_property
+    def quartiles(self) -> list[float]:
+        return np.quantile(self.scores, [0.25, 0.5, 0.75]).tolist()
+
+
+@dataclass(frozen=True)
+class Ranking:
+    task: str  # empty if the sweep has only one
+    validated: bool
+    settings: list[Setting]  # by median score
+
+    @property
+    def measure(self) -> str:
+        return "validation loss" if self.validated else "training loss"
+
+
+def rankings(outcomes: Sequence[Outcome]) -> list[Ranking]:
+    """One ranking for each loss function and set of rows: across those, losses do not compare."""
+    by_setting: dict[Values, list[Outcome]] = defaultdict(list)
+    for outcome in filter(lambda each: each.result, outcomes):
+        pairs = outcome.entry.values.items()
+        by_setting[tuple(pair for pair in pairs if pair[0] not in SEEDS)].append(outcome)
+    by_yardstick: dict[str, dict[Values, list[Outcome]]] = defaultdict(dict)
+    for values, own in by_setting.items():
+        by_yardstick[min(outcome.yardstick for outcome in own)][values] = own
+    return [_ranking(each, named=len(by_yardstick) > 1) for each in by_yardstick.values()]
+
+
+def _ranking(by_setting: dict[Values, list[Outcome]], *, named: bool) -> Ranking:
+    first = next(iter(by_setting))
+    common = [pair for pair in first if named and all(pair in values for values in by_setting)]
+    settings = [
+        Setting(
+            dict(values),
+            sorted(own, key=lambda outcome: outcome.score),
+            _label(pair for pair in values if pair not in common) or "all jobs",
+        )
+        for values, own in by_setting.items()
+    ]
+    validated = by_setting[first][0].result["validation_loss"] is not None
+    return Ranking(_label(common), validated, sorted(settings, key=lambda each: each.quartiles[1]))
+
+
+def describe_sweep(plan: Plan, outcomes: Sequence[Outcome], summarised: bool) -> str:
+    parts = []
+    for ranking in rankings(outcomes):
+        header = (ranking.task or "setting", "jobs", f"median {ranking.measure}", "25%", "75%")
+        rows = [
+            (each.label, len(each.outcomes), each.quartiles[1], *each.quartiles[::2])
+            for each in ranking.settings[:SHOWN]
+        ]
+        more = len(ranking.settings) - SHOWN
+        parts.append(table([header, *rows]) + (f"\n… and {more:,} more" if more > 0 else ""))
+    finished = sum(bool(outcome.result) for outcome in outcomes)
+    parts.append(
+        f"{finished:,} of {len(outcomes):,} jobs finished: {shown(plan.out / RESULTS)}\n"
+        f"Report: neuroevo report {shown(plan.out)}\n"
+        f"Curves: tensorboard --logdir {shown(plan.out / SUMMARY if summarised else plan.out)}"
+    )
+    return "\n\n".join(parts)
+
+
+def _label(values: Iterable[tuple[str, str]]) -> str:
+    return " ".join(f"{key}={value}" for key, value in values)

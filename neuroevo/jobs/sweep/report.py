@@ -1,0 +1,111 @@
+"""A sweep's report: which setting won, and whether that can be trusted."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.stats import mannwhitneyu
+
+from neuroevo.errors import require
+from neuroevo.jobs.sweep.plan import REPORT, Plan
+from neuroevo.jobs.sweep.ranking import Ranking, Setting, rankings
+from neuroevo.jobs.sweep.results import quartile_curves, read_outcomes
+from neuroevo.reports import plots
+from neuroevo.reports.pages import render
+from neuroevo.state import STATISTICS
+from neuroevo.storage import write_atomically
+
+SIGNIFICANCE = 0.05
+ROUNDING = 1e-5  # losses that are this close are the same, however many seeds agree
+FEWEST_SEEDS = 4  # with fewer, no outcome of the test is significant
+MOST_ROWS, MOST_BOXES, MOST_CURVES, MOST_PLOTTED_TASKS = 200, 12, 5, 20
+
+
+def write_report(out: Path) -> Path:
+    plan = Plan.load(out)
+    outcomes = read_outcomes(plan)
+    ranked = rankings(outcomes)
+    failed = [outcome for outcome in outcomes if outcome.error]
+    require(ranked or failed, f"No job in {out} has ended yet. Repeat the sweep's command first.")
+    page = render(
+        "sweep.html",
+        plan=plan,
+        finished=sum(bool(outcome.result) for outcome in outcomes),
+        failed=failed,
+        most_rows=MOST_ROWS,
+        significance=SIGNIFICANCE,
+        sections=[
+            _section(plan, ranking, plotted=index < MOST_PLOTTED_TASKS)
+            for index, ranking in enumerate(ranked)
+        ],
+    )
+    write_atomically(out / REPORT, page)
+    return out / REPORT
+
+
+def p_value(leader: Setting, other: Setting, settings: int) -> float | None:
+    """The chance of so large a gap by luck, corrected for all pairs: any could have led."""
+    if min(len(leader.scores), len(other.scores)) < FEWEST_SEEDS:
+        return None
+    if np.isclose(leader.quartiles[1], other.quartiles[1], rtol=ROUNDING, atol=0):
+        return 1.0
+    chance = np.nan_to_num(mannwhitneyu(leader.scores, other.scores).pvalue, nan=1.0)
+    return min(1.0, float(chance) * settings * (settings - 1) / 2)
+
+
+def _section(plan: Plan, ranking: Ranking, *, plotted: bool) -> dict[str, Any]:
+    leader, *others = ranking.settings[:MOST_ROWS]
+    chances = [p_value(leader, other, len(ranking.settings)) for other in others]
+    figures = []
+    if plotted:
+        figures = [_spread(ranking.settings[:MOST_BOXES], ranking.measure), _curves(plan, ranking)]
+    return {
+        "ranking": ranking,
+        "rows": list(zip([leader, *others], [None, *chances], strict=True)),
+        "verdict": _verdict(chances),
+        "command": plan.command(leader.outcomes[0].entry),
+        "images": [plots.png(figure) for figure in figures],
+    }
+
+
+def _verdict(chances: Sequence[float | None]) -> str:
+    if not chances:
+        return "There is one setting, so nothing to compare it with."
+    if None in chances:
+        return f"To tell a real lead from luck, sweep at least {FEWEST_SEEDS} seeds per setting."
+    level = sum(chance is not None and chance >= SIGNIFICANCE for chance in chances)
+    if not level:
+        return "The leader is better than every other setting, by more than luck explains."
+    which = "1 other setting" if level == 1 else f"{level} other settings"
+    return f"The leader cannot be told apart from {which}: the gap may be luck."
+
+
+def _spread(settings: Sequence[Setting], measure: str) -> Figure:
+    figure, (axes,) = plots.new_figure()
+    for rank, setting in enumerate(settings, start=1):
+        colour = f"C{rank - 1}" if rank <= MOST_CURVES else "0.5"
+        scores = setting.scores[:: -(-len(setting.scores) // plots.MOST_POINTS)]
+        # The golden ratio spreads the dots evenly, with no random numbers.
+        across = rank + (np.arange(len(scores)) * 0.618 + 0.5) % 1 * 0.4 - 0.2
+        axes.plot(across, scores, ".", color=colour, alpha=0.4)
+    axes.boxplot([each.scores for each in settings], showfliers=False, medianprops={"color": "k"})
+    axes.set(xlabel="rank", ylabel=measure, title="Spread over seeds")
+    plots.loss_scale(axes, np.concatenate([setting.scores for setting in settings]))
+    return figure
+
+
+def _curves(plan: Plan, ranking: Ranking) -> Figure:
+    figure, (axes,) = plots.new_figure()
+    column = STATISTICS.index("validation")  # the training loss again, without validation rows
+    bands = [quartile_curves(plan, s.outcomes)[..., column] for s in ranking.settings[:MOST_CURVES]]
+    for rank, (low, median, high) in enumerate(bands):
+        label = plots.plain(f"{rank + 1}. {ranking.settings[rank].label}"[:90])
+        axes.plot(median, color=f"C{rank}", linewidth=1.2, label=label)
+        axes.fill_between(range(len(median)), low, high, color=f"C{rank}", alpha=0.15, linewidth=0)
+    title = "Each generation's best: the median and the middle half of the seeds"
+    axes.set(xlabel="generation", ylabel=ranking.measure, title=title)
+    plots.loss_scale(axes, np.concatenate(bands, axis=1))
+    axes.legend(frameon=False, loc="upper right")
+    return figure

@@ -1,0 +1,79 @@
+"""What has become of each job, read back from the sweep's folder."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neuroevo.jobs.folder import CHECKPOINT, ERROR, read_result
+from neuroevo.jobs.job import flattened
+from neuroevo.jobs.sweep.plan import Entry, Plan
+from neuroevo.reports.spreadsheet import as_text, to_csv
+from neuroevo.state import STATISTICS
+from neuroevo.storage import load_arrays, reading
+
+FACTS = ("loss", "validation_loss", "generations", "evaluations", "stop_reason")
+
+
+class Outcome(NamedTuple):
+    entry: Entry
+    result: dict[str, Any]  # the FACTS, the seconds and the metrics; empty unless it finished
+    error: str  # the first line
+    yardstick: str  # equal where losses can be compared
+
+    @property
+    def status(self) -> str:
+        return "ok" if self.result else "failed" if self.error else "unfinished"
+
+    @property
+    def score(self) -> float:
+        """The loss to rank by: on validation rows if there are any."""
+        validation = self.result["validation_loss"]
+        return float(self.result["loss"] if validation is None else validation)
+
+
+def read_outcomes(plan: Plan) -> list[Outcome]:
+    outcomes = []
+    for entry in plan.entries:
+        folder, row, error = plan.out / entry.name, {}, ""
+        if result := read_result(folder):
+            row = {key: result[key] for key in FACTS} | flattened(result["metrics"])
+            row["seconds"] = result["seconds"]
+        elif (folder / ERROR).exists():
+            error = (folder / ERROR).read_text("utf-8").partition("\n")[0]
+        outcomes.append(Outcome(entry, row, error, result["yardstick"] if result else ""))
+    return outcomes
+
+
+def results_csv(plan: Plan, outcomes: Sequence[Outcome]) -> str:
+    """A row per job. A swept key that has a result's name, as `loss` has, is `config.loss`."""
+    names = list(dict.fromkeys([*FACTS, *(name for each in outcomes for name in each.result)]))
+    taken = {"status", "error", "job", *names}
+    keys = [f"config.{key}" if key in taken else key for key in plan.keys]
+    rows = [
+        [
+            *map(as_text, each.entry.values.values()),
+            each.status,
+            *map(each.result.get, names),
+            as_text(each.error),
+            as_text(each.entry.name),
+        ]
+        for each in outcomes
+    ]
+    return to_csv([[*keys, "status", *names, "error", "job"], *rows])
+
+
+def quartile_curves(plan: Plan, outcomes: Sequence[Outcome]) -> np.ndarray:
+    """`[3, generations, STATISTICS]` over jobs. One that stopped early keeps its last values."""
+    histories = []
+    for outcome in outcomes:
+        path = plan.out / outcome.entry.name / CHECKPOINT
+        if not path.exists():  # they are large, and people tidy them away
+            continue
+        with reading(path, "checkpoint", "Delete its folder and repeat the sweep's command."):
+            histories.append(load_arrays(path, "checkpoint", ["history"])[0]["history"])
+    if not histories:
+        return np.full((3, 1, len(STATISTICS)), np.nan)
+    generations = np.arange(max(map(len, histories)))
+    stacked = np.stack([history.take(generations, axis=0, mode="clip") for history in histories])
+    return np.quantile(stacked, [0.25, 0.5, 0.75], axis=0, method="nearest")

@@ -1,0 +1,1 @@
+"""A network's shape, and the trained model with its scaling."""

@@ -1,0 +1,1 @@
+"""What a population is scored on."""
