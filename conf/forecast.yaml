@@ -27,6 +27,7 @@ sheet: null
 
 windows: 3 # of the backtest; 0 leaves it out
 recipe: hybrid # gradients, classic
+country: null # such as DE or US-CA, whose public holidays then count
 classical: true # whether classical forecasts may join the networks
 seed: 0
 device: auto # cpu, cuda, cuda:N

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -36,10 +36,12 @@ def write_atomically(path: AnyPath, content: bytes | str) -> None:
         raise
 
 
-def remove_partials(folder: Path) -> None:
-    """Remove what `write_atomically` was writing when its process was killed."""
-    for partial in folder.glob(".*.[0-9]*.partial"):
-        partial.unlink()
+def remove_partials(folder: Path, names: Collection[str]) -> None:
+    """Remove what `write_atomically` was writing to these `names` when its process was killed."""
+    for partial in folder.glob(".*.partial"):
+        name, _, process = partial.stem[1:].rpartition(".")
+        if name in names and process.isdecimal():
+            partial.unlink()
 
 
 def stamped(kind: str, content: Mapping[str, Any]) -> str:

@@ -60,9 +60,11 @@ def test_an_experiment_of_ones_own_is_found(capsys):
     assert yaml.safe_load(capsys.readouterr().out)["algorithm"]["population"] == 512
 
 
-def test_the_configuration_page_has_every_key_and_its_default():
+def test_the_manual_has_every_key_and_its_default():
     stated, actual = {}, {}
-    for table in re.findall(r"(?:^\|.*\n)+", CONFIGURATION.read_text("utf-8"), re.MULTILINE)[1:]:
+    text = "\n".join(page.read_text("utf-8") for page in PAGES)
+    of_defaults = r"^\|[^|]*\| `[^\n]* Meaning \|\n(?:\|.*\n)+"
+    for table in re.findall(of_defaults, text, re.MULTILINE):
         header, _, *rows = ([c.strip(" `") for c in r.split("|")] for r in table.splitlines())
         for _, key, *defaults, _meaning, _ in rows:
             for config, default in zip(header[2:-2], defaults, strict=True):

@@ -1,13 +1,10 @@
 """`neuroevo forecast` and `neuroevo predict`, from a file of sales to a finished folder."""
 
 import hashlib
-import json
-import shlex
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from signal import SIGINT
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,10 +16,9 @@ from neuroevo.demand.job import ForecastJob
 from neuroevo.demand.output import FILES, write_files
 from neuroevo.demand.output.outcome import Outcome
 from neuroevo.demand.sales import SalesOptions, read_sales
-from neuroevo.interrupts import Interrupted
-from neuroevo.jobs.folder import MODEL, RESULT, claim, locked, read_result, require_own
+from neuroevo.jobs.folder import MODEL, JobFolder
+from neuroevo.jobs.lifecycle import run_job
 from neuroevo.reports.progress import progress_bar
-from neuroevo.storage import write_atomically
 
 if TYPE_CHECKING:
     from neuroevo.demand.forecast.model import ForecastModel
@@ -36,7 +32,6 @@ def forecast(job: ForecastJob, tell: Callable[[str], None]) -> dict[str, Any]:
 
     def work() -> dict[str, Any]:
         tell("\n".join(catalogue.notes))
-        claim(job.out, identity, digest, job.config)
         started = time.perf_counter()
         model, backtest = _fit(catalogue, job)
         ahead = model.predict(catalogue)
@@ -44,15 +39,16 @@ def forecast(job: ForecastJob, tell: Callable[[str], None]) -> dict[str, Any]:
         reading = {"file": asdict(job.reading), "sales": asdict(sales)}
         replace(model, reading=reading).save(job.out / MODEL)
         outcome = Outcome(job.file.name, catalogue, ahead, backtest, job.settings, model.notes)
-        result = _finish(job.out, outcome, {"seconds": seconds})
+        files = [*write_files(job.out, outcome), MODEL]
+        return outcome.summary() | {"seconds": seconds, "files": files}
 
+    identity, digest = job.identity(catalogue.freq), _digest(catalogue)
+    result = run_job(JobFolder(job.out, identity, digest, job.config, (*FILES, _FITS)), work)
+    if (job.out / _FITS).exists():
         from neuroevo.demand.forecast.backtesting import forget_fits  # torch is slow to import
 
         forget_fits(job.out / _FITS)
-        return result
-
-    identity, digest = job.identity(catalogue.freq), _digest(catalogue)
-    return _once(job.out, identity, digest, work)
+    return result
 
 
 def predict(model_file: Path, file: Path, given: Mapping[str, Any]) -> Outcome:
@@ -72,13 +68,12 @@ def predict(model_file: Path, file: Path, given: Mapping[str, Any]) -> Outcome:
 
 
 def save_prediction(outcome: Outcome, model_file: Path, out: Path) -> dict[str, Any]:
-    def work() -> dict[str, Any]:
-        claim(out, identity, digest, identity)
-        return _finish(out, outcome, {})
-
     identity = {"model": str(model_file.absolute()), "horizon": outcome.horizon}
     digest = _digest(outcome.catalogue, model_file.read_bytes())
-    return _once(out, identity, digest, work)
+    return run_job(
+        JobFolder(out, identity, digest, identity, FILES),
+        lambda: outcome.summary() | {"files": write_files(out, outcome)},
+    )
 
 
 def _fit(catalogue: Catalogue, job: ForecastJob) -> tuple["ForecastModel", Backtest]:
@@ -92,31 +87,7 @@ def _fit(catalogue: Catalogue, job: ForecastJob) -> tuple["ForecastModel", Backt
             bar.total = total
             bar.update(done - bar.n)
 
-        try:
-            return fit_and_backtest(
-                catalogue, job.settings, keep=job.out / _FITS, progress=progress
-            )
-        except KeyboardInterrupt:
-            again = shlex.quote(f"out={job.out}")
-            raise Interrupted(f"To go on, repeat the command with {again}", SIGINT) from None
-
-
-def _once(
-    out: Path, identity: Mapping[str, Any], digest: str, work: Callable[[], dict[str, Any]]
-) -> dict[str, Any]:
-    files = (*FILES, _FITS)
-    require_own(out, identity, digest, files)
-    with locked(out):
-        require_own(out, identity, digest, files)  # another command may have been first
-        result = read_result(out)
-        return result if result and all((out / f).exists() for f in result["files"]) else work()
-
-
-def _finish(out: Path, outcome: Outcome, facts: dict[str, Any]) -> dict[str, Any]:
-    """The result comes last, so it is there only when all else is."""
-    result = outcome.summary() | facts | {"files": write_files(out, outcome)}
-    write_atomically(out / RESULT, json.dumps(result, indent=2, ensure_ascii=False))
-    return result
+        return fit_and_backtest(catalogue, job.settings, keep=job.out / _FITS, progress=progress)
 
 
 def _digest(catalogue: Catalogue, prefix: bytes = b"") -> str:

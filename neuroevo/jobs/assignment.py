@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -13,11 +13,12 @@ from neuroevo.engine.preparation import Prepared, Run
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.engine.stopping import earlier_stop
 from neuroevo.errors import require
-from neuroevo.jobs.folder import ANOTHER_FOLDER, CHECKPOINT, MODEL, RunFolder
+from neuroevo.jobs.folder import ANOTHER_FOLDER, CHECKPOINT, MODEL, PLOTS, PREDICTIONS, JobFolder
 from neuroevo.jobs.job import Job
 from neuroevo.jobs.models import load_model
 from neuroevo.networks.examples import Examples, Rows
 from neuroevo.reports.baselines import Baselines
+from neuroevo.reports.event_files import EVENTS
 from neuroevo.settings import Settings
 
 
@@ -75,8 +76,15 @@ class Assignment:
     material: Material
 
     @cached_property
-    def folder(self) -> RunFolder:
-        return RunFolder(self.job, self.material.digest)
+    def folder(self) -> JobFolder:
+        job = self.job
+        expected = [MODEL, PREDICTIONS, *PLOTS * job.plots, *[f"{EVENTS}.*"] * job.tensorboard]
+        names, stop = (CHECKPOINT, PREDICTIONS, *PLOTS), asdict(job.settings.stop)
+        folder = JobFolder(
+            job.out, job.identity, self.material.digest, job.config, names, stop, expected
+        )
+        folder.check()
+        return folder
 
     def run(self) -> Run:
         """The run from where its checkpoint left off, if it has one."""

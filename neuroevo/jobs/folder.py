@@ -1,9 +1,11 @@
-"""A run's folder: whose it is, how far it has come, and the files in it."""
+"""A job's folder: whose it is, whether it is finished, and the files in it."""
 
 import json
+import math
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,6 @@ import yaml
 from filelock import FileLock, Timeout
 
 from neuroevo.errors import UserError, require
-from neuroevo.jobs.job import Job
-from neuroevo.reports.event_files import event_files
 from neuroevo.storage import reading, remove_partials, stamped, unstamped, write_atomically
 
 MARKER, SWEEP_MARKER = "run.json", "sweep.json"
@@ -22,67 +22,75 @@ PLOTS = ("fit.png", "loss.png", "topology.png")
 ANOTHER_FOLDER = "Choose another out=. Nothing was changed."
 
 
-class RunFolder:
-    """Building one only reads, and refuses a folder that holds anything but this job's run."""
+@dataclass(frozen=True)
+class JobFolder:
+    """The folder at `path`, as one job sees it."""
 
-    def __init__(self, job: Job, data_digest: str) -> None:
-        self.job, self.path = job, job.out
-        self._data_digest = data_digest
-        self.check()
+    path: Path
+    identity: Mapping[str, Any]  # the settings that must stay the same for the job to go on
+    digest: str  # of its data and code, likewise
+    config: Mapping[str, Any]
+    names: Sequence[str]  # all that the job may write, beside the files that every job has
+    stop: Mapping[str, Any] = field(default_factory=dict)  # a result under other rules is stale
+    expected: Sequence[str] = ()  # patterns that a finished folder has, beside the result's files
 
     def check(self) -> None:
-        files = (CHECKPOINT, PREDICTIONS, *PLOTS)
-        require_own(self.path, self.job.identity, self._data_digest, files)
+        """Refuse a folder with another job's work, or with files that this one would overwrite."""
+        marker = self.path / MARKER
+        if not marker.exists():
+            return require_free(self.path, (SWEEP_MARKER, *self._own_names()))
+        with reading(marker, "run", ANOTHER_FOLDER):
+            stored = unstamped("run", marker.read_bytes(), marker)
+            settings, digest = stored["settings"].items(), stored["data"]
+        for key, before in settings:
+            now = self.identity.get(key, before)
+            require(
+                now == before,
+                f"{self.path} holds a run with {key}={before}, not {now}. {ANOTHER_FOLDER}",
+            )
+        require(
+            digest == self.digest,
+            f"{self.path} holds a run on other data or from another start. {ANOTHER_FOLDER}",
+        )
+        return None
 
     def finished_result(self) -> dict[str, Any] | None:
-        """The result, if the run has ended under this job's stop rules and left all its files."""
+        """The result, if the job has ended under these stop rules and all its files are whole."""
         result = read_result(self.path)
-        if not result or result["stop"] != asdict(self.job.settings.stop):
+        if not result or _in_force(result.get("stop", {})) != _in_force(self.stop):
             return None
-        expected = (MODEL, PREDICTIONS, *(PLOTS if self.job.plots else ()))
-        is_whole = all((self.path / name).exists() for name in expected)
-        return result if is_whole and (event_files(self.path) or not self.job.tensorboard) else None
+        if "checksums" in result:
+            is_whole = result["checksums"] == self._checksums(result["checksums"])
+        else:  # nothing vouches for its files, so they are written again if they can be
+            is_whole = not (self.path / CHECKPOINT).exists()
+        patterns = (*self.expected, *result.get("files", ()))
+        return result if is_whole and all(any(self.path.glob(p)) for p in patterns) else None
 
-    def open(self) -> None:
-        """Mark the folder as this job's and unfinished: a result is there only when all else is."""
-        claim(self.path, self.job.identity, self._data_digest, self.job.config)
-        for stale in (RESULT, ERROR, *PLOTS):
+    def claim(self) -> None:
+        """Mark the folder as this job's, and as unfinished."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        remove_partials(self.path, self._own_names())
+        if not (self.path / MARKER).exists():
+            marker = stamped("run", {"settings": self.identity, "data": self.digest})
+            write_atomically(self.path / MARKER, marker)
+        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+        text = yaml.dump(self.config, Dumper=dumper, sort_keys=False, allow_unicode=True)
+        write_atomically(self.path / CONFIG, text)
+        for stale in (RESULT, ERROR):
             (self.path / stale).unlink(missing_ok=True)
 
+    def finish(self, result: Mapping[str, Any]) -> dict[str, Any]:
+        """Write the result, which lists the job's `files`. It is there only when all else is."""
+        whole = _without_infinities({**result, "checksums": self._checksums(result["files"])})
+        write_atomically(self.path / RESULT, json.dumps(whole, indent=2, ensure_ascii=False) + "\n")
+        return whole
 
-def require_own(
-    folder: Path, identity: Mapping[str, Any], data_digest: str, files: Sequence[str]
-) -> None:
-    """Refuse a folder with another run, or with files that this one would overwrite."""
-    marker = folder / MARKER
-    if not marker.exists():
-        return require_free(folder, (CONFIG, RESULT, ERROR, MODEL, SWEEP_MARKER, *files))
-    with reading(marker, "run", ANOTHER_FOLDER):
-        stored = unstamped("run", marker.read_bytes(), marker)
-        settings, data = stored["settings"].items(), stored["data"]
-    for key, before in settings:
-        now = identity.get(key, before)
-        require(
-            now == before, f"{folder} holds a run with {key}={before}, not {now}. {ANOTHER_FOLDER}"
-        )
-    require(
-        data == data_digest,
-        f"{folder} holds a run on other data or from another start. {ANOTHER_FOLDER}",
-    )
-    return None
+    def _own_names(self) -> tuple[str, ...]:
+        return (MARKER, CONFIG, RESULT, ERROR, MODEL, *self.names)
 
-
-def claim(
-    folder: Path, identity: Mapping[str, Any], data_digest: str, config: Mapping[str, Any]
-) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    remove_partials(folder)
-    if not (folder / MARKER).exists():
-        marker = stamped("run", {"settings": identity, "data": data_digest})
-        write_atomically(folder / MARKER, marker)
-    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    text = yaml.dump(config, Dumper=dumper, sort_keys=False, allow_unicode=True)
-    write_atomically(folder / CONFIG, text)
+    def _checksums(self, names: Sequence[str]) -> dict[str, int]:
+        files = (self.path / name for name in names)
+        return {file.name: zlib.crc32(file.read_bytes()) for file in files if file.is_file()}
 
 
 def read_result(folder: Path) -> dict[str, Any] | None:
@@ -129,3 +137,16 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _in_force(rules: Mapping[str, Any]) -> dict[str, Any]:
+    return {rule: limit for rule, limit in rules.items() if limit is not None}
+
+
+def _without_infinities(value: Any) -> Any:
+    """JSON has no infinity or NaN, so they become null."""
+    if isinstance(value, dict):
+        return {key: _without_infinities(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_infinities(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

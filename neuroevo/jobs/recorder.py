@@ -1,7 +1,5 @@
 """Turns a run's snapshots into its folder's files."""
 
-import json
-import math
 import time
 from dataclasses import asdict, replace
 from typing import Any
@@ -12,7 +10,7 @@ from neuroevo.api.training import Result
 from neuroevo.engine.preparation import Run
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.jobs.assignment import Assignment
-from neuroevo.jobs.folder import CHECKPOINT, MODEL, PREDICTIONS, RESULT
+from neuroevo.jobs.folder import CHECKPOINT, MODEL, PLOTS, PREDICTIONS
 from neuroevo.jobs.job import flattened
 from neuroevo.networks.model import Model
 from neuroevo.reports.assessment import assess
@@ -29,7 +27,8 @@ class Recorder:
     def __init__(self, assignment: Assignment, run: Run) -> None:
         self._job, self._material, self._data = assignment.job, assignment.material, run.data
         self._checkpoint_due = time.monotonic() + self._job.checkpoint_seconds
-        assignment.folder.open()
+        for stale in PLOTS:
+            (self._job.out / stale).unlink(missing_ok=True)
         self._events = None
         if self._job.tensorboard:
             validates = run.data.validation is not None
@@ -66,11 +65,12 @@ class Recorder:
         write_atomically(
             out / PREDICTIONS, predictions_csv(dataset.schema, dataset.splits, outputs)
         )
-        result = _without_infinities(
+        result = (
             {key: value for key, value in vars(outcome).items() if key not in _ARRAYS}
             | {"loss_function": self._data.loss, "yardstick": self._material.yardstick(self._data)}
             | {"network": str(model.topology), "targets": list(dataset.schema.targets)}
             | {"stop": asdict(self._job.settings.stop)}
+            | {"files": [MODEL, PREDICTIONS, *PLOTS * self._job.plots]}
             | assess(model, outputs, dataset, self._material.baselines)
         )
         fit = self._draw() if self._job.plots else None
@@ -81,19 +81,9 @@ class Recorder:
                 flattened({"result": scores, "metrics": result["metrics"]}),
                 fit,
             )
-        write_atomically(out / RESULT, json.dumps(result, indent=2, ensure_ascii=False) + "\n")
         return result
 
     def _draw(self) -> bytes:
         from neuroevo.jobs.plotting import draw_run  # matplotlib is slow to import
 
         return draw_run(self._job.out)["fit.png"]
-
-
-def _without_infinities(value: Any) -> Any:
-    """JSON has no infinity or NaN, so they become null."""
-    if isinstance(value, dict):
-        return {key: _without_infinities(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_infinities(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,18 +1,17 @@
 """The classic recipe: a sigmoid network for each series, found by a genetic algorithm."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-from neuroevo.backends import choose_device
+from neuroevo.demand.forecast import evolving
 from neuroevo.demand.forecast.demand import Demand, stretches
-from neuroevo.demand.forecast.networks import Lesson, patterns
 from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.forecast.windows import Windows
-from neuroevo.engine.evolution import Evolution
 from neuroevo.networks.topology import Topology
 from neuroevo.settings import GA, Settings, Stop
-from neuroevo.state import Task
 
 CLASSIC = "classic networks"
 LAGS = 12
@@ -45,17 +44,16 @@ def evolve(demand: Demand, periods: int, settings: ForecastSettings) -> np.ndarr
             networks[series, :2] = low, (np.nanmax(values) - low) or 1
             rows = sliding_window_view((values - low) / networks[series, 1], LAGS + 1)[sold]
             weights = np.full((len(rows), 1), 1 / len(rows))
-            lessons[series] = Lesson(rows[:, :LAGS], rows[:, LAGS:], weights)
+            lessons[series] = evolving.Dataset(rows[:, :LAGS], rows[:, LAGS:], weights)
     seeds = np.random.SeedSequence(settings.seed).generate_state(len(networks)).tolist()
-    stop, device = Stop(generations=GENERATIONS), choose_device(settings.device)
+    shared = Settings(algorithm=ALGORITHM, stop=Stop(generations=GENERATIONS))
     for first in range(0, len(lessons), RUNS_AT_ONCE):
         pack = list(lessons)[first : first + RUNS_AT_ONCE]
-        task = Task(TOPOLOGY, "mse", patterns([lessons[series] for series in pack], device))
         runs = [
-            Settings(algorithm=ALGORITHM, stop=stop, seed=seeds[series], backend=settings.backend)
+            replace(shared, seed=seeds[series], device=settings.device, backend=settings.backend)
             for series in pack
         ]
-        snapshots = Evolution(task, runs, dataset=range(len(pack))).run()
+        snapshots = evolving.evolve(TOPOLOGY, "mse", [lessons[series] for series in pack], runs)
         networks[pack, 2:] = [each.progress["champion"] for each in snapshots]
     return networks
 

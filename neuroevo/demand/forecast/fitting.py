@@ -8,10 +8,11 @@ import numpy as np
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast import classic, networks, uncertainty
 from neuroevo.demand.forecast.demand import Demand
+from neuroevo.demand.forecast.evolving import Dataset
 from neuroevo.demand.forecast.intermittent import pauses_yearly
 from neuroevo.demand.forecast.members import Members, choose_weights, combined
 from neuroevo.demand.forecast.model import ForecastModel, demand_for
-from neuroevo.demand.forecast.networks import Lesson, Plan
+from neuroevo.demand.forecast.networks import Plan
 from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.forecast.windows import (
     LAYOUTS,
@@ -40,7 +41,9 @@ class Split(NamedTuple):
     weights: np.ndarray  # [rows, 1]
     held_out: np.ndarray  # whether a row is one to judge on
 
-    def lessons(self, view: int, among: np.ndarray | bool = True) -> tuple[Lesson, Lesson, Lesson]:
+    def lessons(
+        self, view: int, among: np.ndarray | bool = True
+    ) -> tuple[Dataset, Dataset, Dataset]:
         """The early rows with the held-out periods hidden, the held-out rows, and all rows."""
         rows, actuals = self.rows, self.actuals
         hidden = np.where(self.periods_ahead() < self.cut, actuals, np.nan)
@@ -133,7 +136,7 @@ def _members(demand: Demand, split: Split, settings: ForecastSettings) -> tuple[
     validated: dict[str, np.ndarray] = {}
     final: dict[str, np.ndarray] = {}
 
-    def evolve(plan: Plan, lessons: Sequence[Sequence[Lesson]]) -> tuple[np.ndarray, np.ndarray]:
+    def evolve(plan: Plan, lessons: Sequence[Sequence[Dataset]]) -> tuple[np.ndarray, np.ndarray]:
         early, held_out, whole = zip(*lessons, strict=True)
         return networks.evolve(plan, early, held_out, whole, settings)
 

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from neuroevo.backends import choose_device
+from neuroevo.demand.forecast import evolving
+from neuroevo.demand.forecast.evolving import Dataset
 from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.forecast.windows import Windows
-from neuroevo.engine.evolution import Evolution
 from neuroevo.networks.topology import Topology
 from neuroevo.settings import Hybrid, Settings, Stop
-from neuroevo.state import Patterns, Task
 
 VIEWS = ("networks on the mean level", "networks on the recent level", "networks on Theta")
 OWN = "per-series networks"
@@ -21,7 +20,8 @@ OWN_VIEW = 0
 ROWS_PER_STEP = 128
 WILDEST_TARGET = 50.0
 GENERATIONS = 8
-REFIT_FROM = 2  # the generation whose learning rate the survivors go back to
+REFIT_GENERATIONS = 6
+REFIT_RATE = 0.4  # of their first learning rate, at which the survivors start on all rows
 ALGORITHM = Hybrid(
     breeders=0.5,
     rows_per_step=ROWS_PER_STEP,
@@ -48,72 +48,54 @@ POOLED = Plan(hidden=(64, 64), population=8, averaged=4, epochs=12, most_steps=3
 PER_SERIES = Plan(hidden=(8,), population=4, averaged=2, epochs=20, most_steps=200)
 
 
-class Lesson(NamedTuple):
-    """One data set: `[rows, columns]`. A weight is 0 where the target is unknown."""
-
-    inputs: np.ndarray
-    targets: np.ndarray
-    weights: np.ndarray
-
-
 def lesson(
     rows: Windows, chosen: np.ndarray, view: int, actuals: np.ndarray, weights: np.ndarray
-) -> Lesson:
+) -> Dataset:
     """The `chosen` rows, weighted so that a network's absolute error is its forecast's MASE."""
     scale = rows.scale[chosen]
     targets = (actuals[chosen] - rows.bases[chosen, view]) / scale
     weights = np.broadcast_to(weights, actuals.shape)[chosen] * scale / rows.naive_error[chosen]
     weights[np.isnan(targets)] = 0
     targets = np.nan_to_num(targets.clip(-WILDEST_TARGET, WILDEST_TARGET).astype(np.float32))
-    return Lesson(rows.inputs[chosen], targets, (weights / weights.sum()).astype(np.float32))
+    return Dataset(rows.inputs[chosen], targets, (weights / weights.sum()).astype(np.float32))
 
 
 def evolve(
     plan: Plan,
-    early: Sequence[Lesson],
-    held_out: Sequence[Lesson],
-    whole: Sequence[Lesson],
+    early: Sequence[Dataset],
+    held_out: Sequence[Dataset],
+    whole: Sequence[Dataset],
     settings: ForecastSettings,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Genomes `[data sets, networks, genes]` that saw the early rows, and that then saw all.
 
     Selection is by the held-out rows. The survivors go on with the rates and inputs they evolved.
     """
-    device = choose_device(settings.device)
     topology = _topology(plan, early[0].inputs.shape[1], early[0].targets.shape[1])
-    datasets, averaged = range(len(early)), plan.averaged
+    averaged = plan.averaged
     steps = plan.epochs * max(len(each.inputs) for each in whole) / ROWS_PER_STEP
     steps = max(5, round(min(steps, plan.most_steps) / GENERATIONS))
     algorithm = replace(ALGORITHM, population=plan.population, steps=steps)
     if settings.recipe == "gradients":
         algorithm, averaged = _without_evolution(algorithm), plan.population
 
-    def runs(stage: int, algorithm: Hybrid) -> list[Settings]:
-        seeds = np.random.SeedSequence([settings.seed, stage]).generate_state(len(datasets))
+    def runs(stage: int, algorithm: Hybrid, generations: int) -> list[Settings]:
+        seeds = np.random.SeedSequence([settings.seed, stage]).generate_state(len(early))
         # Held-out rows decide the ranks, so a token batch spares scoring all the others.
-        shared = Settings(algorithm=algorithm, stop=Stop(generations=GENERATIONS), batch=32)
-        return [replace(shared, seed=int(seed), backend=settings.backend) for seed in seeds]
+        shared = Settings(algorithm=algorithm, stop=Stop(generations=generations), batch=32)
+        shared = replace(shared, device=settings.device, backend=settings.backend)
+        return [replace(shared, seed=int(seed)) for seed in seeds]
 
-    def genomes(evolution: Evolution) -> np.ndarray:
-        return evolution.pack.state.genomes[:, :averaged].cpu().numpy().copy()
-
-    task = Task(topology, "mae", patterns(early, device), patterns(held_out, device))
-    search = Evolution(task, runs(0, algorithm), dataset=datasets)
-    survivors = [
-        replace(
-            each,
-            state={name: array[:averaged] for name, array in each.state.items()},
-            progress=each.progress | {"generation": np.array(REFIT_FROM)},
-        )
-        for each in search.run()
-    ]
-    validated = genomes(search)
-    del search, task  # frees their copies of the rows
+    search = evolving.evolve(topology, "mae", early, runs(0, algorithm, GENERATIONS), held_out)
+    survivors = [{name: part[:averaged] for name, part in each.state.items()} for each in search]
+    for each in survivors:
+        each["learning_rate"] = each["learning_rate"] * REFIT_RATE
     algorithm = replace(algorithm, population=averaged, elites=averaged)
-    task = Task(topology, "mae", patterns(whole, device))
-    refit = Evolution(task, runs(1, algorithm), dataset=datasets, saved=survivors)
-    refit.run()
-    return validated, genomes(refit)
+    refit = evolving.evolve(
+        topology, "mae", whole, runs(1, algorithm, REFIT_GENERATIONS), populations=survivors
+    )
+    validated = np.stack([each["genomes"] for each in survivors])
+    return validated, np.stack([each.state["genomes"] for each in refit])
 
 
 def forecast(plan: Plan, genomes: np.ndarray, rows: Windows, view: int) -> np.ndarray:
@@ -125,17 +107,6 @@ def forecast(plan: Plan, genomes: np.ndarray, rows: Windows, view: int) -> np.nd
         for some in torch.from_numpy(rows.inputs).split(4096)
     ]
     return rows.bases[:, view] + rows.scale * np.concatenate(outputs)
-
-
-def patterns(lessons: Sequence[Lesson], device: torch.device) -> Patterns:
-    """Side by side, the shorter ones padded with rows of no weight."""
-    longest, parts = max(len(each.inputs) for each in lessons), []
-    for arrays in zip(*lessons, strict=True):
-        part = np.zeros((len(arrays), longest, arrays[0].shape[1]), np.float32)
-        for padded, array in zip(part, arrays, strict=True):
-            padded[: len(array)] = array
-        parts.append(torch.from_numpy(part).to(device).mT)
-    return Patterns(*parts)
 
 
 def _without_evolution(algorithm: Hybrid) -> Hybrid:

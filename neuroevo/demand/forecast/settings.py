@@ -24,6 +24,7 @@ class ForecastSettings:
     windows: int = 3  # of the backtest; 0 leaves it out
     recipe: str = "hybrid"
     classical: bool = True
+    country: str | None = None
     seed: int = 0
     device: str = "auto"
     backend: str = "auto"

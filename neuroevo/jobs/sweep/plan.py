@@ -64,7 +64,7 @@ class Plan:
 
     def save(self) -> None:
         content = {"shared": self.shared, "jobs": [entry._asdict() for entry in self.entries]}
-        remove_partials(self.out)
+        remove_partials(self.out, (SWEEP_MARKER, RESULTS, REPORT))
         write_atomically(self.out / SWEEP_MARKER, stamped("sweep", content))
 
     @classmethod

@@ -1,7 +1,6 @@
 """A sweep from its checked jobs to `results.csv`. Only this process writes to its folder."""
 
 import math
-import shlex
 import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,6 +13,7 @@ from neuroevo.interrupts import Interrupted, deferred_signals
 from neuroevo.jobs.assignment import Assignment, Material
 from neuroevo.jobs.folder import ERROR, locked
 from neuroevo.jobs.job import Job
+from neuroevo.jobs.lifecycle import how_to_go_on
 from neuroevo.jobs.recorder import Recorder
 from neuroevo.jobs.sweep.plan import RESULTS, Plan
 from neuroevo.jobs.sweep.ranking import describe_sweep
@@ -29,7 +29,9 @@ class OpenPack:
 
     def __init__(self, assignments: Sequence[Assignment]) -> None:
         self.runs = [assignment.run() for assignment in assignments]
-        self._folders = [assignment.job.out for assignment in assignments]
+        self._folders = [assignment.folder for assignment in assignments]
+        for folder in self._folders:
+            folder.claim()
         self._recorders = dict(enumerate(map(Recorder, assignments, self.runs)))
         self._done = 0
 
@@ -46,7 +48,7 @@ class OpenPack:
                 remaining += 1 - news[index].generation / last
                 continue
             try:
-                recorder.finish(news[index])
+                self._folders[index].finish(recorder.finish(news[index]))
                 del self._recorders[index]
             except UserError as error:
                 self._fail(index, error)
@@ -57,7 +59,7 @@ class OpenPack:
         text = str(error)
         if not isinstance(error, UserError):
             text = f"{error!r}\n\n{''.join(traceback.format_exception(error))}"
-        write_atomically(self._folders[index] / ERROR, f"{text}\n")
+        write_atomically(self._folders[index].path / ERROR, f"{text}\n")
         del self._recorders[index]
 
 
@@ -78,8 +80,7 @@ def run_sweep(plan: Plan, jobs: Sequence[Job], address: str | None = None) -> No
         outcomes = read_outcomes(plan)
         write_atomically(plan.out / RESULTS, results_csv(plan, outcomes))
         if signals:
-            again = shlex.quote(f"out={plan.out}")
-            raise Interrupted(f"Saved. To go on, repeat the command with {again}", signals[0])
+            raise Interrupted(f"Saved. {how_to_go_on(plan.out)}", signals[0])
         summarised = any(job.tensorboard for job in jobs) and write_summary(plan, outcomes)
     print(describe_sweep(plan, outcomes, summarised))
     if failed := [outcome for outcome in outcomes if outcome.error]:
