@@ -13,6 +13,6 @@ class PackedSweeper(Sweeper):
         self._context = context
 
     def sweep(self, arguments: list[str]) -> Any:
-        from neuroevo.cli.sweeper import sweep
+        from neuroevo.cli.sweeper import run
 
-        return sweep(arguments, self._params, **self._context)
+        return run(arguments, self._params, **self._context)

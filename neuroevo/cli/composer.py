@@ -6,7 +6,8 @@ are then set in a copy. A config that refers to Hydra's own state is left to Hyd
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import cache
 from typing import Any
@@ -19,6 +20,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 
 from neuroevo.cli.hydra_app import resolved, was_typed
 from neuroevo.cli.overrides import without_interpolation
+from neuroevo.errors import require
 
 _NEEDS_HYDRA = re.compile(r"\$\{\s*\.*(hydra|now|out)\b")
 
@@ -52,7 +54,8 @@ class Composer:
                 return name, config | {"out": self._out}
             if not _NEEDS_HYDRA.search(text):
                 return name, resolved(OmegaConf.create(config | {"out": ""})) | {"out": self._out}
-        return self._by_hydra(overrides, number, name)
+        with self.hydra_job(overrides, number, name) as (name, whole):
+            return name, resolved(task_part(whole))
 
     def _is_plain(self, text: str, overrides: Sequence[str]) -> bool:
         """Whether it changes one value, with which no other override has to do."""
@@ -68,9 +71,13 @@ class Composer:
         )
 
     def _compose_template(self, overrides: tuple[str, ...]) -> Any:
-        return OmegaConf.to_container(_task_part(self._load(overrides)))
+        return OmegaConf.to_container(task_part(self._load(overrides)))
 
-    def _by_hydra(self, overrides: Sequence[str], number: int, name: str) -> tuple[str, Any]:
+    @contextmanager
+    def hydra_job(
+        self, overrides: Sequence[str], number: int, name: str
+    ) -> Iterator[tuple[str, DictConfig]]:
+        """The job's folder and whole config, while Hydra's own state is that job's."""
         config = self._load(overrides)
         with open_dict(config):
             config.hydra.job.id = config.hydra.job.num = number
@@ -82,12 +89,21 @@ class Composer:
             OmegaConf.set_readonly(config.hydra, False)
             config.hydra.runtime.output_dir = without_interpolation(folder)
             HydraConfig.instance().set_config(config)
-            return name, resolved(_task_part(config))
+            yield name, config
         finally:
             HydraConfig.instance().cfg = before
 
     def _load(self, overrides: Sequence[str]) -> DictConfig:
-        return self._loader.load_sweep_config(self._master, list(overrides))
+        config = self._loader.load_sweep_config(self._master, list(overrides))
+        job: Any = OmegaConf.to_container(config.hydra.job)
+        changes_environment = any(os.environ.get(k) != v for k, v in job["env_set"].items())
+        for key, is_set in (("chdir", job["chdir"]), ("env_set", changes_environment)):
+            require(
+                not is_set,
+                f"hydra.job.{key} cannot apply to packed jobs, which share a process. "
+                "Leave it out, or add hydra/sweeper=basic to run them one by one.",
+            )
+        return config
 
 
 def _set(config: Any, override: Override) -> bool:
@@ -101,7 +117,7 @@ def _set(config: Any, override: Override) -> bool:
     return True
 
 
-def _task_part(config: DictConfig) -> DictConfig:
+def task_part(config: DictConfig) -> DictConfig:
     config = deepcopy(config)
     with open_dict(config):
         del config["hydra"]

@@ -5,7 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
 
 from neuroevo.errors import require
 
@@ -17,7 +19,16 @@ _TAKES_NAMES = re.compile(
     r"file|warm_start|scheme|experiment|algorithm|columns\.\w+"
     r"|problem(\.(target|inputs|time|split_column))?"
 )
-_ALREADY_GRAMMAR = re.compile(r"""['"{]|\$\{|^(choice|range|glob|sort|shuffle)\(|^(null)?$""")
+_PARSER = OverridesParser.create()
+_CALL_OR_DICT = re.compile(rf"\{{|({'|'.join(_PARSER.functions.definitions)})\(")
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_BRACKETED = r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]"
+# An item runs to the next comma that is in no quotes or brackets. A quote counts only if it
+# encloses a whole item, so that of it's is a letter.
+_ITEM = re.compile(
+    rf"\s*(?:{_QUOTED})\s*(?=,|$)|(?:\[(?:{_QUOTED}|[^\[\]'\"])*\]|{_BRACKETED}"
+    r"|\([^()]*\)|\$\{[^}]*\}|[^,])+"
+)
 
 
 def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -35,9 +46,7 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
             overrides.append(f"out={quoted(_folder(value))}")
         elif not _OVERRIDE.fullmatch(argument) or os.path.isfile(argument):  # noqa: PTH113
             files.append(argument)
-        elif (_TAKES_NAMES.fullmatch(key) or not value.isascii()) and not _ALREADY_GRAMMAR.search(
-            value
-        ):
+        elif _is_text(key, value):
             overrides.append(f"{key}={_names(value)}")
         else:
             overrides.append(argument)
@@ -57,19 +66,34 @@ def without_interpolation(text: str) -> str:
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
+def _is_text(key: str, value: str) -> bool:
+    """Whether the value is meant as names, and not as Hydra's grammar."""
+    if _TAKES_NAMES.fullmatch(key.lstrip("+")):
+        return value != "null" and not (_CALL_OR_DICT.match(value) and _parses(value))
+    is_mistyped_grammar = _CALL_OR_DICT.match(value) or (value[:1] == "[" and value.isascii())
+    return not is_mistyped_grammar and not _parses(value)
+
+
+def _parses(value: str) -> bool:
+    try:
+        _PARSER.parse_overrides([f"key={value}"])
+    except HydraException:
+        return False
+    return True
+
+
 def _names(value: str) -> str:
-    """Each item of a list or a sweep in quotes, unless it is a plain word."""
+    """Each item of a list or a sweep in quotes, unless Hydra reads it rightly without."""
 
     def item(found: re.Match[str]) -> str:
         name = found[0].strip()
-        is_word = (
-            name.isascii()
-            and name.isidentifier()
-            and name.lower() not in ("true", "false", "inf", "nan")
-        )
-        return name if is_word else quoted(name)
+        if name.startswith("[") and name.endswith("]"):
+            return f"[{_names(name[1:-1].strip())}]"
+        is_word = re.fullmatch(r"(?!(true|false|inf|nan)$)[a-z_]\w*", name, re.ASCII | re.I)
+        is_grammar = re.fullmatch(_QUOTED, name) or ("${" in name and _parses(name))
+        return name if is_word or is_grammar else quoted(name)
 
-    return re.sub(r"[^,\[\]]+" if value.startswith("[") else r"[^,]+", item, value)
+    return _ITEM.sub(item, value)
 
 
 def _folder(typed: str) -> str:

@@ -1,23 +1,29 @@
 """Hydra's sweep syntax, expanded as its basic sweeper would, and handed over as one batch."""
 
 import math
+import re
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
-from hydra.types import HydraContext, TaskFunction
+from hydra.core.override_parser.types import Override, Transformer
+from hydra.types import HydraContext, RunMode, TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
+from neuroevo.cli.callbacks import JobCallbacks
 from neuroevo.cli.composer import Composer
+from neuroevo.cli.hydra_app import CONF
+from neuroevo.cli.overrides import quoted
 from neuroevo.errors import UserError, require
 from neuroevo.jobs.job import Job
-from neuroevo.jobs.sweep.plan import MAX_JOBS, Entry, Plan, folder_name
+from neuroevo.jobs.sweep.manifest import MAX_JOBS, Entry, Sweep, folder_name
 
 
-def sweep(
+def run(
     arguments: list[str],
     params: dict[str, str],
     *,
@@ -25,57 +31,89 @@ def sweep(
     task_function: TaskFunction,
     config: DictConfig,
 ) -> Any:
-    if config.hydra.runtime.choices["hydra/launcher"] != "basic":
-        stock = BasicSweeper(max_batch_size=None, params=params)
-        stock.setup(hydra_context=hydra_context, task_function=task_function, config=config)
-        return stock.sweep(arguments)
-
+    loader = hydra_context.config_loader
+    parser = OverridesParser.create(config_loader=loader)
     typed = [*(f"{key}={value}" for key, value in params.items()), *arguments]
-    plan, configs = expand(typed, hydra_context, config)
-    jobs = []
-    for entry, resolved in zip(plan.entries, configs, strict=True):
-        with entry.checking():
-            jobs.append(Job.from_config(resolved, plan.out / entry.name, alone=False))
+    typed = [_with_named_options(each, loader) for each in parser.parse_overrides(typed)]
+    if config.hydra.runtime.choices["hydra/launcher"] != "basic":
+        stock = BasicSweeper(max_batch_size=None)
+        stock.setup(hydra_context=hydra_context, task_function=task_function, config=config)
+        return stock.sweep(typed)
 
-    from neuroevo.jobs.sweep.runner import (
-        run_sweep,  # torch is slow to import, so mistakes come first
-    )
-
-    return run_sweep(plan, jobs, OmegaConf.select(config, "cluster.address"))
-
-
-def expand(
-    arguments: list[str], context: HydraContext, config: DictConfig
-) -> tuple[Plan, list[dict[str, Any]]]:
-    """The jobs in Hydra's order, and each one's resolved config."""
-    parser = OverridesParser.create(config_loader=context.config_loader)
-    overrides = parser.parse_overrides(arguments)
-    count = math.prod(map(_choices, overrides))
-    require(count > 0, "One of the sweep's ranges is empty, so it has no jobs.")
-    require(count <= MAX_JOBS, f"A sweep takes at most {MAX_JOBS:,} jobs. Split this one.")
-    (jobs,) = BasicSweeper.split_arguments(overrides, None)
-
-    last = {override.get_key_element(): override for override in overrides}
-    swept = [index for index, override in enumerate(last.values()) if override.is_sweep_override()]
-    composer = Composer(context.config_loader, parser, config)
-    entries, configs = [], []
-    for number, job in enumerate(jobs):
+    composer = Composer(loader, parser, config)
+    overrides, swept = _expanded(parser.parse_overrides(typed))
+    out = Path(config.hydra.sweep.dir).expanduser().absolute()
+    entries, jobs = [], []
+    for number, job in enumerate(overrides):
         own = [job[index] for index in swept]
         values = {each.key_or_group: composer.text(each) for each in map(composer.parsed, own)}
         name, resolved = composer.compose(job, own, number, folder_name(values))
         entries.append(Entry(name, values, own))
-        configs.append(resolved)
+        with entries[-1].checking():
+            jobs.append(Job.from_config(resolved, out / name, alone=False))
+    shared = [text for index, text in enumerate(overrides[0]) if index not in swept]
+    command = _command_for_one(shared, entries[0], jobs[0], loader, config)
+    callbacks = JobCallbacks(hydra_context, task_function, composer, overrides)
 
-    shared = [text for index, text in enumerate(jobs[0]) if index not in swept]
-    command = [
-        text for text in shared if not text.startswith(("file=", "out=", "hydra", "cluster."))
-    ]
-    if any(text.startswith("file=") for text in shared) and configs[0]["file"]:
-        command.insert(0, str(Path(str(configs[0]["file"])).expanduser().absolute()))
-    for source in config.hydra.runtime.config_sources:
-        if source.provider == "command-line":
-            command += ["--config-dir", source.path]
-    return Plan(Path(config.hydra.sweep.dir).expanduser().absolute(), command, entries), configs
+    # torch is slow to import, so mistakes come first
+    from neuroevo.jobs.sweep.runner import run_sweep
+
+    return run_sweep(
+        Sweep(out, command, entries),
+        jobs,
+        OmegaConf.select(config, "cluster.address"),
+        callbacks if config.hydra.callbacks else None,
+    )
+
+
+def _with_named_options(override: Override, loader: ConfigLoader) -> str:
+    """A group's options in quotes: Hydra would take the option 1 for a number, and refuse it."""
+    if loader.get_group_options(override.key_or_group) and _choices(override):
+        swept = override.is_sweep_override()
+        options = override.sweep_iterator(Transformer.str) if swept else [str(override.value())]
+        names = [str(option).strip("'\"") for option in options]
+        if any(name.isdigit() for name in names):
+            return f"{override.get_key_element()}={','.join(map(quoted, names))}"
+    return str(override.input_line)
+
+
+def _expanded(overrides: list[Override]) -> tuple[list[list[str]], list[int]]:
+    """Each job's overrides, in Hydra's order, and the places of those that are swept."""
+    count = math.prod(map(_choices, overrides))
+    require(count > 0, "One of the sweep's ranges is empty, so it has no jobs.")
+    require(count <= MAX_JOBS, f"A sweep takes at most {MAX_JOBS:,} jobs. Split this one.")
+    (jobs,) = BasicSweeper.split_arguments(overrides, None)
+    last = {override.get_key_element(): override for override in overrides}
+    return jobs, [index for index, each in enumerate(last.values()) if each.is_sweep_override()]
+
+
+def _command_for_one(
+    shared: Sequence[str], entry: Entry, job: Job, loader: ConfigLoader, config: DictConfig
+) -> list[str]:
+    """The arguments that, with a job's own overrides, run that job alone."""
+    state: Any = OmegaConf.to_container(config.hydra)
+    overrides = [text for text in shared if not re.match(r"\+*(out=|hydra[./]|cluster\.)", text)]
+    overrides += [text for text in state["overrides"]["hydra"] if "hydra.searchpath=" in text]
+    name = state["job"]["config_name"]
+    flags = [] if name == "train" else ["--config-name", name]
+    for source in state["runtime"]["config_sources"]:
+        if source["provider"] == "command-line":
+            flags += ["--config-dir", source["path"]]
+        elif source["provider"] == "main" and Path(source["path"]) != CONF:
+            flags += ["--config-path", source["path"]]
+    if flags:  # the user's config may itself ask for a sweep, its folder or a cluster
+        alone: Any = OmegaConf.to_container(
+            loader.load_configuration(name, [*overrides, *entry.overrides], RunMode.RUN)
+        )
+        if alone["hydra"]["mode"] == RunMode.MULTIRUN:
+            overrides.append("hydra.mode=RUN")
+        if alone.get("cluster", {}).get("address"):
+            overrides.append("cluster.address=null")
+        if "${now:" not in str(alone["out"]):
+            overrides.append("++out=outputs/${now:%Y-%m-%d_%H-%M-%S_%f}")
+    if job.file and any(text.startswith("file=") for text in overrides):
+        overrides = [str(job.file.absolute()), *(t for t in overrides if not t.startswith("file="))]
+    return overrides + flags
 
 
 def _choices(override: Override) -> int:

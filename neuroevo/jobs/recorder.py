@@ -24,7 +24,9 @@ _ARRAYS = ("model", "history", "population")  # of a result; they have files of 
 
 
 class Recorder:
-    def __init__(self, assignment: Assignment, run: Run) -> None:
+    def __init__(
+        self, assignment: Assignment, run: Run, hparams: dict[str, Any] | None = None
+    ) -> None:
         self._job, self._material, self._data = assignment.job, assignment.material, run.data
         self._checkpoint_due = time.monotonic() + self._job.checkpoint_seconds
         for stale in PLOTS:
@@ -33,7 +35,8 @@ class Recorder:
         if self._job.tensorboard:
             validates = run.data.validation is not None
             logged = run.saved if event_files(self._job.out) else None
-            self._events = EventLog(self._job.out, self._job.hyperparameters, logged, validates)
+            hparams = hparams or self._job.hyperparameters
+            self._events = EventLog(self._job.out, hparams, logged, validates)
 
     def update(self, snapshot: Snapshot, *, save: bool = False) -> None:
         """Curves come before the checkpoint, so that a resumed run leaves no gap in them.

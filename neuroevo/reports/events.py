@@ -22,6 +22,8 @@ from neuroevo.reports.event_files import EVENTS
 
 TAGS = ("loss/best", "loss/mean", "loss/validation", "population/diversity")  # as STATISTICS
 SPEED_TAG = "speed/evaluations_per_second"
+# The HParams tab opens on the first five tags by name, which `result/` is never among.
+FINAL_TAG = "loss/final"
 
 
 class EventLog:
@@ -42,9 +44,6 @@ class EventLog:
         self._next = saved.generation if saved else 0
         self._evaluations = int(saved.progress["evaluations"]) if saved else 0
         self._seconds = saved.seconds if saved else 0.0
-        plain = {
-            key: v if isinstance(v, int | float) else str(v) for key, v in hyperparameters.items()
-        }
         now = time.time()
         self._append(
             [
@@ -52,9 +51,7 @@ class EventLog:
                 Event(
                     wall_time=now, step=self._next, session_log=SessionLog(status=SessionLog.START)
                 ),
-                Event(
-                    wall_time=now, step=self._next, summary=hparams_pb(plain, trial_id=folder.name)
-                ),
+                Event(wall_time=now, step=self._next, summary=_hparams(hyperparameters)),
             ]
         )
 
@@ -86,7 +83,8 @@ class EventLog:
 
     def finish(self, step: int, scores: Mapping[str, float | None], fit: bytes | None) -> None:
         known = {key.replace(".", "/", 1): v for key, v in scores.items() if v is not None}
-        event = _scalars_event(step, known)
+        final = known.get("result/validation_loss", known.get("result/loss"))
+        event = _scalars_event(step, known if final is None else known | {FINAL_TAG: final})
         if fit:
             event.summary.value.add(tag="fit", image=Summary.Image(encoded_image_string=fit))
         self._append([event])
@@ -101,6 +99,17 @@ def logged_generations(first: int, last: int, *, ends: bool) -> np.ndarray:
     generations = np.arange(first, last + 1)
     stride = 2 ** np.maximum(np.log2(generations + 0.5).astype(int) - 7, 0)
     return generations[(generations % stride == 0) | (ends & (generations == last))]
+
+
+def _hparams(values: Mapping[str, Any]) -> Summary:
+    """A null is left out: as text beside other runs' numbers, it breaks filters and sorting."""
+    plain = {
+        key: value if isinstance(value, int | float) else str(value)
+        for key, value in values.items()
+        if value is not None
+    }
+    # Runs with one id are averaged into one row. With none, each goes by its path.
+    return hparams_pb(plain, trial_id="")
 
 
 def _scalars_event(step: int, scalars: Mapping[str, float]) -> Event:

@@ -1,11 +1,13 @@
+import multiprocessing
 import os
+import re
 import socket
 from pathlib import Path
 from unittest.mock import patch
 
 import pytest
 
-from neuroevo.jobs.sweep import workers
+from neuroevo.jobs.sweep import runner, workers
 from tests.commands.running import QUICK, assert_same_run, in_background, rows, wait_for
 
 distributed = pytest.importorskip("distributed")
@@ -32,6 +34,70 @@ def client(tmp_path_factory, monkeypatch):
     with cluster, distributed.Client(cluster) as connected:
         yield connected
     assert not list(elsewhere.iterdir())
+
+
+SHORT = ("train", "-m", *QUICK, "network.hidden=2,3,4", "seed=0,1", "stop.generations=300")
+
+
+def after_the_first_slice(monkeypatch, action):
+    actions, record = [action], runner.OpenPack.record
+
+    def interfering(*arguments, **keywords):
+        while actions:
+            actions.pop()()
+        return record(*arguments, **keywords)
+
+    monkeypatch.setattr(runner.OpenPack, "record", interfering)
+    monkeypatch.setattr(workers, "SLICE_SECONDS", 0)
+
+
+def assert_as_in_one_process(neuroevo):
+    assert {row["status"] for row in rows("there/results.csv")} == {"ok"}
+    neuroevo(*SHORT, "out=here")
+    for row in rows("here/results.csv"):
+        assert_same_run(f"there/{row['job']}", f"here/{row['job']}")
+
+
+def run_out_of_memory(dask_worker):
+    dask_worker.memory_manager.memory_limit = 1_000_000
+
+
+@pytest.mark.parametrize("message", ["has no workers", "--memory-limit 0", "has gone away"])
+def test_without_a_worker_the_jobs_finish_here(neuroevo, client, monkeypatch, caplog, message):
+    address, cluster = client.scheduler.address, client.cluster
+    monkeypatch.setattr(workers, "GRACE_SECONDS", 0)
+    if message == "has gone away":
+        after_the_first_slice(monkeypatch, lambda: (client.close(), cluster.close()))
+    elif message == "has no workers":
+        cluster.scale(0)
+        wait_for(lambda: not client.nthreads())
+    else:
+        client.run(run_out_of_memory)
+        wait_for(lambda: not cluster.scheduler.running)
+    error = neuroevo(*SHORT, f"cluster.address={address}", "out=there").err
+    assert error.count(message) == 1
+    assert "Traceback" not in error
+    assert not [each for each in caplog.records if each.name == "distributed.client"]
+    assert_as_in_one_process(neuroevo)
+
+
+def test_the_manuals_workers_have_no_memory_limit():
+    from distributed.worker_memory import parse_memory_limit
+
+    manual = Path(__file__).parents[2].joinpath("docs/sweeps.md").read_text("utf-8")
+    limits = re.findall(r"dask worker (?:.*--memory-limit (\S+))?", manual)
+    assert {parse_memory_limit(each or "auto", 1, 32, logger=None) for each in limits} == {None}
+
+
+def test_a_killed_local_worker_is_replaced(neuroevo, monkeypatch):
+    with monkeypatch.context() as inside:
+        inside.setattr(runner, "workers", lambda *_: workers.local_processes(["0"]))
+        others = set(multiprocessing.active_children())
+        after_the_first_slice(
+            inside, lambda: (set(multiprocessing.active_children()) - others).pop().kill()
+        )
+        assert "card 0 died" in neuroevo(*SHORT, "out=there").err
+    assert_as_in_one_process(neuroevo)
 
 
 def test_a_sweep_survives_a_killed_worker(neuroevo, client):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 import yaml
+from hydra.core.hydra_config import HydraConfig
+from hydra.experimental.callback import Callback
 
 from neuroevo.engine import packing
 from neuroevo.jobs.sweep import runner, summary, workers
@@ -97,6 +99,69 @@ def test_job_configs_equal_those_of_hydras_own_sweeper(neuroevo, overrides):
     Path("sweep").rename("packed")
     neuroevo(*command, "hydra/sweeper=basic")
     assert packed == configs(sorted(path for path in Path("sweep").iterdir() if path.is_dir()))
+
+
+@pytest.mark.parametrize(
+    "swept", ["glob(*)", "range(1,4)", "tag(old,choice(1,2,3))", "sort(3,1,2)", "1,'2',3"]
+)
+def test_a_group_whose_options_are_numbers_takes_any_sweep(neuroevo, swept):
+    neuroevo(*SWEEP, f"scheme={swept}", "out=sweep")
+    assert [row["scheme"] for row in rows("sweep/results.csv")] == ["1", "2", "3"]
+    assert (
+        yaml.safe_load(Path("sweep/scheme=1/config.yaml").read_bytes())["algorithm"]["elites"] == 0
+    )
+
+
+class Diary(Callback):
+    def on_job_start(self, config, *, task_function, **_):
+        self._note("start", config, callable(task_function))
+
+    def on_job_end(self, config, job_return, **_):
+        outcome = job_return.status.name == "COMPLETED" and job_return.return_value
+        self._note("end", config, job_return.cfg.seed, list(job_return.overrides), outcome)
+
+    def _note(self, event, config, *more):
+        with Path("diary").open("a") as file:
+            print(event, config.hydra.job.num, HydraConfig.get().job.num, *more, file=file)
+
+
+def test_callbacks_hear_what_they_would_from_hydras_own_sweeper(neuroevo):
+    def heard(*more, status=0):
+        callback = f"+hydra.callbacks.diary._target_={__name__}.Diary"
+        neuroevo(*SWEEP, callback, "seed=3,4", "out=sweep", *more, status=status)
+        return sorted(Path("diary").rename("read").read_text().splitlines())
+
+    packed = heard()
+    assert len(packed) == 4
+    assert heard() == packed
+    Path("sweep").rename("packed")
+    assert heard("hydra/sweeper=basic") == packed
+    assert heard("algorithm.start_range=[1e30,2e30]", "out=bad", status=1)[0].endswith("False")
+
+
+@pytest.mark.parametrize("override", ["hydra.job.chdir=true", "+hydra.job.env_set.COLOUR=red"])
+def test_what_needs_a_process_per_job_is_refused(neuroevo, override):
+    assert "hydra/sweeper=basic" in neuroevo(*SWEEP, "seed=0,1", override, status=2).err
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("asks", "typed"),
+    [
+        ("", ["-m", "seed=1,2", "out=sweep"]),
+        ("out: sweep\nhydra: {mode: MULTIRUN, sweeper: {params: {seed: '1,2'}}}", []),
+    ],
+)
+def test_the_winner_is_rerun_with_the_users_config(neuroevo, asks, typed):
+    Path("mine").mkdir()
+    Path("mine/my.yaml").write_text(f"defaults: [train, _self_]\nnetwork: {{hidden: 2}}\n{asks}")
+    neuroevo("train", "--config-dir", "mine", "--config-name", "my", *QUICK, *typed)
+    neuroevo("report", "sweep")
+    command = re.search("<pre>neuroevo (.*)</pre>", Path("sweep/report.html").read_text("utf-8"))
+    neuroevo(*shlex.split(html.unescape(command[1])))
+    (winner,) = Path("outputs").iterdir()
+    best = min(rows("sweep/results.csv"), key=lambda row: float(row["loss"]))
+    assert_same_run(winner, Path("sweep", best["job"]))
 
 
 def test_a_named_launcher_is_honoured(neuroevo):

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from neuroevo.jobs.sweep.plan import RESULTS, SUMMARY, Plan
+from neuroevo.jobs.sweep.manifest import RESULTS, SUMMARY, Sweep
 from neuroevo.jobs.sweep.results import Outcome
 from neuroevo.reports.terminal import shown, table
 
@@ -49,10 +49,10 @@ def rankings(outcomes: Sequence[Outcome]) -> list[Ranking]:
     for outcome in filter(lambda each: each.result, outcomes):
         pairs = outcome.entry.values.items()
         by_setting[tuple(pair for pair in pairs if pair[0] not in SEEDS)].append(outcome)
-    by_yardstick: dict[str, dict[Values, list[Outcome]]] = defaultdict(dict)
+    by_measure: dict[str, dict[Values, list[Outcome]]] = defaultdict(dict)
     for values, own in by_setting.items():
-        by_yardstick[min(outcome.yardstick for outcome in own)][values] = own
-    return [_ranking(each, named=len(by_yardstick) > 1) for each in by_yardstick.values()]
+        by_measure[min(outcome.measure_id for outcome in own)][values] = own
+    return [_ranking(each, named=len(by_measure) > 1) for each in by_measure.values()]
 
 
 def _ranking(by_setting: dict[Values, list[Outcome]], *, named: bool) -> Ranking:
@@ -70,7 +70,7 @@ def _ranking(by_setting: dict[Values, list[Outcome]], *, named: bool) -> Ranking
     return Ranking(_label(common), validated, sorted(settings, key=lambda each: each.quartiles[1]))
 
 
-def describe_sweep(plan: Plan, outcomes: Sequence[Outcome], summarised: bool) -> str:
+def describe_sweep(sweep: Sweep, outcomes: Sequence[Outcome], summarised: bool) -> str:
     parts = []
     for ranking in rankings(outcomes):
         header = (ranking.task or "setting", "jobs", f"median {ranking.measure}", "25%", "75%")
@@ -82,9 +82,9 @@ def describe_sweep(plan: Plan, outcomes: Sequence[Outcome], summarised: bool) ->
         parts.append(table([header, *rows]) + (f"\n… and {more:,} more" if more > 0 else ""))
     finished = sum(bool(outcome.result) for outcome in outcomes)
     parts.append(
-        f"{finished:,} of {len(outcomes):,} jobs finished: {shown(plan.out / RESULTS)}\n"
-        f"Report: neuroevo report {shown(plan.out)}\n"
-        f"Curves: tensorboard --logdir {shown(plan.out / SUMMARY if summarised else plan.out)}"
+        f"{finished:,} of {len(outcomes):,} jobs finished: {shown(sweep.out / RESULTS)}\n"
+        f"Report: neuroevo report {shown(sweep.out)}\n"
+        f"Curves: tensorboard --logdir {shown(sweep.out / SUMMARY if summarised else sweep.out)}"
     )
     return "\n\n".join(parts)
 

@@ -1,13 +1,13 @@
 """What has become of each job, read back from the sweep's folder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from neuroevo.jobs.folder import CHECKPOINT, ERROR, read_result
 from neuroevo.jobs.job import flattened
-from neuroevo.jobs.sweep.plan import Entry, Plan
+from neuroevo.jobs.sweep.manifest import Entry, Sweep
 from neuroevo.reports.spreadsheet import as_text, to_csv
 from neuroevo.state import STATISTICS
 from neuroevo.storage import load_arrays, reading
@@ -19,7 +19,7 @@ class Outcome(NamedTuple):
     entry: Entry
     result: dict[str, Any]  # the FACTS, the seconds and the metrics; empty unless it finished
     error: str  # the first line
-    yardstick: str  # equal where losses can be compared
+    measure_id: str  # of the loss function and its rows: equal where losses can be compared
 
     @property
     def status(self) -> str:
@@ -27,15 +27,19 @@ class Outcome(NamedTuple):
 
     @property
     def score(self) -> float:
-        """The loss to rank by: on validation rows if there are any."""
-        validation = self.result["validation_loss"]
-        return float(self.result["loss"] if validation is None else validation)
+        return score(self.result)
 
 
-def read_outcomes(plan: Plan) -> list[Outcome]:
+def score(result: Mapping[str, Any]) -> float:
+    """The loss to rank by: on validation rows if there are any."""
+    validation = result["validation_loss"]
+    return float(result["loss"] if validation is None else validation)
+
+
+def read_outcomes(sweep: Sweep) -> list[Outcome]:
     outcomes = []
-    for entry in plan.entries:
-        folder, row, error = plan.out / entry.name, {}, ""
+    for entry in sweep.entries:
+        folder, row, error = sweep.out / entry.name, {}, ""
         if result := read_result(folder):
             row = {key: result[key] for key in FACTS} | flattened(result["metrics"])
             row["seconds"] = result["seconds"]
@@ -45,11 +49,11 @@ def read_outcomes(plan: Plan) -> list[Outcome]:
     return outcomes
 
 
-def results_csv(plan: Plan, outcomes: Sequence[Outcome]) -> str:
+def results_csv(sweep: Sweep, outcomes: Sequence[Outcome]) -> str:
     """A row per job. A swept key that has a result's name, as `loss` has, is `config.loss`."""
     names = list(dict.fromkeys([*FACTS, *(name for each in outcomes for name in each.result)]))
     taken = {"status", "error", "job", *names}
-    keys = [f"config.{key}" if key in taken else key for key in plan.keys]
+    keys = [f"config.{key}" if key in taken else key for key in sweep.keys]
     rows = [
         [
             *map(as_text, each.entry.values.values()),
@@ -63,11 +67,11 @@ def results_csv(plan: Plan, outcomes: Sequence[Outcome]) -> str:
     return to_csv([[*keys, "status", *names, "error", "job"], *rows])
 
 
-def quartile_curves(plan: Plan, outcomes: Sequence[Outcome]) -> np.ndarray:
+def quartile_curves(sweep: Sweep, outcomes: Sequence[Outcome]) -> np.ndarray:
     """`[3, generations, STATISTICS]` over jobs. One that stopped early keeps its last values."""
     histories = []
     for outcome in outcomes:
-        path = plan.out / outcome.entry.name / CHECKPOINT
+        path = sweep.out / outcome.entry.name / CHECKPOINT
         if not path.exists():  # they are large, and people tidy them away
             continue
         with reading(path, "checkpoint", "Delete its folder and repeat the sweep's command."):

@@ -4,6 +4,7 @@ import math
 import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple, Protocol
 
 from neuroevo.engine.packing import packs, require_room
 from neuroevo.engine.preparation import Run
@@ -15,24 +16,51 @@ from neuroevo.jobs.folder import ERROR, locked
 from neuroevo.jobs.job import Job
 from neuroevo.jobs.lifecycle import how_to_go_on
 from neuroevo.jobs.recorder import Recorder
-from neuroevo.jobs.sweep.plan import RESULTS, Plan
+from neuroevo.jobs.sweep.hparams import hparams_by_job
+from neuroevo.jobs.sweep.manifest import RESULTS, Sweep
 from neuroevo.jobs.sweep.ranking import describe_sweep
-from neuroevo.jobs.sweep.results import read_outcomes, results_csv
+from neuroevo.jobs.sweep.results import read_outcomes, results_csv, score
 from neuroevo.jobs.sweep.summary import write_summary
 from neuroevo.jobs.sweep.workers import workers
 from neuroevo.reports.progress import progress_bar
 from neuroevo.storage import write_atomically
 
 
+class Listener(Protocol):
+    """Is told of each job, by its place in the sweep and its name."""
+
+    def started(self, number: int, name: str) -> None: ...
+
+    def ended(self, number: int, name: str, outcome: float | Exception) -> None: ...
+
+
+class SweepJob(NamedTuple):
+    number: int
+    name: str
+    assignment: Assignment
+    hparams: dict[str, Any]
+    listener: Listener | None
+
+    def started(self) -> None:
+        if self.listener:
+            self.listener.started(self.number, self.name)
+
+    def ended(self, outcome: float | Exception) -> None:
+        if self.listener:
+            self.listener.ended(self.number, self.name, outcome)
+
+
 class OpenPack:
     """Jobs that are evolving together, each with its recorder until it ends."""
 
-    def __init__(self, assignments: Sequence[Assignment]) -> None:
-        self.runs = [assignment.run() for assignment in assignments]
-        self._folders = [assignment.folder for assignment in assignments]
-        for folder in self._folders:
-            folder.claim()
-        self._recorders = dict(enumerate(map(Recorder, assignments, self.runs)))
+    def __init__(self, jobs: Sequence[SweepJob]) -> None:
+        self._jobs = jobs
+        self.runs = [job.assignment.run() for job in jobs]
+        self._recorders = {}
+        for index, job in enumerate(jobs):
+            job.assignment.folder.claim()
+            job.started()
+            self._recorders[index] = Recorder(job.assignment, self.runs[index], job.hparams)
         self._done = 0
 
     def record(self, news: Sequence[Snapshot] | Exception, *, save: bool) -> int:
@@ -48,10 +76,12 @@ class OpenPack:
                 remaining += 1 - news[index].generation / last
                 continue
             try:
-                self._folders[index].finish(recorder.finish(news[index]))
-                del self._recorders[index]
+                result = recorder.finish(news[index])
+                self._jobs[index].assignment.folder.finish(result)
             except UserError as error:
                 self._fail(index, error)
+            else:
+                self._end(index, score(result))
         before, self._done = self._done, int(len(self.runs) - remaining)
         return self._done - before
 
@@ -59,30 +89,48 @@ class OpenPack:
         text = str(error)
         if not isinstance(error, UserError):
             text = f"{error!r}\n\n{''.join(traceback.format_exception(error))}"
-        write_atomically(self._folders[index].path / ERROR, f"{text}\n")
+        write_atomically(self._jobs[index].assignment.folder.path / ERROR, f"{text}\n")
+        self._end(index, error)
+
+    def _end(self, index: int, outcome: float | Exception) -> None:
         del self._recorders[index]
+        self._jobs[index].ended(outcome)
 
 
-def run_sweep(plan: Plan, jobs: Sequence[Job], address: str | None = None) -> None:
+def run_sweep(
+    sweep: Sweep, jobs: Sequence[Job], address: str | None = None, listener: Listener | None = None
+) -> None:
     """Run the jobs that have not finished, here or on the Dask cluster at `address`."""
-    plan.check()
-    pending = list(_checked(plan, jobs, local=address is None))
+    sweep.check()
+    hparams = hparams_by_job(sweep, jobs)
+    pending, finished = [], []
+    for number, (assignment, state) in enumerate(_checked(sweep, jobs, local=address is None)):
+        name = sweep.entries[number].name
+        job = SweepJob(number, name, assignment, hparams[name], listener)
+        if isinstance(state, Run):
+            pending.append((job, state))
+        else:
+            finished.append((job, state))
     devices = {job.settings.device for job in jobs}
-    with workers(address, devices) as crew, locked(plan.out):
-        plan.check()  # another command may have been first
-        plan.save()
-        groups = packs([run for _, run in pending], at_least=crew.count)
+    with workers(address, devices) as pool, locked(sweep.out):
+        sweep.check()  # another command may have been first
+        sweep.save()
+        for job, loss in finished:  # as under a launcher, which would run them to no effect
+            job.started()
+            job.ended(loss)
+        groups = packs([run for _, run in pending], at_least=pool.count)
         opened = (OpenPack([pending[index][0] for index in group]) for group in groups)
-        done = len(jobs) - len(pending)
-        with deferred_signals() as signals, progress_bar("job", len(jobs), done) as bar:
-            for pack, news in crew.evolve(opened, should_pause=lambda: signals):
+        with deferred_signals() as signals, progress_bar("job", len(jobs), len(finished)) as bar:
+            for pack, news in pool.evolve(opened, should_pause=lambda: signals):
                 bar.update(pack.record(news, save=bool(signals)))
-        outcomes = read_outcomes(plan)
-        write_atomically(plan.out / RESULTS, results_csv(plan, outcomes))
+        outcomes = read_outcomes(sweep)
+        write_atomically(sweep.out / RESULTS, results_csv(sweep, outcomes))
         if signals:
-            raise Interrupted(f"Saved. {how_to_go_on(plan.out)}", signals[0])
-        summarised = any(job.tensorboard for job in jobs) and write_summary(plan, outcomes)
-    print(describe_sweep(plan, outcomes, summarised))
+            raise Interrupted(f"Saved. {how_to_go_on(sweep.out)}", signals[0])
+        summarised = any(job.tensorboard for job in jobs) and write_summary(
+            sweep, outcomes, hparams
+        )
+    print(describe_sweep(sweep, outcomes, summarised))
     if failed := [outcome for outcome in outcomes if outcome.error]:
         raise WorkFailedError(
             f"{len(failed):,} of {len(jobs):,} jobs failed; {RESULTS} has their errors. "
@@ -90,16 +138,19 @@ def run_sweep(plan: Plan, jobs: Sequence[Job], address: str | None = None) -> No
         )
 
 
-def _checked(plan: Plan, jobs: Sequence[Job], *, local: bool) -> Iterator[tuple[Assignment, Run]]:
-    """The unfinished jobs, each with a run that is good for deciding its pack."""
+def _checked(
+    sweep: Sweep, jobs: Sequence[Job], *, local: bool
+) -> Iterator[tuple[Assignment, Run | float]]:
+    """Each job with its score if it has finished, or a run that is good for deciding its pack."""
     materials: dict[str, Material] = {}
-    for entry, job in zip(plan.entries, jobs, strict=True):
+    for entry, job in zip(sweep.entries, jobs, strict=True):
         with entry.checking():
             source = repr((job.problem, job.file, job.reading, job.warm_start))
             if source not in materials:
                 materials[source] = Material(job.load(), job.warm_start)
             assignment = Assignment(job, materials[source])
-            if assignment.folder.finished_result():
+            if result := assignment.folder.finished_result():
+                yield assignment, score(result)
                 continue
             run = assignment.run()
             if local:

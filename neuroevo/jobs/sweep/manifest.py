@@ -34,7 +34,7 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class Sweep:
     out: Path
     shared: list[str]  # the arguments that all jobs have in common
     entries: list[Entry]

@@ -1,0 +1,62 @@
+import pytest
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import OmegaConf
+
+from neuroevo.cli.overrides import split_arguments
+from tests.commands.running import QUICK, result, rows
+
+NAMES = [
+    *("it's", "'90s", '5" pipe', '"Size" (in)', 'Bob\'s "best"', "l'été", "a\\b\\", "a=b", "#1"),
+    *("{x}", "${", "range(km)", "log(x)", "Sales (net, EUR)", "price [€]", "[kg] sold", "1.10"),
+]
+
+
+def read(argument):
+    (override,) = OverridesParser.create().parse_overrides(split_arguments([argument])[1])
+    if override.is_sweep_override():
+        key = override.get_key_element()
+        return [read(f"{key}={each}") for each in override.sweep_string_iterator()]
+    value = override.value()
+    return OmegaConf.to_container(OmegaConf.create({"seed": 3, "it": value}), resolve=True)["it"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_name_is_read_as_typed(name):
+    assert read(f"problem.target={name}") == read(f"++columns.value={name}") == name
+    assert read(f"problem.inputs=[{name}, 'a, b',{name}]") == [name, "a, b", name]
+    assert read(f"problem.target=x,{name}") == ["x", name]
+
+
+@pytest.mark.parametrize(
+    ("argument", "value"),
+    [
+        ("problem.target='Sales, net'", "Sales, net"),
+        ("problem.target='it\\'s'", "it's"),
+        ("problem.target=null", None),
+        ("problem.target=x${seed}", "x3"),
+        ("problem.target=[a,1],[b]", [["a", "1"], ["b"]]),
+        ("problem.target=tag(t,choice(a,b))", ["a", "b"]),
+        ("problem.inputs=[]", []),
+        ("problem.inputs=['a]',b]", ["a]", "b"]),
+        ("sheet=Bob's (new)", "Bob's (new)"),
+        ("sheet=2", 2),
+    ],
+)
+def test_hydras_grammar_keeps_its_meaning(argument, value):
+    assert read(argument) == value
+
+
+def test_a_column_with_an_apostrophe_is_trained_on_and_swept(neuroevo, sales):
+    sales.write_text(sales.read_text().replace("pills", "it's"))
+    neuroevo("train", sales, "problem.target=it's", *QUICK, "out=run")
+    assert result("run")["targets"] == ["it's"]
+    neuroevo("train", "-m", sales, "problem.target=it's,syrup", *QUICK, "out=sweep")
+    assert result(f"sweep/{rows('sweep/results.csv')[0]['job']}")["targets"] == ["it's"]
+
+
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [("scheme=null", "takes a name"), ("algoritm.population=3", "Did you mean algorithm.pop")],
+)
+def test_hydras_refusals_are_explained(neuroevo, argument, message):
+    assert message in neuroevo("train", argument, status=2).err
