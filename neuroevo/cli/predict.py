@@ -1,7 +1,8 @@
 """usage: neuroevo predict RUN_DIR FILE [out=...]
 
 Apply the model in RUN_DIR to FILE, with no training. Without out=, the CSV goes to the screen.
-encoding=, separator=, decimal=, date_order= and sheet= say how to read FILE, if it is ambiguous.
+encoding=, separator=, decimal=, date_order= and sheet= say how to read FILE, if it is ambiguous and
+unlike the file that the model was trained on.
 
 From `train`: FILE has the columns that the model was trained on, and out= names a CSV file. For a
 series, the last row is the period after the file ends.

@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from neuroevo.data.problems import load_for_prediction
 from neuroevo.data.problems.dataset import Schema
 from neuroevo.data.tables import ReadOptions
 from neuroevo.errors import require
-from neuroevo.jobs.folder import PREDICTIONS
+from neuroevo.jobs.folder import ERROR, MARKER, PREDICTIONS, SWEEP_MARKER
 from neuroevo.jobs.models import load_model
+from neuroevo.networks.model import Model
 from neuroevo.reports.predictions import predictions_csv
 from neuroevo.storage import write_atomically
 
@@ -16,7 +19,7 @@ def predict(run_dir: Path, file: Path, reading: ReadOptions) -> tuple[str, list[
     """The predictions as CSV, and notes on how the file was read."""
     model = load_model(run_dir)
     schema = Schema.from_dict(model.schema)
-    rows, notes = load_for_prediction(schema, file, reading)
+    rows, notes = load_for_prediction(schema, file, reading, _training_sizes(model, schema))
     return predictions_csv(schema, {"": rows}, {"": model.outputs(rows.inputs)}), notes
 
 
@@ -27,6 +30,10 @@ def save_predictions(table: str, out: Path) -> Path:
         path.suffix.lower() in (".csv", ".txt", ""),
         f"Predictions are written as CSV. Use out={path.with_suffix('.csv')}",
     )
+    require(
+        not _belongs_to_run(path.resolve()),
+        f"{path} is one of a run's own files. Choose another out=. Nothing was changed.",
+    )
     if path.exists():
         with path.open("rb") as file:
             header = file.readline().rstrip()
@@ -36,3 +43,26 @@ def save_predictions(table: str, out: Path) -> Path:
         )
     write_atomically(path, table)
     return path
+
+
+def _belongs_to_run(path: Path) -> bool:
+    if not any((path.parent / marker).exists() for marker in (MARKER, SWEEP_MARKER)):
+        return False
+    from neuroevo.demand.output import FILES  # slow to import
+
+    return path.name.casefold() in (PREDICTIONS, ERROR, "results.csv", *FILES)
+
+
+def _training_sizes(model: Model, schema: Schema) -> dict[str, float]:
+    """Of each numeric column's values: from the model's scaling, or else their median."""
+    sizes = {column.name: abs(column.fill) for column in schema.columns if not column.categories}
+    numeric = {*sizes, *(() if schema.classes else schema.targets)}
+    for names, (offset, scale) in (
+        (schema.features, model.input_scaling),
+        (schema.targets, model.target_scaling),
+    ):
+        scaled = (offset != 0) | (scale != 1)
+        for name, size in zip(names, (np.abs(offset) + np.abs(scale)) * scaled, strict=False):
+            if name in numeric and 0 < size < np.inf:
+                sizes[name] = float(size)
+    return {name: size for name, size in sizes.items() if size}

@@ -81,12 +81,16 @@ def _scores(result: Mapping[str, Any]) -> str:
     """The first metric on every split, and the others on the last."""
     splits = list(result["metrics"])
     last = result["metrics"][splits[-1]]
-    first, *others = [name for name in ("accuracy", "mse", "mae", "mape") if name in last]
+    titles = {"mse": "MSE", "accuracy": "accuracy", "mae": "MAE", "mape": "MAPE %"}
+    first, *others = [name for name in titles if name in last]
     columns = [(split, first) for split in splits] + [(splits[-1], name) for name in others]
-    titles = {"accuracy": "accuracy", "mse": "MSE", "mae": "MAE", "mape": "MAPE %"}
+    if "without_copies" in last:
+        columns.insert(len(splits), ("without copies:", first))
     rows = [["", *(f"{split} {titles[name]}" for split, name in columns)]]
     for method, metrics in ({"network": result["metrics"]} | result["baselines"]).items():
-        rows.append([method.replace("_", " "), *(metrics[split][name] for split, name in columns)])
+        scores = metrics | {"without copies:": metrics[splits[-1]].get("without_copies")}
+        cells = (scores[split].get(name, "no rows") for split, name in columns)
+        rows.append([method.replace("_", " "), *cells])
     zeros = last.get("mape_left_out")
     return table(rows) + (f"\nMAPE leaves out {zeros:,} actual values of zero." if zeros else "")
 

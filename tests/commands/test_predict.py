@@ -1,10 +1,12 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import xlsxwriter
 
 from neuroevo import Model
-from tests.commands.running import QUICK, rows
+from tests.commands.running import QUICK, contents, rows
 
 
 def test_a_series_gets_its_next_period(neuroevo, sales):
@@ -40,7 +42,37 @@ def test_only_earlier_predictions_are_overwritten(neuroevo, sales):
     neuroevo("predict", "run", sales, "out=folder/")
     assert rows("folder/predictions.csv") == rows("again.csv")
     assert "out=x.csv" in neuroevo("predict", "run", sales, "out=x.xlsx", status=2).err
-    for precious in (sales, "run"):
-        assert (
-            "something else" in neuroevo("predict", "run", sales, f"out={precious}", status=2).err
-        )
+    assert "something else" in neuroevo("predict", "run", sales, f"out={sales}", status=2).err
+    assert "run's own" in neuroevo("predict", "run", sales, "out=run", status=2).err
+
+
+def test_a_forecast_keeps_its_own_files(neuroevo, sales):
+    neuroevo("forecast", sales, "columns.id=[]", "columns.value=pills", "windows=0", "out=plan")
+    before = contents("plan")
+    for name in ("forecast.csv", "../plan/history.csv", "backtest.csv"):
+        assert "run's own" in neuroevo("predict", "plan", sales, f"out=plan/{name}", status=2).err
+    assert contents("plan") == before
+    neuroevo("predict", "plan", sales, "out=plan/next.csv")
+    assert rows("plan/next.csv") == rows("plan/forecast.csv")
+
+
+@pytest.mark.parametrize("remembers", [True, False])
+@pytest.mark.parametrize("form", ["{}%", "{}", "0.{:02}"])
+def test_a_percentage_means_what_it_did_in_training(neuroevo, form, remembers):
+    rates = range(1, 41)
+    Path("own.csv").write_text("rate,y\n" + "".join(f"{form.format(r)},{2 * r}\n" for r in rates))
+    neuroevo("train", "own.csv", "problem.target=y", *QUICK, "out=run")
+    if not remembers:  # as a model from 0.1.0 does not
+        model = Model.load("run/model.safetensors")
+        schema = {key: value for key, value in model.schema.items() if key != "reading"}
+        replace(model, schema=schema).save("run/model.safetensors")
+    with xlsxwriter.Workbook("new.xlsx") as book:
+        cells = ["rate", 0.01, 0.13]
+        book.add_worksheet().write_column(0, 0, cells, book.add_format({"num_format": "0%"}))
+    Path("new.csv").write_text("rate\n1%\n13%\n")
+    Path("alike.csv").write_text(f"rate\n{form.format(1)}\n{form.format(13)}\n")
+    files = ("new.xlsx", "new.csv", "alike.csv")
+    assert len({neuroevo("predict", "run", file).out for file in files}) == 1
+    if remembers and "%" in form:
+        Path("bare.csv").write_text("rate\n0.13\n")
+        assert "with %" in neuroevo("predict", "run", "bare.csv", status=2).err

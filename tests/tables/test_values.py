@@ -108,3 +108,19 @@ def test_bad_dates_are_named(one_column, cells, message):
 def test_day_counts_are_dates_only_under_a_date_heading(read):
     table = read("SaleDate,income,sales_to_date\n45352,45352,45352\n45353,45353,45353\n")
     assert [table.kind(name) for name in table.names] == ["date", "number", "number"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (["09", *map(str, [*range(10, 90)] * 4)], "number"),
+        (["09", "07", *map(str, [*range(5, 105)] * 3)], "number"),
+        (["095", *map(str, range(100, 250))], "number"),
+        (["09", *map(str, range(20, 35))], "number"),
+        ([f"{code:02}" for code in range(1, 96)], "text"),
+        (["02134", *map(str, range(10001, 10300))], "text"),
+        (["007", "7", "012", "12"], "text"),
+    ],
+)
+def test_a_stray_zero_in_front_makes_no_codes(one_column, cells, kind):
+    assert one_column(cells).kind("x") == kind

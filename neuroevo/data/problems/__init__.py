@@ -3,6 +3,7 @@
 NumPy, pandas and Arrow load on first use, so that settings can be checked at once.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,12 +43,19 @@ def load_problem(
 
 
 def load_for_prediction(
-    schema: "Schema", file: Path, options: ReadOptions | None = None
+    schema: "Schema",
+    file: Path,
+    options: ReadOptions | None = None,
+    sizes: Mapping[str, float] | None = None,
 ) -> tuple["Split", list[str]]:
-    """A file's rows for a trained model, with NaN for unknown targets, and notes on the file."""
+    """A file's rows for a trained model, with NaN for unknown targets, and notes on the file.
+
+    `sizes` has the usual size of each numeric column's training values, where it is known.
+    """
+    from neuroevo.data.problems.percentages import match_percentages
     from neuroevo.data.problems.series import series_rows
     from neuroevo.data.problems.tabular import table_rows
 
-    table = read_table(file, options)
+    table = match_percentages(read_table(file, options, schema.reading), sizes or {})
     rows = series_rows(schema, table) if schema.kind == "series" else table_rows(schema, table)
     return rows, table.notes

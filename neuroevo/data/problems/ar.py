@@ -7,6 +7,7 @@ from neuroevo.data.problems import splitting
 from neuroevo.data.problems.config import AR
 from neuroevo.data.problems.dataset import Dataset, Schema, Split, require_size
 from neuroevo.data.problems.windows import lag_inputs, lag_names
+from neuroevo.data.tables import Reading
 from neuroevo.errors import require
 
 _LARGEST = 1e150  # its square still fits in float64
@@ -37,7 +38,7 @@ def ar_dataset(problem: AR) -> Dataset:
     parts = splitting.in_order(len(rows), problem.validation, problem.test, len(signal))
     further = (0.0,) * (lags - len(problem.coefficients))
     return Dataset(
-        Schema("series", lag_names(lags), ("x",), lags=lags),
+        Schema("series", lag_names(lags), ("x",), lags=lags, reading=Reading(columns=("x",))),
         splitting.divide(rows, parts),
         true_coefficients=(*problem.coefficients, *further),
     )

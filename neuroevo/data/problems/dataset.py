@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuroevo.data.tables import Reading
 from neuroevo.errors import require
 
 SPLITS = ("train", "validation", "test")
@@ -37,6 +38,7 @@ class InputColumn:
     name: str
     categories: tuple[str, ...] = ()
     fill: float = 0.0  # stands in for an empty cell of a numeric column
+    constant: bool = False  # every training row had `fill`
 
 
 @dataclass(frozen=True)
@@ -61,13 +63,17 @@ class Schema:
     columns: tuple[InputColumn, ...] = ()  # table: the file's columns behind `features`
     time: tuple[str, ...] = ()  # series: the time column, or those that together give the time
     calendar: Calendar | None = None
+    reading: Reading = field(default_factory=Reading)
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Schema":
         """The inverse of `dataclasses.asdict`, also after a trip through JSON."""
         columns = tuple(InputColumn(**_tupled(column)) for column in stored.get("columns", ()))
         calendar = Calendar(**_tupled(stored["calendar"])) if stored.get("calendar") else None
-        return cls(**_tupled({**stored, "columns": columns, "calendar": calendar}))
+        needed = [column.name for column in columns] or stored["targets"]
+        reading = Reading(**_tupled(stored.get("reading") or {"columns": needed}))
+        nested = {"columns": columns, "calendar": calendar, "reading": reading}
+        return cls(**_tupled({**stored, **nested}))
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,7 @@ class Dataset:
     splits: dict[str, Split]  # keyed by SPLITS; a split with no rows is absent
     notes: list[str] = field(default_factory=list)  # how the file was understood
     true_coefficients: tuple[float, ...] | None = None  # of a generated signal, lag 1 first
+    copied: NDArray[np.bool_] | None = None  # the test rows that equal a training row, if any do
 
 
 def require_size(rows: int, features: int, remedy: str) -> None:

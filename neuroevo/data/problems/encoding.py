@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from neuroevo.data.problems.dataset import InputColumn, require_size
 from neuroevo.data.problems.splitting import names_splits
 from neuroevo.data.tables.column import NO_VALUE, Column, Rows, fold, matches, tidy
+from neuroevo.data.tables.dates import is_coded, is_date_name
 from neuroevo.data.tables.table import Table
 from neuroevo.errors import require
 
@@ -20,6 +21,8 @@ _FEW_CATEGORIES = 20
 _ID_NAME = re.compile(
     r"(?i:^(column1|unnamed: 0|index|row|#|no\.?|id)$|[ _]id$|^id[ _])|[a-z]I[dD]$"
 )
+_PERIOD_NAME = re.compile(r"(?i)day|week|month|period|timestamp|d[ií]a|semana|m[eê]s")
+_DAY_COUNTS = (3_000, 75_000)  # a spreadsheet's 1908 to 2105; smaller numbers may be years
 _TRUTH = dict.fromkeys(("true", "verdadero", "verdadeiro"), "1") | {"false": "0", "falso": "0"}
 _OR_LEAVE_OUT = ", or leave the column out with problem.inputs=[a,b]"
 
@@ -70,6 +73,11 @@ def encode_inputs(
                     f"median, {column.fill:g}."
                 )
             matrix[:, at] = np.nan_to_num(values, nan=column.fill)
+            if column.constant and (other := np.count_nonzero(matrix[:, at] != column.fill)):
+                table.note(
+                    f"{column.name} was {column.fill:g} in every training row, so its other values "
+                    f"({other:,}) have no effect."
+                )
         at += len(column.categories) or 1
     return matrix
 
@@ -90,6 +98,9 @@ def category_indices(
     words, index = column.distinct()
     known = {_key(category): i for i, category in enumerate(categories)}
     found = np.array([known.get(_key(word), -1) for word in words])[index]
+    if column.is_typed_number or column.stored is not None:  # where 007 is stored as 7
+        unpadded = {word.lstrip("0") or "0": i for word, i in known.items() if word.isdecimal()}
+        found = np.where(found < 0, np.array([unpadded.get(w, -1) for w in words])[index], found)
     unseen = (found < 0) & ~matches(column.text, NO_VALUE)
     if unseen.any():
         table.note(
@@ -109,7 +120,13 @@ def _fit(table: Table, name: str, rows: Rows | None, chosen: bool) -> InputColum
         whole = _ID_NAME.search(name) and (values % 1 == 0).all()
         if whole and not chosen and len(np.unique(values)) == len(values):
             return "it numbers the rows"
-        return InputColumn(name, fill=float(np.nanmedian(values)))
+        low, high = np.nanmin(values), np.nanmax(values)
+        is_dated = is_date_name(name) or (
+            _PERIOD_NAME.fullmatch(name) and is_coded(table.column(name, rows))
+        )
+        if is_dated and _DAY_COUNTS[0] <= low and high <= _DAY_COUNTS[1]:
+            return "it holds dates"
+        return InputColumn(name, fill=float(np.nanmedian(values)), constant=bool(low == high))
     column = table.column(name, rows)
     size, distinct = len(column.lines), len(column.text.unique())
     if distinct > MAX_CATEGORIES:

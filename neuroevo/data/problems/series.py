@@ -43,7 +43,13 @@ def series_dataset(problem: Series, table: Table) -> Dataset:
         parts = splitting.in_order(len(ends), problem.validation, problem.test, known)
     rows = Split(lag_inputs(values, ends, lags), values[ends, None], timeline.labels(ends))
     schema = Schema(
-        "series", lag_names(lags), (target,), lags=lags, time=time, calendar=timeline.calendar
+        "series",
+        lag_names(lags),
+        (target,),
+        lags=lags,
+        time=time,
+        calendar=timeline.calendar,
+        reading=table.reading([target], [target]),
     )
     return Dataset(schema, splitting.divide(rows, parts), table.notes)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from neuroevo.data.problems import config, splitting
@@ -21,6 +22,7 @@ from neuroevo.errors import UserError, require
 
 # Among class names, None, NA and - may be real answers.
 _NO_CLASS = r"(?i)^(|nan|null|#?n/a|\?)$"
+_FEW_VALUES = 10
 
 
 def table_dataset(problem: config.Table, table: Table) -> Dataset:
@@ -43,6 +45,8 @@ def table_dataset(problem: config.Table, table: Table) -> Dataset:
     if len(rows) < len(table):
         table.note(f"Rows with no target are left out: {len(table) - len(rows):,}.")
     values = values[rows]
+    if problem.task == "auto" and not classes:
+        _note_possible_classes(table, targets, values)
 
     if problem.split_column:
         parts = splitting.from_column(table.column(problem.split_column, rows))
@@ -53,10 +57,14 @@ def table_dataset(problem: config.Table, table: Table) -> Dataset:
         table.note(f"No training row has the class {classes[int(unseen[0])]}.")
 
     columns = fit_inputs(table, inputs, rows[parts == 0], chosen=problem.inputs is not None)
-    schema = Schema("table", feature_names(columns), targets, classes, columns=columns)
+    numeric = [c.name for c in columns if not c.categories] + ([] if classes else [*targets])
     labels = table.lines[rows].astype(str).tolist()
     split = Split(encode_inputs(table, columns, rows), values, labels)
-    return Dataset(schema, splitting.divide(split, parts), table.notes)
+    reading = table.reading([column.name for column in columns], numeric)
+    features = feature_names(columns)
+    schema = Schema("table", features, targets, classes, columns=columns, reading=reading)
+    copied = _copied_test_rows(table, split, parts)
+    return Dataset(schema, splitting.divide(split, parts), table.notes, copied=copied)
 
 
 def table_rows(schema: Schema, table: Table) -> Split:
@@ -98,6 +106,40 @@ def _classes(table: Table, targets: tuple[str, ...], task: str) -> tuple[str, ..
     require(len(classes) > 1, f"Column {name} needs at least two classes to tell apart.")
     table.note(f"{name} has {len(classes)} classes: {', '.join(classes[:10])}.")
     return classes
+
+
+def _note_possible_classes(table: Table, targets: Sequence[str], values: NDArray) -> None:
+    for name, column in zip(targets, values.T, strict=True):
+        distinct = pd.unique(column)
+        if 1 < len(distinct) <= min(_FEW_VALUES, len(column) / 2) and (distinct % 1 == 0).all():
+            table.note(
+                f"{name} holds only {', '.join(f'{value:.0f}' for value in sorted(distinct))}, and "
+                "is predicted as a number. If these are classes, pass problem.task=classification."
+            )
+
+
+def _copied_test_rows(
+    table: Table, rows: Split, parts: splitting.Parts
+) -> NDArray[np.bool_] | None:
+    """Which test rows have the inputs and targets of a training row; None if none has."""
+    inputs, targets = (
+        pd.util.hash_pandas_object(pd.DataFrame(matrix, copy=False), index=False).to_numpy()
+        for matrix in (rows.inputs, rows.targets)
+    )
+    hashes = pd.Series(3 * inputs + targets)
+    copied = hashes[parts == 2].isin(hashes[parts == 0]).to_numpy()
+    if not copied.any():
+        return None
+    table.note(
+        f"{copied.sum():,} of the {len(copied):,} test rows have a copy among the training rows. "
+        + (
+            "So the test says nothing about new rows: delete the repeats, or keep them together "
+            "with problem.split_column."
+            if copied.all()
+            else "The error on the others stands beside the test error."
+        )
+    )
+    return copied
 
 
 def _targets(table: Table, names: Sequence[str], classes: Sequence[str]) -> NDArray[np.float64]:

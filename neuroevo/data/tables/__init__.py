@@ -4,16 +4,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neuroevo.data.tables.limits import MAX_FILE_BYTES
-from neuroevo.data.tables.options import ReadOptions
+from neuroevo.data.tables.options import Reading, ReadOptions
 from neuroevo.errors import UserError, require
 
 if TYPE_CHECKING:
     from neuroevo.data.tables.table import Table
 
-__all__ = ["ReadOptions", "read_table"]
+__all__ = ["ReadOptions", "Reading", "read_table"]
 
 
-def read_table(path: Path | str, options: ReadOptions | None = None) -> "Table":
+def read_table(
+    path: Path | str, options: ReadOptions | None = None, earlier: Reading | None = None
+) -> "Table":
     """The table in a delimited text file, a workbook or a Parquet file."""
     path = Path(path)
     try:
@@ -25,6 +27,6 @@ def read_table(path: Path | str, options: ReadOptions | None = None) -> "Table":
 
         from neuroevo.data.tables.files import read_file
 
-        return read_file(path, options or ReadOptions())
+        return read_file(path, options or ReadOptions(), earlier or Reading())
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror or error}.") from None

@@ -27,11 +27,19 @@ class Column:
     cells: pa.Array  # trimmed text, or the numbers or categories of a typed source
     lines: NDArray[np.int64]
     unit: str = "line"  # what `lines` counts
-    stored: NDArray[np.float64] | None = None  # a workbook's number cells; NaN for the others
+    stored: NDArray[np.float64] | None = None  # cells stored as numbers; NaN for the others
 
     @cached_property
     def text(self) -> pa.Array:
-        return pc.fill_null(pc.cast(self.cells, pa.string()), "")
+        cells = self.cells
+        if pa.types.is_dictionary(cells.type):
+            cells = cells.dictionary_decode()
+        text = pc.cast(cells, pa.string())
+        if pa.types.is_floating(cells.type):  # an id keeps its digits, and gets no exponent
+            whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))
+            digits = pc.if_else(whole, cells, None).cast(pa.int64(), safe=False)
+            text = pc.coalesce(digits.cast(pa.string()), text)
+        return pc.fill_null(text, "")
 
     @property
     def is_typed_number(self) -> bool:
@@ -41,6 +49,10 @@ class Column:
     def is_plain(self) -> bool:
         """Whether the cells are numbers as programs write them, or blank, and none is in doubt."""
         return bool(matches(self.text, _PLAIN).all()) and bool(pc.max(self.text).as_py())
+
+    @cached_property
+    def is_percent(self) -> bool:
+        return not self.is_typed_number and bool(pc.any(pc.match_substring(self.text, "%")).as_py())
 
     def take(self, rows: Rows) -> "Column":
         cells = self.cells.filter(rows) if rows.dtype == bool else self.cells.take(rows)
@@ -88,6 +100,11 @@ def first_rows(index: NDArray[np.integer]) -> NDArray[np.intp]:
 def tidy(word: str) -> str:
     """One spelling for texts that look the same: composed accents, single plain spaces."""
     return " ".join(unicodedata.normalize("NFC", word).split())
+
+
+def name_key(name: str) -> str:
+    """Columns' names match whatever their case, and an underscore is a space."""
+    return fold(name.replace("_", " "))
 
 
 def fold(word: str) -> str:

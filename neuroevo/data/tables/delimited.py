@@ -1,9 +1,7 @@
 """CSV, TSV and their kin."""
 
-import codecs
 import csv
 import io
-import logging
 import re
 from collections import Counter
 from itertools import islice
@@ -13,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from bs4.dammit import UnicodeDammit
 from numpy.typing import NDArray
 
 from neuroevo.data.tables.column import Column
-from neuroevo.data.tables.layout import HEAD_ROWS, arrange, find_header
+from neuroevo.data.tables.decoding import decode
+from neuroevo.data.tables.layout import HEAD_ROWS, arrange, find_header, row_naming
 from neuroevo.data.tables.limits import require_shape
-from neuroevo.data.tables.options import SEPARATORS, ReadOptions
+from neuroevo.data.tables.options import SEPARATORS, Reading, ReadOptions
 from neuroevo.data.tables.table import Table
 from neuroevo.errors import UserError, require
 
@@ -27,27 +25,32 @@ _HEAD_CHARACTERS = 2**20
 _ONE_COLUMN = "\x1f"  # a separator that never occurs
 _COMMA_NUMBER = r"[-+]?[\d. ]*\d,\d+"
 
-logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # _decode says it better
-
 Body = tuple[list[pa.Array], NDArray[np.int64]]  # columns, and each row's line
 
 
-def read_delimited(path: Path, options: ReadOptions) -> Table:
-    text, notes = _decode(path, options.encoding)
+def read_delimited(path: Path, options: ReadOptions, earlier: Reading) -> Table:
+    text, encoding = decode(path.read_bytes(), path.name, options.encoding, earlier.encoding)
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    notes = [] if encoding == "utf-8" else [f"The text is read as {encoding}."]
     head = text[:_HEAD_CHARACTERS]
     if declared := re.match(r'"?sep=(.)"?\n', head):  # Excel's hint
         text, head = text[declared.end() - 1 :], head[declared.end() - 1 :]
     separator = (
         SEPARATORS[options.separator]
         if options.separator
-        else (declared[1] if declared else _find_separator(head))
+        else (declared[1] if declared else _find_separator(head, earlier))
+    )
+    require(
+        separator != '"',
+        f"The first line of {path.name} makes the quotation mark its separator. Delete that line.",
     )
     if separator not in ("," + _ONE_COLUMN):
         name = next((n for n, mark in SEPARATORS.items() if mark == separator), separator)
         notes.append(f"Columns are separated by {name}s.")
 
     rows, ends = _head_rows(head, separator)
-    header = find_header(rows)
+    header = find_header(rows, earlier.columns)
     skipped = ends[header.skipped - 1] if header.skipped else 0
     data = "".join(text.split("\n", skipped)[skipped:]).rstrip("\n")
     del text  # a large file's copies add up
@@ -59,24 +62,12 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
     body = [Column("", pc.utf8_trim(a, " \t\n\0\xa0\u3000"), lines + skipped) for a in arrays]
     _require_no_overflow(body, len(header.names) or width)
     columns, layout_notes = arrange(path.name, header, body)
-    return Table(path.name, columns, options, notes + layout_notes, separator in "," + _ONE_COLUMN)
-
-
-def _decode(path: Path, encoding: str | None) -> tuple[str, list[str]]:
-    # A fixed order: statistical detectors misread a few accents in a sea of digits.
-    found = UnicodeDammit(
-        path.read_bytes(), [encoding] if encoding else [], user_encodings=["utf-8", "cp1252"]
+    found = Reading(
+        encoding=encoding if options.encoding or encoding == "cp1252" else None,
+        separator=None if separator == _ONE_COLUMN else separator,
     )
-    text, used = found.unicode_markup or "", codecs.lookup(found.original_encoding or "utf-8").name
-    binary = len(re.findall(r"[\0-\x08]", text[:1000])) > 2 + len(text[:1000]) / 50
-    require(
-        not binary and not found.contains_replacement_characters,
-        f"{path.name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as "
-        "CSV, xlsx or Parquet, or name its encoding, as in encoding=cp1251.",
-    )
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text, [] if used == "utf-8" else [f"The text is read as {used}."]
+    is_csv = separator in "," + _ONE_COLUMN
+    return Table(path.name, columns, options, notes + layout_notes, is_csv, found)
 
 
 def _head_rows(head: str, separator: str) -> tuple[list[list[str]], list[int]]:
@@ -92,10 +83,14 @@ def _head_rows(head: str, separator: str) -> tuple[list[list[str]], list[int]]:
     return rows, ends
 
 
-def _find_separator(head: str) -> str:
+def _find_separator(head: str, earlier: Reading) -> str:
     """The mark that splits the most rows alike. Commas lose ties: they may be decimal ones."""
+    if earlier.separator:
+        rows = _head_rows(head, earlier.separator)[0]
+        if (header := row_naming(rows, earlier.columns)) is not None and len(rows[header]) > 1:
+            return earlier.separator
     best, best_share = _ONE_COLUMN, 0.0
-    for separator in "\t;|,":
+    for separator in dict.fromkeys("\t;|," + (earlier.separator or "")):
         rows = [row for row in _head_rows(head, separator)[0] if "".join(row).strip()]
         widths = Counter(len(row) for row in rows if len(row) > 1)
         if 2 * widths.total() < len(rows) or not widths:
@@ -111,7 +106,7 @@ def _find_separator(head: str) -> str:
 
 def _split_regular(data: str, separator: str, width: int) -> Body | None:
     """Arrow's fast parser, for data in which each line is one full row."""
-    if separator == " " or f'{separator} "' in data:
+    if separator == " " or not separator.isascii() or f'{separator} "' in data:
         return None
     names = [str(c) for c in range(width)]
     # Arrow's own memory: a thread of its that let go of Python's during exit would abort.

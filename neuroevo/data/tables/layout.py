@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from neuroevo.data.tables.column import NO_VALUE, Column, fold, matches, tidy
+from neuroevo.data.tables.column import NO_VALUE, Column, fold, matches, name_key, tidy
 from neuroevo.data.tables.dates import are_day_counts, is_date
 from neuroevo.data.tables.numbers import CURRENCY
 from neuroevo.data.tables.sums import FOOT_ROWS, TOTAL_WORD, summary_rows
@@ -28,8 +28,16 @@ class Header:
     notes: list[str]
 
 
-def find_header(rows: Sequence[Sequence[str]]) -> Header:
-    """The header is the row with the most words above the first rows of numbers and dates."""
+def row_naming(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int | None:
+    """The first row that has all of these names."""
+    wanted = set(map(name_key, names))
+    return next(
+        (r for r, row in enumerate(rows) if wanted and wanted <= {*map(name_key, row)}), None
+    )
+
+
+def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str] = ()) -> Header:
+    """The row with the most words above the first numbers and dates, or the `expected` names."""
     cells = {
         r: filled
         for r, row in enumerate(rows)
@@ -64,7 +72,10 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
     top = max(above, key=rank, default=None)
     if top is not None and data and above[-2:] == [top, top + 1] and rank(top) == rank(top + 1):
         top += 1  # the first of the two names groups of columns
-    if top is None or (2 * len(cells[top]) <= width and 0 in cells[top]):
+    named = row_naming(rows, expected)
+    if named is not None and (top is None or named >= start):  # names may look like data
+        top = named
+    elif top is None or (2 * len(cells[top]) <= width and 0 in cells[top]):
         numbers = [cells[start][c] for c in sorted(values[start])]
         if not words[start] & valued and not _counts_up(numbers):
             return Header([], start, valued, ["There is no header: columns are column1, column2…"])

@@ -38,3 +38,16 @@ class ReadOptions:
                 raise UserError(
                     f"encoding={self.encoding} is not known. Try utf-8, utf-16 or cp1252."
                 ) from None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a model's own file was read. It settles whatever a newer file leaves open."""
+
+    encoding: str | None = None
+    separator: str | None = None  # the mark itself, as is `decimal`
+    decimal: str | None = None
+    date_order: str | None = None
+    sheet: str | None = None
+    columns: tuple[str, ...] = ()  # that a newer file must have, and so mark its header
+    percents: tuple[str, ...] = ()  # columns that were written as 13%

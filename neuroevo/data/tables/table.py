@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -13,10 +14,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from neuroevo.data.tables import numbers
-from neuroevo.data.tables.column import NO_VALUE, Column, Rows, fold, matches, tidy
+from neuroevo.data.tables.column import NO_VALUE, Column, Rows, matches, name_key, tidy
 from neuroevo.data.tables.dates import Dates, is_coded, is_date, is_date_name, parse_dates
-from neuroevo.data.tables.options import DECIMALS, ReadOptions
-from neuroevo.data.tables.typed import as_cells, to_arrow
+from neuroevo.data.tables.options import DECIMALS, Reading, ReadOptions
+from neuroevo.data.tables.typed import as_column, to_arrow
 from neuroevo.errors import UserError, require, suggest
 
 Kind = Literal["number", "date", "text", "empty"]
@@ -32,6 +33,8 @@ class Table:
     options: ReadOptions = field(default_factory=ReadOptions)
     notes: list[str] = field(default_factory=list)  # grows as columns are converted
     comma_separated: bool = False
+    found: Reading = field(default_factory=Reading)  # how it is being read
+    earlier: Reading = field(default_factory=Reading)
     _kinds: dict[str, Kind] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -53,10 +56,7 @@ class Table:
     ) -> "Table":
         require(arrays and len(arrays[0]), f"There are no rows in {source}.")
         lines = np.arange(1, len(arrays[0]) + 1)
-        columns = [
-            Column(tidy(name), as_cells(array), lines, "row")
-            for name, array in zip(names, arrays, strict=True)
-        ]
+        columns = [as_column(name, array, lines) for name, array in zip(names, arrays, strict=True)]
         return cls(source, columns, options or ReadOptions())
 
     def __len__(self) -> int:
@@ -71,7 +71,7 @@ class Table:
         return [column.name for column in self.columns]
 
     def __contains__(self, name: object) -> bool:
-        return _name_key(str(name)) in self._by_key
+        return name_key(str(name)) in self._by_key
 
     def column(self, name: str, rows: Rows | None = None) -> Column:
         """The column of that name; case and spacing count only if they tell two apart."""
@@ -82,7 +82,7 @@ class Table:
             raise UserError(
                 f"There is no column {name} in {self.source}. {suggest(name, self.names)}{hint}"
             )
-        similar = self._by_key[_name_key(name)]
+        similar = self._by_key[name_key(name)]
         found = [column for column in similar if column.name == tidy(name)] or similar
         require(
             len(found) == 1,
@@ -115,8 +115,7 @@ class Table:
         if numeric.mean() >= 0.5:
             # A few stray words are mistakes; many different ones make a column of codes.
             mixed = len(others) > 20 and numeric.mean() < 0.9
-            padded = matches(sample, r"^0\d+$").any() and not matches(sample, "[.,]").any()
-            return "text" if mixed or padded else "number"
+            return "text" if mixed or _are_codes(sample) else "number"
         dates = sum(count for cell, count in others.items() if is_date(cell))
         return "date" if dates >= len(sample) / 2 else "text"
 
@@ -153,11 +152,35 @@ class Table:
         return self.dates_in(self.column(name, rows))
 
     def dates_in(self, column: Column) -> Dates:
-        dates, order = parse_dates(column, self.options.date_order)
+        dates, order = self._parse_dates(column)
         if order:
+            self.found = replace(self.found, date_order=order)
             first = {"d": "day", "m": "month", "y": "year"}[order[0]]
             self.note(f"Dates in {column.name} have the {first} first.")
         return dates
+
+    def _parse_dates(self, column: Column) -> tuple[Dates, str | None]:
+        if self.earlier.date_order and not self.options.date_order:
+            with suppress(UserError):  # then this file shows another order
+                return parse_dates(column, self.earlier.date_order)
+        return parse_dates(column, self.options.date_order)
+
+    def reading(self, needed: Sequence[str], numeric: Sequence[str]) -> Reading:
+        """For a model that read the `numeric` columns, and will look for the `needed` ones."""
+        columns = [self.column(name) for name in numeric]
+        marked = (
+            column
+            for column in columns
+            if not column.is_typed_number and matches(numbers.typed_in(column), "[.,]").any()
+        )
+        marks = {DECIMALS[self.options.decimal]} if self.options.decimal else set()
+        marks = marks or set(map(self._decimal, marked))
+        return replace(
+            self.found,
+            decimal=marks.pop() if len(marks) == 1 else None,
+            columns=tuple(needed),
+            percents=tuple(column.name for column in columns if column.is_percent),
+        )
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
@@ -167,17 +190,26 @@ class Table:
     def _by_key(self) -> dict[str, list[Column]]:
         groups: dict[str, list[Column]] = {}
         for column in self.columns:
-            groups.setdefault(_name_key(column.name), []).append(column)
+            groups.setdefault(name_key(column.name), []).append(column)
         return groups
 
     @cached_property
     def _decimals_shown(self) -> set[str | None]:
-        texts = map(numbers.typed_in, self.columns)
+        columns = self.columns
+        if self._earlier_decimal:  # columns that the model never read cannot overrule it
+            columns = [self.column(name) for name in self.earlier.columns if name in self]
+        texts = map(numbers.typed_in, columns)
         numeric = (t for t in texts if 2 * numbers.is_number(s := _sample(t)).sum() > len(s))
         return set(map(numbers.decimal_shown, numeric)) - {None}
 
+    @property
+    def _earlier_decimal(self) -> str | None:
+        """A file with another separator comes from another program, with its own habits."""
+        separators = {self.found.separator, self.earlier.separator} - {None}
+        return self.earlier.decimal if len(separators) <= 1 else None
+
     def _decimal(self, column: Column) -> str:
-        """The mark that the user names, or else the column shows, or else the others show."""
+        """The mark that the user names, or the column shows, or the others, or the model's file."""
         if self.options.decimal:
             return DECIMALS[self.options.decimal]
         text = numbers.typed_in(column)
@@ -189,9 +221,11 @@ class Table:
             return "."
         if len(self._decimals_shown) == 1:
             return next(iter(self._decimals_shown)) or "."
+        if self._earlier_decimal:
+            return self._earlier_decimal
         # Three decimals throughout a comma-separated file. Money, or 987, suggests thousands.
         hints = matches(text, r",|^-?[1-9]\d*$") | matches(column.text, numbers.CURRENCY)
-        if self.comma_separated and not hints.any():
+        if self.comma_separated and not hints.any() and self.earlier.decimal != ",":
             return "."
         raise UserError(
             f"{column.cite(doubtful.argmax())}, could hold a decimal mark or a thousands mark, "
@@ -199,8 +233,14 @@ class Table:
         )
 
 
-def _name_key(name: str) -> str:
-    return fold(name.replace("_", " "))
+def _are_codes(cells: pa.Array) -> bool:
+    """Whether zeros in front mark codes, as in 007 or a postcode. One 09 among ages does not."""
+    padded = matches(cells, r"^0\d+$")
+    if not padded.any() or matches(cells, "[.,]").any():
+        return False
+    widths = pc.unique(pc.utf8_length(cells.filter(matches(cells, r"^\d+$")))).to_pylist()
+    is_habit = padded.sum() > 1 and padded.mean() >= 0.05
+    return bool(padded.mean() >= 0.25 or (len(widths) == 1 and (is_habit or widths[0] >= 5)))
 
 
 def _sample(text: pa.Array) -> pa.Array:

@@ -10,12 +10,17 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from neuroevo.data.tables.column import Column, fold
 from neuroevo.data.tables.layout import HEAD_ROWS, arrange, find_header
 from neuroevo.data.tables.limits import MAX_SHEET_CELLS
-from neuroevo.data.tables.options import ReadOptions
+from neuroevo.data.tables.options import Reading, ReadOptions
+from neuroevo.data.tables.percents import percent_cells
 from neuroevo.data.tables.table import Table
 from neuroevo.errors import UserError, require, suggest
 
 
-def read_workbook(path: Path, options: ReadOptions) -> Table:
+class _Percent(float):
+    """The number that a cell shows before its % sign, as a CSV file would have it."""
+
+
+def read_workbook(path: Path, options: ReadOptions, earlier: Reading) -> Table:
     too_large = (
         f"A sheet of {path.name} spans more than {MAX_SHEET_CELLS:,} cells. Delete stray cells "
         "far from the table, or save it as CSV."
@@ -23,7 +28,8 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        name = _choose_sheet(book, path, options.sheet)
+        usual = earlier.sheet if earlier.sheet in book.sheet_names else None
+        name = _choose_sheet(book, path, usual if options.sheet is None else options.sheet)
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     except CalamineError as error:
         require("Cell limit" not in str(error), too_large)
@@ -33,12 +39,27 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
         ) from None
     require((sheet.total_height + 1) * (sheet.total_width + 1) <= MAX_SHEET_CELLS, too_large)
     rows = sheet.to_python(skip_empty_area=False)
-    header = find_header([list(map(_as_text, row)) for row in rows[:HEAD_ROWS]])
+    _show_percents(rows, path, name)
+    header = find_header([list(map(_as_text, row)) for row in rows[:HEAD_ROWS]], earlier.columns)
     lines = np.arange(header.skipped, len(rows)) + 1
     body = [_column(cells, lines) for cells in zip(*rows[header.skipped :], strict=True)]
     columns, notes = arrange(path.name, header, body)
     chosen = [f"The table is on sheet {name}."] * (len(book.sheet_names) > 1)
-    return Table(path.name, columns, options, chosen + notes)
+    found = Reading(sheet=None if options.sheet is None else name)
+    return Table(path.name, columns, options, chosen + notes, found=found)
+
+
+def _show_percents(rows: list[list[Any]], path: Path, sheet: str) -> None:
+    try:
+        cells = list(percent_cells(path, sheet))
+    except Exception as error:  # the parsers of ZIP, XML and styles have no error in common
+        raise UserError(
+            f"The number formats of {path.name} cannot be read ({error}). Save it again as xlsx "
+            "or CSV."
+        ) from None
+    for r, c in cells:
+        if r < len(rows) and c < len(rows[r]) and type(value := rows[r][c]) in (int, float):
+            rows[r][c] = _Percent(f"{100 * value:.15g}")
 
 
 def _choose_sheet(book: CalamineWorkbook, path: Path, wanted: str | int | None) -> str:
@@ -72,9 +93,13 @@ def _holds_table(book: CalamineWorkbook, name: str) -> bool:
 
 
 def _as_text(cell: Any) -> str:
-    return str(cell).removesuffix(".0") if type(cell) is float else str(cell).strip()
+    if not isinstance(cell, float):
+        return str(cell).strip()
+    return str(int(cell) if cell.is_integer() else cell) + "%" * (type(cell) is _Percent)
 
 
 def _column(cells: tuple[Any, ...], lines: np.ndarray) -> Column:
-    stored = np.array([cell if type(cell) in (int, float) else np.nan for cell in cells], float)
+    stored = np.array(
+        [cell if type(cell) in (int, float, _Percent) else np.nan for cell in cells], float
+    )
     return Column("", pa.array(list(map(_as_text, cells)), pa.string()), lines, "row", stored)
