@@ -2,12 +2,15 @@ import multiprocessing
 import os
 import re
 import socket
+from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
 import pytest
 
+from neuroevo.errors import UserError
 from neuroevo.jobs.sweep import runner, workers
+from neuroevo.jobs.sweep.executors import LocalProcesses
 from tests.commands.running import QUICK, assert_same_run, in_background, rows, wait_for
 
 distributed = pytest.importorskip("distributed")
@@ -98,6 +101,17 @@ def test_a_killed_local_worker_is_replaced(neuroevo, monkeypatch):
         )
         assert "card 0 died" in neuroevo(*SHORT, "out=there").err
     assert_as_in_one_process(neuroevo)
+
+
+def test_a_call_that_kills_every_worker_fails_alone():
+    with closing(LocalProcesses(["7"])) as processes:
+        fatal, other = (
+            processes.submit(os._exit, 1),
+            processes.submit(os.getenv, "CUDA_VISIBLE_DEVICES"),
+        )
+        with pytest.raises(UserError, match="died 3 times"):
+            fatal.result()
+        assert other.result() == "7"
 
 
 def test_a_sweep_survives_a_killed_worker(neuroevo, client):

@@ -1,6 +1,7 @@
 import html
 import re
 import shlex
+import shutil
 import signal
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.experimental.callback import Callback
 
+from neuroevo.cli.hydra_app import CONF
 from neuroevo.engine import packing
 from neuroevo.jobs.sweep import runner, summary, workers
 from tests.commands.running import (
@@ -146,16 +148,21 @@ def test_what_needs_a_process_per_job_is_refused(neuroevo, override):
 
 
 @pytest.mark.parametrize(
-    ("asks", "typed"),
+    ("flag", "asks", "typed"),
     [
-        ("", ["-m", "seed=1,2", "out=sweep"]),
-        ("out: sweep\nhydra: {mode: MULTIRUN, sweeper: {params: {seed: '1,2'}}}", []),
+        ("--config-dir", "", ["-m", "seed=1,2", "out=sweep"]),
+        ("--config-path", "", ["-m", "seed=1,2", "out=sweep"]),
+        (
+            "--config-dir",
+            "out: sweep\nhydra: {mode: MULTIRUN, sweeper: {params: {seed: '1,2'}}}",
+            [],
+        ),
     ],
 )
-def test_the_winner_is_rerun_with_the_users_config(neuroevo, asks, typed):
-    Path("mine").mkdir()
+def test_the_winner_is_rerun_with_the_users_config(neuroevo, flag, asks, typed):
+    shutil.copytree(CONF, "mine")
     Path("mine/my.yaml").write_text(f"defaults: [train, _self_]\nnetwork: {{hidden: 2}}\n{asks}")
-    neuroevo("train", "--config-dir", "mine", "--config-name", "my", *QUICK, *typed)
+    neuroevo("train", flag, Path("mine").absolute(), "--config-name", "my", *QUICK, *typed)
     neuroevo("report", "sweep")
     command = re.search("<pre>neuroevo (.*)</pre>", Path("sweep/report.html").read_text("utf-8"))
     neuroevo(*shlex.split(html.unescape(command[1])))
