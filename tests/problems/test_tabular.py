@@ -112,6 +112,13 @@ def test_a_stray_word_makes_no_category(write, column):
         load_problem(Table(target="y"), write("x,y", rows))
 
 
+def test_an_index_is_no_input():
+    frame = pd.DataFrame({"shop": ["a", "b", "a"], "age": [3, 5, 4], "x": [1.0, 2, 4]})
+    table = tables.Table.from_frame(frame.set_index(["shop", "age"]))
+    assert table.names == ["shop", "age", "x"]
+    assert (feature_names(fit_inputs(table, table.names)), table.notes) == (("x",), [])
+
+
 def test_a_data_frame_is_encoded_alike():
     frame = pd.DataFrame(
         {

@@ -31,8 +31,10 @@ def fit_inputs(
     table: Table, names: Sequence[str], rows: Rows | None = None, chosen: bool = False
 ) -> tuple[InputColumn, ...]:
     """How to encode each column. One that is of no use is left out, unless it was `chosen`."""
-    fitted = []
+    fitted, index = [], table.names[: table.levels]
     for name in names:
+        if not chosen and name in index:
+            continue  # a data frame's index labels its rows, as scikit-learn has it
         result = _fit(table, name, rows, chosen)
         if isinstance(result, InputColumn):
             fitted.append(result)

@@ -17,7 +17,7 @@ from neuroevo.data.tables import numbers
 from neuroevo.data.tables.column import NO_VALUE, Column, Rows, matches, name_key, tidy
 from neuroevo.data.tables.dates import Dates, is_coded, is_date, is_date_name, parse_dates
 from neuroevo.data.tables.options import DECIMALS, Reading, ReadOptions
-from neuroevo.data.tables.typed import as_column, to_arrow
+from neuroevo.data.tables.typed import as_column, index_as_columns, to_arrow
 from neuroevo.errors import UserError, require, suggest
 
 Kind = Literal["number", "date", "text", "empty"]
@@ -35,6 +35,7 @@ class Table:
     comma_separated: bool = False
     found: Reading = field(default_factory=Reading)  # how it is being read
     earlier: Reading = field(default_factory=Reading)
+    levels: int = 0  # how many of the first columns were a data frame's index
     _kinds: dict[str, Kind] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -43,8 +44,10 @@ class Table:
             isinstance(frame, pd.DataFrame),
             f"Expected a pandas DataFrame, but got {type(frame).__name__}.",
         )
-        arrays = [to_arrow(values) for _, values in frame.items()]
-        return cls.from_arrays("the data", list(map(str, frame.columns)), arrays, options)
+        flat = index_as_columns(frame)
+        arrays = [to_arrow(values) for _, values in flat.items()]
+        table = cls.from_arrays("the data", list(map(str, flat.columns)), arrays, options)
+        return replace(table, levels=flat.shape[1] - frame.shape[1])
 
     @classmethod
     def from_arrays(
