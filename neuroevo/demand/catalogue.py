@@ -6,19 +6,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from neuroevo.demand.periods import Anchor, spelled
+
 SEASONS = {"D": 7, "W": 52, "M": 12, "Q": 4, "Y": 1}
 
 
 class Doubt(str):
     """A note on the data that the user should check, and that the report puts first."""
-
-
-@dataclass(frozen=True)
-class Habit:
-    """Which day stands for a period: so many months and days after its first. -1 is the last."""
-
-    months: int = 0
-    days: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +30,15 @@ class Catalogue:
     known: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # [series, periods + ahead]
     closed: tuple[int, ...] = ()  # positions in the week on which nothing is ever sold
     notes: list[str] = field(default_factory=list)
-    habit: Habit = Habit()
+    anchor: Anchor = field(default_factory=Anchor)
+    # [series, 2], if series keep different days: the periods to add, and the anchor's days
+    own_days: NDArray[np.int64] | None = None
+    names: tuple[str, ...] = ()  # beside ids that are codes
+    groups: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each series' store, say
+
+    @property
+    def habit(self) -> Anchor:
+        return self.anchor
 
     @property
     def season(self) -> int:
@@ -45,6 +47,10 @@ class Catalogue:
     @property
     def periods(self) -> int:
         return self.values.shape[1]
+
+    def spelled(self, ordinal: int | np.integer) -> str:
+        """A period as a sentence names it."""
+        return spelled(int(ordinal), self.freq, self.anchor)
 
     def cut(self, periods: int) -> Self:
         """As it stood so many periods earlier. What is known in advance stays."""

@@ -2,20 +2,20 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neuroevo.data.tables import ReadOptions, read_table
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.results import Backtest
 from neuroevo.demand.job import ForecastJob
 from neuroevo.demand.output import FILES, write_files
 from neuroevo.demand.output.outcome import Outcome
-from neuroevo.demand.sales import SalesOptions, read_sales
+from neuroevo.demand.sales import newer, read_sales
+from neuroevo.demand.sales.sources import open_sales
 from neuroevo.jobs.folder import MODEL, JobFolder
 from neuroevo.jobs.lifecycle import run_job
 from neuroevo.reports.progress import progress_bar
@@ -28,7 +28,9 @@ _FITS = "checkpoints"
 
 def forecast(job: ForecastJob, tell: Callable[[str], None]) -> dict[str, Any]:
     """Run the job unless it has finished, and return what `result.json` holds."""
-    catalogue, sales = read_sales(read_table(job.file, job.reading), job.sales)
+    table = open_sales(job.files, job.reading)
+    source, (catalogue, sales) = table.source, read_sales(table, job.sales)
+    del table  # which is larger than all the rest
 
     def work() -> dict[str, Any]:
         tell("\n".join(catalogue.notes))
@@ -36,9 +38,9 @@ def forecast(job: ForecastJob, tell: Callable[[str], None]) -> dict[str, Any]:
         model, backtest = _fit(catalogue, job)
         ahead = model.predict(catalogue)
         seconds = time.perf_counter() - started
-        reading = {"file": asdict(job.reading), "sales": asdict(sales)}
+        reading = newer.remembered(job.reading, sales, catalogue)
         replace(model, reading=reading).save(job.out / MODEL)
-        outcome = Outcome(job.file.name, catalogue, ahead, backtest, job.settings, model.notes)
+        outcome = Outcome(source, catalogue, ahead, backtest, job.settings, model.notes)
         files = [*write_files(job.out, outcome), MODEL]
         return outcome.summary() | {"seconds": seconds, "files": files}
 
@@ -51,20 +53,16 @@ def forecast(job: ForecastJob, tell: Callable[[str], None]) -> dict[str, Any]:
     return result
 
 
-def predict(model_file: Path, file: Path, given: Mapping[str, Any]) -> Outcome:
+def predict(model_file: Path, files: Path | Sequence[Path], given: Mapping[str, Any]) -> Outcome:
     """Forecast newer sales, read as the model's were except for what is `given`."""
     from neuroevo.demand.forecast.model import ForecastModel
 
     model = ForecastModel.load(model_file)
-    keys = dict(given)
-    settings = replace(model.settings, horizon=keys.pop("horizon", model.settings.horizon))
-    reading = model.reading.get("file", {}) | {
-        key: keys.pop(key) for key in vars(ReadOptions()) if key in keys
-    }
-    table = read_table(file, ReadOptions(**reading))
-    catalogue, _ = read_sales(table, SalesOptions.for_newer(model.reading["sales"], table, keys))
+    settings = replace(model.settings, horizon=given.get("horizon", model.settings.horizon))
+    table = open_sales(files, newer.file_options(model.reading, given))
+    catalogue, _ = newer.read_newer(table, model.reading, given)
     ahead = model.predict(catalogue, settings.horizon)
-    return Outcome(file.name, catalogue, ahead, None, settings, model.notes)
+    return Outcome(table.source, catalogue, ahead, None, settings, model.notes)
 
 
 def save_prediction(outcome: Outcome, model_file: Path, out: Path) -> dict[str, Any]:
@@ -91,8 +89,10 @@ def _fit(catalogue: Catalogue, job: ForecastJob) -> tuple["ForecastModel", Backt
 
 
 def _digest(catalogue: Catalogue, prefix: bytes = b"") -> str:
-    facts = catalogue.ids, catalogue.closed, catalogue.habit, list(catalogue.known)
-    digest = hashlib.sha256(prefix + repr(facts).encode())
+    # Folders that are already stored hold the digest of this very text.
+    anchor = f"Habit(months={catalogue.anchor.months}, days={catalogue.anchor.days})"
+    facts = f"({catalogue.ids}, {catalogue.closed}, {anchor}, {list(catalogue.known)})"
+    digest = hashlib.sha256(prefix + facts.encode())
     for array in (catalogue.values, catalogue.ends, *catalogue.known.values()):
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()

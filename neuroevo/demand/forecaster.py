@@ -1,33 +1,37 @@
-"""Forecasting from Python, on data frames."""
+"""Forecasting from Python, on data frames or files."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from neuroevo.data.tables import ReadOptions
 from neuroevo.data.tables.column import first_rows
 from neuroevo.data.tables.table import Table
-from neuroevo.demand import periods
+from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.backtesting import backtest
 from neuroevo.demand.forecast.fitting import fit
 from neuroevo.demand.forecast.model import ForecastModel
 from neuroevo.demand.forecast.results import Forecast
 from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.output import sheets
-from neuroevo.demand.sales import Columns, SalesOptions, read_sales
+from neuroevo.demand.sales import Columns, SalesOptions, newer, read_sales
+from neuroevo.demand.sales.sources import open_sales
 from neuroevo.errors import UserError, require, require_choice
 from neuroevo.storage import AnyPath
 
-_FIRST_YEAR = 1800  # whole numbers that start below it are steps, not years or coded dates
+Sales: TypeAlias = pd.DataFrame | AnyPath | Sequence[pd.DataFrame | AnyPath]
 
 
 class Forecaster:
     """Forecasts every series of a data frame with the columns `unique_id`, `ds` and `y`.
 
     The keywords are the keys of `neuroevo forecast`, and any layout that it reads will do. `ds` may
-    hold step numbers if `freq` says what a step is.
+    hold step numbers if `freq` says what a step is. A file, a pattern or a list may stand for the
+    frame.
 
     >>> months = pd.date_range("2022-01-01", periods=36, freq="MS")
     >>> sales = pd.DataFrame({"unique_id": "gauze", "ds": months, "y": 40.0})
@@ -38,45 +42,39 @@ class Forecaster:
     """
 
     def __init__(
-        self,
-        horizon: int | None = None,
-        *,
-        freq: str | None = None,
-        until: str | None = None,
-        ends: str = "auto",
-        columns: dict[str, Any] | None = None,
-        **settings: Any,
+        self, horizon: int | None = None, *, columns: dict[str, Any] | None = None, **keys: Any
     ) -> None:
-        for key in settings:
-            require_choice("keyword", key, [field.name for field in fields(ForecastSettings)])
+        kinds = ForecastSettings, SalesOptions, ReadOptions
+        names = [[field.name for field in fields(kind)] for kind in kinds]
+        for key in keys:
+            require_choice("keyword", key, [name for some in names for name in some])
+        settings, sales, file = ({key: keys[key] for key in keys if key in some} for some in names)
         self.settings = ForecastSettings(horizon=horizon, **settings)
         self.notes: list[str] = []  # on how the last frame was understood, and on the model
-        self._options = SalesOptions(Columns(**columns or {}), freq, until, ends)
+        self._options = SalesOptions(Columns(**columns or {}), **sales)
+        self._file = ReadOptions(**file)
         self._model: ForecastModel | None = None
         self._fitted: _Sales | None = None
 
-    def fit(self, sales: pd.DataFrame) -> Self:
-        self._fitted = _Sales(sales, Table.from_frame(sales), self._options)
+    def fit(self, sales: Sales) -> Self:
+        self._fitted = self._read(sales)
         model = fit(self._fitted.catalogue, self.settings)
-        self._model = replace(model, reading={"sales": asdict(self._fitted.options)})
+        reading = newer.remembered(self._file, self._fitted.options, self._fitted.catalogue)
+        self._model = replace(model, reading=reading)
         self.notes = self._fitted.catalogue.notes + model.notes
         return self
 
-    def predict(
-        self, sales: pd.DataFrame | None = None, horizon: int | None = None
-    ) -> pd.DataFrame:
+    def predict(self, sales: Sales | None = None, horizon: int | None = None) -> pd.DataFrame:
         """`unique_id, ds, forecast, lo-80, hi-80, lo-95, hi-95`, from the fitted or newer sales."""
         read, ahead = self._forecast(sales, horizon)
         return read.frame(sheets.forecasts(read.catalogue, ahead))
 
-    def products(
-        self, sales: pd.DataFrame | None = None, horizon: int | None = None
-    ) -> pd.DataFrame:
+    def products(self, sales: Sales | None = None, horizon: int | None = None) -> pd.DataFrame:
         """Each product's `method`, total `forecast` and, given a service level, `stock`."""
         read, ahead = self._forecast(sales, horizon)
         return read.frame(sheets.products(read.catalogue, ahead))
 
-    def backtest(self, sales: pd.DataFrame | None = None, by: str = "method") -> pd.DataFrame:
+    def backtest(self, sales: Sales | None = None, by: str = "method") -> pd.DataFrame:
         """Errors on the last periods, each window forecast from the sales before it alone.
 
         `by` is `method` for overall errors, `product` for each product's, or `period` for every
@@ -84,10 +82,7 @@ class Forecaster:
         """
         views = {"method": sheets.scores, "product": sheets.product_scores, "period": sheets.trials}
         require_choice("by", by, views)
-        if sales is None:
-            read = self._fitted_sales()
-        else:
-            read = _Sales(sales, Table.from_frame(sales), self._options)
+        read = self._fitted_sales() if sales is None else self._read(sales)
         trials = backtest(read.catalogue, self.settings)
         require(trials.cuts, "There is no window to test on. Add sales, or lower the horizon.")
         return read.frame(views[by](read.catalogue, trials))
@@ -99,22 +94,25 @@ class Forecaster:
     @classmethod
     def load(cls, path: AnyPath) -> Self:
         model = ForecastModel.load(Path(path))
-        forecaster = cls(**asdict(model.settings), **model.reading["sales"] | {"until": None})
+        keys = model.reading.get("file", {}) | model.reading["sales"] | {"until": None}
+        forecaster = cls(**asdict(model.settings), **keys)
         forecaster._model = model
         return forecaster
 
-    def _forecast(
-        self, sales: pd.DataFrame | None, horizon: int | None
-    ) -> tuple["_Sales", Forecast]:
+    def _forecast(self, sales: Sales | None, horizon: int | None) -> tuple["_Sales", Forecast]:
         model = self._fitted_model()
         if sales is None:
             read = self._fitted_sales()
         else:
-            table = Table.from_frame(sales)
-            read = _Sales(sales, table, SalesOptions.for_newer(model.reading["sales"], table, {}))
+            table = open_sales(sales, self._file)
+            read = _Sales(sales, table, *newer.read_newer(table, model.reading, {}))
         ahead = model.predict(read.catalogue, horizon)
         self.notes = [*read.catalogue.notes, *ahead.doubts, *model.notes]
         return read, ahead
+
+    def _read(self, sales: Sales) -> "_Sales":
+        table = open_sales(sales, self._file)
+        return _Sales(sales, table, *read_sales(table, self._options))
 
     def _fitted_model(self) -> ForecastModel:
         if self._model is None:
@@ -130,39 +128,30 @@ class Forecaster:
 class _Sales:
     """A frame's catalogue. Results get its own kind of ids and times, so that they join to it."""
 
-    def __init__(self, frame: pd.DataFrame, table: Table, options: SalesOptions) -> None:
-        time, *parts = options.columns.time or ["ds"]
-        self._in_steps = not parts and _holds_steps(frame.get(time))
-        if self._in_steps:
-            require(
-                options.freq,
-                f"{time} holds step numbers. Say what a step is, which sets the season's length: "
-                'freq="D" (7), "W" (52), "M" (12), "Q" (4) or "Y" (none).',
-            )
-            days = periods.first_days(frame[time].to_numpy(np.int64), str(options.freq))
-            table = Table.from_frame(frame.assign(**{time: days}))
-            table.note(f"In these notes, step {frame[time].min()} is dated {days.min()}.")
-        self.catalogue, self.options = read_sales(table, options)
-        self._ids = pd.Series()
-        if len(keys := self.options.columns.id or ()) == 1:
+    def __init__(
+        self, sales: Any, table: Table, catalogue: Catalogue, options: SalesOptions
+    ) -> None:
+        self.catalogue, self.options = catalogue, options
+        self._ids, self._zone = pd.Series(), options.timezone
+        if not isinstance(sales, pd.DataFrame):
+            return
+
+        def own(name: str) -> pd.Series:
+            flat = sales if len(table.names) == sales.shape[1] else sales.reset_index()
+            return flat.iloc[:, table.names.index(name) - len(table.names)]
+
+        if len(keys := options.columns.id or ()) == 1:
             texts, index = table.column(keys[0]).distinct()
-            own = frame.iloc[first_rows(index), table.names.index(keys[0])]
-            self._ids = own.set_axis(texts)
+            self._ids = own(keys[0]).iloc[first_rows(index)].set_axis(texts)
+        for name in options.columns.time or ():
+            self._zone = self._zone or getattr(own(name).dtype, "tz", None)
 
     def frame(self, sheet: pd.DataFrame) -> pd.DataFrame:
-        if "unique_id" in sheet:
-            ids = sheet["unique_id"].astype(str)
-            sheet["unique_id"] = (
-                self._ids.loc[ids].array if ids.isin(self._ids.index).all() else ids
-            )
         for name in sheet.select_dtypes("category"):
-            if name != "unique_id":
-                values = np.asarray(sheet[name])
-                is_step = self._in_steps and values.dtype.kind == "M"
-                sheet[name] = periods.ordinals(values, self.catalogue.freq) if is_step else values
+            sheet[name] = np.asarray(sheet[name])
+            if self._zone and sheet[name].dtype.kind == "M":
+                earlier = np.ones(len(sheet), bool)  # of two midnights, when summer time ends
+                sheet[name] = sheet[name].dt.tz_localize(self._zone, earlier, "shift_forward")
+        if "unique_id" in sheet and sheet["unique_id"].isin(self._ids.index).all():
+            sheet["unique_id"] = self._ids.loc[sheet["unique_id"]].array
         return sheet
-
-
-def _holds_steps(times: Any) -> bool:
-    is_whole = isinstance(times, pd.Series) and pd.api.types.is_integer_dtype(times)
-    return is_whole and not times.hasnans and times.min() < _FIRST_YEAR

@@ -14,7 +14,7 @@ from neuroevo.jobs.job import flattened, keys_of, section
 
 @dataclass(frozen=True)
 class ForecastJob:
-    file: Path
+    files: list[Path]  # each may be a pattern
     reading: ReadOptions
     sales: SalesOptions
     settings: ForecastSettings
@@ -24,23 +24,28 @@ class ForecastJob:
     @classmethod
     def from_config(cls, config: Mapping[str, Any], out: Path) -> Self:
         require(
-            config.get("file") is not None,
+            config.get("file") not in (None, []),
             "Name a file of sales, as in: neuroevo forecast sales.xlsx horizon=12",
         )
-        file = Path(str(config["file"])).expanduser()
+        is_list = isinstance(config["file"], list)
+        files = [
+            Path(str(f)).expanduser() for f in (config["file"] if is_list else [config["file"]])
+        ]
+        absolute = [str(file.absolute()) for file in files]
         sales = keys_of(SalesOptions, config)
         sales["columns"] = section(Columns, "columns", config)
         return cls(
-            file,
+            files,
             ReadOptions(**keys_of(ReadOptions, config)),
             SalesOptions(**sales),
             ForecastSettings(**keys_of(ForecastSettings, config)),
             out,
-            {**config, "file": str(file.absolute()), "out": str(out)},
+            {**config, "file": absolute if is_list else absolute[0], "out": str(out)},
         )
 
     def identity(self, freq: str) -> dict[str, Any]:
         """What must stay the same in one folder. The rest shows in the data, or changes nothing."""
         settings = asdict(self.settings) | {"horizon": self.settings.horizon_for(freq)}
         del settings["device"], settings["backend"]
-        return flattened({"freq": freq, "until": self.sales.until} | settings)
+        labels = {key: getattr(self.sales.columns, key) for key in ("name", "group")}
+        return flattened({"freq": freq, "until": self.sales.until, "columns": labels} | settings)

@@ -180,3 +180,16 @@ def test_help_and_mistakes_need_neither_torch_nor_pandas(arguments):
     ended = subprocess.run(command, capture_output=True, text=True, check=False)
     assert "horizon=" in ended.stdout + ended.stderr
     assert not re.search(r"\| +(torch|pandas|numpy)$", ended.stderr, re.MULTILINE)
+
+
+@pytest.mark.parametrize("files", [["2023.csv", "2024.csv"], ["202?.csv"]])
+def test_several_files_and_a_filter(neuroevo, files):
+    for year in (2023, 2024):
+        kinds = ("Till sale,5", "Purchase,40")
+        lines = [f"{year}-{month:02},a,{kind}" for month in range(1, 13) for kind in kinds]
+        Path(f"{year}.csv").write_text("\n".join(["month,item,Row type,units", *lines]))
+    assert "'where=Row type=Till sale'" in neuroevo("forecast", *files, status=2).err
+    assert "2025.csv" in neuroevo("forecast", *files, "2025.csv", status=2).err
+    for out, where in enumerate(("Row type=Till sale", "[row_type!=Purchase, item=a]")):
+        neuroevo("forecast", *files, f"where={where}", *QUICK, f"out={out}")
+        assert [row["y"] for row in rows(f"{out}/history.csv")] == ["5"] * 24

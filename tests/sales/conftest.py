@@ -1,9 +1,10 @@
 import pandas as pd
 import pytest
 
-from neuroevo.data.tables import ReadOptions, read_table
+from neuroevo.data.tables import ReadOptions
 from neuroevo.demand.output import sheets
 from neuroevo.demand.sales import Columns, SalesOptions, read_sales
+from neuroevo.demand.sales.sources import open_sales
 
 
 class Reading:
@@ -23,13 +24,14 @@ class Reading:
 def read(tmp_path):
     """Reads a file, its text or a data frame saved as one."""
 
-    def read(source, freq=None, until=None, ends="auto", date_order=None, **columns):
+    def read(source, date_order=None, **keys):
+        columns = Columns(**{key: keys.pop(key) for key in vars(Columns()) if key in keys})
         if isinstance(source, pd.DataFrame):
             source = source.to_csv(index=False)
         if isinstance(source, str):
             (tmp_path / "sales.csv").write_text(source, encoding="utf-8")
             source = tmp_path / "sales.csv"
-        table = read_table(source, ReadOptions(date_order=date_order))
-        return Reading(read_sales(table, SalesOptions(Columns(**columns), freq, until, ends))[0])
+        table = open_sales(source, ReadOptions(date_order=date_order))
+        return Reading(read_sales(table, SalesOptions(columns, **keys))[0])
 
     return read

@@ -55,10 +55,10 @@ def test_a_weekday_that_is_always_closed(read, as_zeros):
 @pytest.mark.parametrize(
     "freq", ["D", "W-SUN", "W-MON", "W-WED", "MS", "ME", "QS", "QE", "QS-FEB", "YS", "YE-JUN"]
 )
-def test_dates_keep_their_habit(read, freq):
+def test_dates_keep_their_day(read, freq):
     table, catalogue = sales(periods=9, freq=freq), read(sales(periods=8, freq=freq)).catalogue
     assert (catalogue.freq, catalogue.periods) == (freq[0], 8)
-    assert periods.labels(catalogue.ends[0] + 1, freq[0], catalogue.habit) == table.ds.max()
+    assert periods.labels(catalogue.ends[0] + 1, freq[0], catalogue.anchor) == table.ds.max()
 
 
 def test_first_and_last_days_give_the_same_numbers(read):

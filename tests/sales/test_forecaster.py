@@ -154,3 +154,30 @@ def test_periods_are_dates_and_other_things_are_not_frames():
         as_periods.predict(12)
     with pytest.raises(UserError, match="keyword=h"):
         Forecaster(h=3)
+
+
+def test_a_thousand_steps_from_a_file(tmp_path):
+    pd.DataFrame({"item": "a", "step": range(1, 1001), "y": 5}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    ahead = Forecaster(2, freq="Y").fit(tmp_path / "a.csv").predict()
+    assert ahead[["ds", "forecast"]].to_numpy().tolist() == [[1001, 5], [1002, 5]]
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/Los_Angeles", "Pacific/Auckland"])
+def test_dates_keep_their_zone(zone):
+    months = pd.date_range("2023-01-01", periods=18, freq="MS", tz=zone)
+    ahead = Forecaster(6).fit(pd.DataFrame({"ds": months[:12], "y": 5})).predict()
+    assert (ahead.ds.tolist(), str(ahead.ds.dt.tz)) == (months[12:].tolist(), zone)
+
+
+def test_newer_sales_are_filtered_alike_and_need_their_history(tmp_path):
+    sales = frame({"a": [5] * 30, "b": [7] * 30}, "D").assign(kind="Sale")
+    both = pd.concat([sales, sales[::7].assign(kind="Purchase")])
+    Forecaster(1, where={"kind": "Sale"}).fit(both).save(tmp_path / "model")
+    loaded = Forecaster.load(tmp_path / "model")
+    assert loaded.predict(both).forecast.tolist() == [5, 7]
+    with pytest.raises(UserError, match="history is missing"):
+        loaded.predict(both[both.ds > "2024-12-24"])
+    loaded.predict(both[both.unique_id == "a"])
+    assert "fitted on 2 products" in " ".join(loaded.notes)

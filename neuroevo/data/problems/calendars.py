@@ -4,21 +4,26 @@ Only the gaps between rows are computed, so the span of the dates costs nothing.
 Times are sorted and distinct: datetime64[us], or plain numbers.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neuroevo.data.problems.dataset import Calendar
+from neuroevo.errors import UserError
 
 Times = NDArray[Any]
 
+ONE_DAY, ONE_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 _SECOND = 1_000_000
 _DAY = 86_400 * _SECOND
 _WEEK = 7 * _DAY
 _UNITS = (("week", _WEEK), ("day", _DAY), ("hour", 3600 * _SECOND), ("minute", 60 * _SECOND))
 _LONGEST_CYCLE = 7 * 24 * 60
 _CLOSED_SHARE = 0.25  # of the rows that the fullest step of the cycle has
+_REGULAR_SHARE = 0.75  # of the cycles have that step, or else an empty one may be chance
+_MOST_STRAYS = 3
 
 
 def find_calendar(times: Times) -> Calendar:
@@ -38,12 +43,33 @@ def find_calendar(times: Times) -> Calendar:
     if not (gaps % step).any():
         for period in (12,) if unit == "month" else (_WEEK, _DAY):
             cycle = period // step
-            # Only what is skipped three times running is a habit.
+            # Only what is skipped three times running is closed.
             if not period % step and cycle <= _LONGEST_CYCLE and np.ptp(ticks) >= 3 * period:
-                used = np.bincount(ticks // step % cycle, minlength=cycle)
-                closed = np.flatnonzero(used <= _CLOSED_SHARE * used.max())
-                return Calendar(unit, step, cycle, tuple(closed.tolist()))
+                return Calendar(unit, step, cycle, closed_steps(ticks // step, cycle))
     return Calendar(unit, step)
+
+
+def closed_steps(steps: NDArray[np.int64], cycle: int) -> tuple[int, ...]:
+    """The places in the cycle that these steps hardly ever take, unless they have lately opened."""
+    used = np.bincount(steps % cycle, minlength=cycle)
+    if used.max() < _REGULAR_SHARE * len(np.unique((steps - steps[0]) // cycle)):
+        return ()
+    lately = np.bincount(steps[steps > steps[-1] - 3 * cycle] % cycle, minlength=cycle)
+    return tuple(np.flatnonzero((used <= _CLOSED_SHARE * used.max()) & (lately < 2)).tolist())
+
+
+def require_no_stray(gaps: NDArray[np.int64], least: float, cite: Callable[[int], str]) -> None:
+    """Refuses a few times beyond a gap that dwarfs the others, as a mistyped year is.
+
+    A gap of up to `least` is always a pause. `cite` says where the nth time is written.
+    """
+    if reach := min(_MOST_STRAYS, len(gaps) // 4):
+        far = max(least, 6 * np.median(gaps), 3 * gaps[reach:-reach].max())
+        for edge, stray in ((gaps[-reach:], len(gaps)), (gaps[:reach], 0)):
+            if edge.max() > far:
+                raise UserError(
+                    f"{cite(stray)} lies far from all the other rows. Correct or delete it."
+                )
 
 
 def steps_between(times: Times, calendar: Calendar) -> NDArray[np.int64]:
@@ -74,11 +100,15 @@ def next_time(times: Times, calendar: Calendar) -> Any:
             ahead if calendar.unit == "number" else np.timedelta64(int(ahead), "us")
         )
     months, days = times.astype("M8[M]"), times.astype("M8[D]")
-    month = months[-1] + int(ahead)
-    month_end = (month + 1).astype("M8[D]") - 1
+    month = months[-1] + np.timedelta64(int(ahead), "M")
+    month_end = (month + ONE_MONTH).astype("M8[D]") - ONE_DAY
     same_day = month + (days[-1] - months[-1])
-    at_ends = ((days + 1).astype("M8[M]") != months).all()
+    at_ends = at_month_end(days).all()
     return (month_end if at_ends else min(same_day, month_end)) + (times[-1] - days[-1])
+
+
+def at_month_end(days: Times) -> NDArray[np.bool_]:
+    return (days + ONE_DAY).astype("M8[M]") != days.astype("M8[M]")
 
 
 def describe(calendar: Calendar) -> str:

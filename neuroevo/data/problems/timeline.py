@@ -12,18 +12,9 @@ from neuroevo.data.problems import calendars
 from neuroevo.data.problems.calendars import Times
 from neuroevo.data.problems.dataset import Calendar
 from neuroevo.data.tables.column import Column, fold, matches
-from neuroevo.data.tables.dates import format_dates, is_coded
+from neuroevo.data.tables.dates import format_dates, is_coded, time_part
 from neuroevo.data.tables.table import Table
 from neuroevo.errors import UserError, require
-
-_DATE = {"date", "datetime", "timestamp", "ds", "datum", "fecha", "data"}
-_YEAR = {"year", "año", "ano", "anio"}
-_MONTH = {"month", "mes", "mês"}
-_QUARTER = {"quarter", "trimestre"}
-_WEEK = {"week", "semana"}
-_DAY = {"day", "día", "dia"}
-_CLOCK = {"time", "hour", "hora"}
-_COUNTER = {"t", "n", "step", "period", "periodo", "período", "week", "semana", "tiempo", "tempo"}
 
 
 @dataclass(frozen=True)
@@ -53,8 +44,8 @@ def find_time_columns(table: Table, taken: set[str]) -> tuple[str, ...]:
     names = [name for name, uses in Counter(table.names).items() if name not in taken and uses == 1]
     kinds = {name: table.kind(name) for name in names}
 
-    def named(words: set[str]) -> list[str]:
-        return [name for name in names if fold(name) in words and kinds[name] != "empty"]
+    def named(*parts: str) -> list[str]:
+        return [name for name in names if time_part(name) in parts and kinds[name] != "empty"]
 
     dates = [name for name in names if kinds[name] == "date"]
     if len(dates) > 1:  # a date is often followed by its month or quarter
@@ -65,17 +56,17 @@ def find_time_columns(table: Table, taken: set[str]) -> tuple[str, ...]:
         f"{' and '.join(dates)} all hold dates. Choose the time column with problem.time=NAME.",
     )
     if dates:
-        clocks = [n for n in named(_CLOCK) if table.column(n).all_match(r"^\d{1,2}:\d\d")]
+        clocks = [n for n in named("clock") if table.column(n).all_match(r"^\d{1,2}:\d\d")]
         has_clock = matches(table.column(dates[0]).text, ":").any()
         return (dates[0], *([] if has_clock else clocks[:1]))
-    if named(_YEAR) and named(_MONTH):
-        return (named(_YEAR)[0], named(_MONTH)[0], *named(_DAY)[:1])
-    if named(_YEAR) and (parts := named(_WEEK) + named(_QUARTER)):
-        return (named(_YEAR)[0], parts[0])
-    if sure := named(_DATE - {"data"}) + named(_YEAR):
+    if named("year") and named("month"):
+        return (named("year")[0], named("month")[0], *named("day")[:1])
+    if named("year") and (parts := named("week") + named("quarter")):
+        return (named("year")[0], parts[0])
+    if sure := [name for name in named("date") if fold(name) != "data"] + named("year"):
         return (sure[0],)
     for name in names:
-        if kinds[name] == "number" and fold(name) in _COUNTER | _MONTH | _DAY | _CLOCK | _DATE:
+        if kinds[name] == "number" and time_part(name) not in (None, "quarter"):
             gaps = np.diff(np.sort(table.numbers(name)))
             # Times are distinct and mostly evenly spaced, unlike a measurement called t.
             if len(gaps) and gaps.min() > 0 and np.median(gaps) < 1.2 * gaps.min():
@@ -112,14 +103,11 @@ def build_timeline(
     steps = calendars.steps_between(times, calendar)
     period = calendars.describe(calendar)
     _require_apart(column, steps > 0, f"falls in the same period ({period}) as")
-    _require_no_stray_time(column, steps)
-    habit = ", apart from times that are regularly skipped" if calendar.closed else ""
-    table.note(f"The time is in {column.name}, with a value every {period}{habit}.")
+    if len(steps) >= 10:  # further from the rest than the rest is long
+        calendars.require_no_stray(steps, np.sort(steps)[:-2].sum(), lambda n: f"{column.cite(n)},")
+    skipped = ", apart from times that are regularly skipped" if calendar.closed else ""
+    table.note(f"The time is in {column.name}, with a value every {period}{skipped}.")
     return Timeline(rows[order], times, steps, calendar)
-
-
-def is_year_name(name: str) -> bool:
-    return fold(name) in _YEAR
 
 
 def time_column(table: Table, names: Sequence[str], rows: NDArray) -> Column:
@@ -129,7 +117,7 @@ def time_column(table: Table, names: Sequence[str], rows: NDArray) -> Column:
         return first
     parts = []
     for name in names:
-        mark = "W" if fold(name) in _WEEK else "Q" if fold(name) in _QUARTER else ""
+        mark = {"week": "W", "quarter": "Q"}.get(time_part(name) or "", "")
         parts.append(
             pc.replace_substring_regex(table.column(name, rows).text, r"^\d+$", rf"{mark}\0")
         )
@@ -160,16 +148,3 @@ def _require_apart(column: Column, apart: NDArray[np.bool_], relation: str) -> N
             f"{column.cite(first + 1)}, {relation} {column.unit} {column.lines[first]}. A series "
             "has one row per period: keep one product, or add up each period's rows."
         )
-
-
-def _require_no_stray_time(column: Column, steps: NDArray[np.int64]) -> None:
-    """A row or two further from the rest than the rest is long have a mistyped year."""
-    if len(steps) < 10:
-        return
-    usual = np.sort(steps)[:-2].sum()
-    for gap, row in ((-1, -1), (0, 0), (-2, -1), (1, 0)):
-        if steps[gap] > usual:
-            raise UserError(
-                f"{column.cite(row % len(column.lines))}, lies far from all the other rows. "
-                "Correct it, or delete the row."
-            )

@@ -1,4 +1,4 @@
-"""Dates in English, Spanish and Portuguese spellings, with one order for the whole column."""
+"""Dates and their headings in five languages, with one order of day and month for a column."""
 
 import re
 import unicodedata
@@ -19,35 +19,48 @@ Dates = NDArray[np.datetime64]
 TICK = "datetime64[us]"
 
 _MONTH_NAMES = (
-    "january enero janeiro",
-    "february febrero fevereiro",
-    "march marzo marco",
-    "april abril",
-    "may mayo maio",
-    "june junio junho",
-    "july julio julho",
-    "august agosto",
-    "september septiembre setiembre setembro",
-    "october octubre outubro",
-    "november noviembre novembro",
-    "december diciembre dezembro",
+    "january enero janeiro januar janner janvier",
+    "february febrero fevereiro februar fevrier",
+    "march marzo marco marz maerz mrz mars",
+    "april abril avril",
+    "may mayo maio mai",
+    "june junio junho juni juin",
+    "july julio julho juli juillet",
+    "august agosto aout",
+    "september septiembre setiembre setembro septembre",
+    "october octubre outubro oktober octobre",
+    "november noviembre novembro novembre",
+    "december diciembre dezembro dezember decembre",
 )
 _MONTHS = {
     name[:length]: month
     for month, names in enumerate(_MONTH_NAMES, 1)
     for name in names.split()
     for length in (3, 4, None)
+    if name[:length] != "jui"  # juin or juillet
 }
 _FILLERS = {"de", "del", "of", "st", "nd", "rd", "th", "o", "m", "feira"}
 _QUARTER = {"q", "t", "trim"}
-_WEEK = {"w"}
+_WEEK = {"w", "kw"}
 _CLOCK = r"\d{1,2}:\d\d"
 _LAST_SHORT_YEAR = 40  # 40 is 2040 and 41 is 1941
 _SPREADSHEET_DAY_ZERO = np.datetime64("1899-12-30", "us")
 _SERIAL = r"^[2-6]\d{4}(\.\d+)?$"  # a spreadsheet's day count, for 1954 to 2091
 _PERIOD_DAYS = ((1, 4), (7, 7), (28, 31), (90, 92), (365, 366))  # days may skip a long weekend
 _COMPACT = r"^(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?$"
-_DATE_NAME = re.compile(r"(?<!to )\b(date|datetime|datum|ds|fecha)\b|^data d[aeo] ")
+# The words of a heading that name each part of a time.
+TIME_WORDS = {
+    "date": "date datetime timestamp ds datum fecha data",
+    "year": "year ano anio jahr annee",
+    "quarter": "quarter trimestre quartal",
+    "month": "month mes monat mois",
+    "week": "week semana woche kalenderwoche kw semaine",
+    "day": "day dia tag jour",
+    "clock": "time hour hora zeit uhrzeit stunde heure",
+    "step": "t n step period periodo periode tiempo tempo",
+}
+_PARTS = {word: part for part, words in TIME_WORDS.items() for word in words.split()}
+_GERMAN_ENDINGS = r"(?<=[a-z]{3})(?=(datum|nummer|nr|bezeichnung|name|menge|preis|gruppe)\b)"
 
 
 def is_coded(column: Column) -> bool:
@@ -63,8 +76,21 @@ def are_day_counts(cells: Sequence[str]) -> bool:
     return any(((low <= steps) & (steps <= high)).all() for low, high in _PERIOD_DAYS)
 
 
+def heading_words(name: str) -> list[str]:
+    """In lower case and without accents. OrderDate and Belegdatum are two words each."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", _unaccented(name)).lower()
+    return re.findall(r"[a-z]+|\d+", re.sub(_GERMAN_ENDINGS, " ", spaced))
+
+
+def time_part(name: str) -> str | None:
+    """The key of `TIME_WORDS` for a heading that is one of its words and no more."""
+    return _PARTS.get(_unaccented(fold(name)))
+
+
 def is_date_name(name: str) -> bool:
-    return bool(_DATE_NAME.search(fold(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name))))
+    """Data is a date only in Portuguese, as in Data da venda, and Year to date is a sum."""
+    dates = "|".join(set(TIME_WORDS["date"].split()) - {"data", "timestamp"})
+    return bool(re.search(rf"(?<!to )\b({dates})\b|^data d[aeo] ", " ".join(heading_words(name))))
 
 
 def is_date(cell: str) -> bool:
@@ -163,9 +189,12 @@ def _require_years(column: Column, tokens: list[list[str]]) -> None:
         raise UserError(f"{column.cite(0)}, has no year. Write the dates with their years.")
 
 
+def _unaccented(text: str) -> str:
+    return unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+
+
 def _tokens(day: str) -> list[str]:
-    if not day.isascii():
-        day = unicodedata.normalize("NFKD", day).encode("ascii", "ignore").decode()
+    day = _unaccented(day)
     if len(day) > 60:
         return []
     if day.isdigit() and len(day) in (6, 8) and day[:2] in ("19", "20"):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuroevo.demand import periods
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.results import OURS, Backtest, Forecast, known_mean
 from neuroevo.demand.forecast.settings import ForecastSettings
@@ -55,8 +54,7 @@ class Outcome:
         return self.misses[OURS] < (1 - _TIE) * self.misses[rival] - 1e-9
 
     def spelled(self, after_end: int) -> str:
-        catalogue = self.catalogue
-        return periods.spelled(catalogue.ends.max() + after_end, catalogue.freq, catalogue.habit)
+        return self.catalogue.spelled(self.catalogue.ends.max() + after_end)
 
     def headline(self) -> str:
         catalogue, span = self.catalogue, counted(self.horizon, NAMES[self.catalogue.freq])

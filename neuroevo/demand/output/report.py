@@ -148,11 +148,11 @@ def _past_forecasts(outcome: Outcome, shown: int) -> NDArray[np.float64]:
 
 
 def _dates(outcome: Outcome, ordinals: NDArray[np.int64]) -> list[str]:
-    freq, habit = outcome.catalogue.freq, outcome.catalogue.habit
+    freq, anchor = outcome.catalogue.freq, outcome.catalogue.anchor
     if freq in "QY":
-        return [periods.spelled(ordinal, freq, habit) for ordinal in ordinals]
+        return [periods.spelled(ordinal, freq, anchor) for ordinal in ordinals]
     style = "%b %Y" if freq == "M" else "%Y-%m-%d"
-    return [day.strftime(style) for day in periods.labels(ordinals, freq, habit).tolist()]
+    return [day.strftime(style) for day in periods.labels(ordinals, freq, anchor).tolist()]
 
 
 def _packed(curves: NDArray[np.float64]) -> dict[str, Any]:

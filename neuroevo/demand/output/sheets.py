@@ -1,5 +1,6 @@
 """Sales, forecasts and errors as long tables. Ids and dates are categories, which is compact."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,15 @@ def _dated(
     catalogue: Catalogue, series: NDArray[np.integer], after_end: NDArray[np.integer]
 ) -> pd.DataFrame:
     ordinals = catalogue.ends[series] + after_end
-    first = ordinals.min()
-    days = periods.labels(np.arange(first, ordinals.max() + 1), catalogue.freq, catalogue.habit)
-    dates = _named(ordinals - first, days.astype("M8[us]"))
-    return pd.DataFrame({"unique_id": _named(series, catalogue.ids), "ds": dates})
+    ids, anchor = _named(series, catalogue.ids), catalogue.anchor
+    if anchor.numbered:
+        return pd.DataFrame({"unique_id": ids, "ds": ordinals})
+    if catalogue.own_days is None:
+        first = ordinals.min()
+        days = periods.labels(np.arange(first, ordinals.max() + 1), catalogue.freq, anchor)
+        codes = ordinals - first
+    else:
+        later, own = catalogue.own_days[series].T
+        each = periods.labels(ordinals + later, catalogue.freq, replace(anchor, days=own))
+        days, codes = np.unique(each, return_inverse=True)
+    return pd.DataFrame({"unique_id": ids, "ds": _named(codes, days.astype("M8[us]"))})

@@ -1,5 +1,6 @@
 """From a table of sales, in any of its usual layouts, to a catalogue. pandas loads on first use."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from neuroevo.demand.sales.options import Columns, SalesOptions
@@ -15,7 +16,10 @@ def read_sales(table: "Table", options: SalesOptions) -> tuple["Catalogue", Sale
     """The catalogue, and the options that read newer sales in the same way."""
     from neuroevo.demand.sales.assembly import assemble
     from neuroevo.demand.sales.layouts import read_entries
+    from neuroevo.demand.sales.sources import filtered
 
-    entries, columns = read_entries(table, options.columns)
+    if options.where:
+        table = filtered(table, options.where)
+    entries, columns = read_entries(table, options)
     catalogue = assemble(entries, options, table.notes)
-    return catalogue, SalesOptions(columns, catalogue.freq, ends=options.ends)
+    return catalogue, replace(options, columns=columns, freq=catalogue.freq, until=None)

@@ -1,48 +1,19 @@
-"""Columns of a sales table as days, ids and marks. Each distinct cell is read once."""
+"""Columns of a sales table as ids and marks. Each distinct cell is read once."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from neuroevo.data.problems.timeline import time_column
-from neuroevo.data.tables.column import NO_VALUE, Column, first_rows, fold, matches
-from neuroevo.data.tables.dates import is_coded, without_clock
+from neuroevo.data.tables.column import NO_VALUE, first_rows, fold, matches
 from neuroevo.data.tables.table import Table
-from neuroevo.demand.periods import Days
 from neuroevo.demand.sales.roles import Codes, combined, listed
+from neuroevo.demand.sales.stacking import StackedColumn
 from neuroevo.errors import UserError, require
 
-YEAR = r"^(1[89]|2[01])\d\d(\.0)?$"
-_YES = r"(?i)^(1(\.0*)?|x|y|yes|t|true|s|s[ií]|sim|v|verdadero|verdadeiro)$"
-_NO = rf"(?i)^(0(\.0*)?|n|no|n[aã]o|f|false|falso)$|{NO_VALUE}"
-
-
-def read_days(table: Table, names: Sequence[str]) -> tuple[Days, Codes, Callable[[int], str]]:
-    """The day of each distinct time, each row's index into them, and where each is written."""
-    index = combined(table, names)
-    column = time_column(table, names, first_rows(index))
-    return parse_days(table, column), index, lambda day: f"{column.cite(day)},"
-
-
-def parse_days(table: Table, column: Column) -> Days:
-    """Years are their first days, and times are their local days."""
-    if column.all_match(r"^\d{4}(\.0)?$"):
-        column = replace(
-            column, cells=pc.replace_substring_regex(column.text, r"^(\d+).*", r"\1-01")
-        )
-    require(
-        is_coded(column) or not column.all_match(r"^\d{1,3}$"),
-        f"Column {column.name} holds numbers, not dates. Give dates, such as 2024-01-31 or "
-        "2024-01, or name another column with columns.time=NAME.",
-    )
-    return table.dates_in(without_clock(column)).astype("M8[D]")
-
-
-def holds_years(column: Column) -> bool:
-    return column.all_match(YEAR) and bool(matches(column.text, YEAR).any())
+_YES = r"(?i)^(1(\.0*)?|x|y|yes|t|true|s|s[ií]|sim|v|verdadero|verdadeiro|j|ja|wahr|oui|vrai)$"
+_NO = rf"(?i)^(0(\.0*)?|n|no|n[aã]o|f|false|falso|nein|falsch|non|faux)$|{NO_VALUE}"
 
 
 def read_ids(
@@ -91,7 +62,9 @@ def read_input(table: Table, name: str) -> NDArray[np.float64]:
 
 def require_filled(table: Table, names: Sequence[str], lacking: NDArray[np.bool_]) -> None:
     if lacking.any():
+        row, column = lacking.argmax(), table.columns[0]
+        file = f" of {column.file(row)}" if isinstance(column, StackedColumn) else ""
         raise UserError(
-            f"{table.columns[0].unit.title()} {table.lines[lacking.argmax()]} has sales but no "
+            f"{column.unit.title()} {column.lines[row]}{file} has sales but no "
             f"{listed(names, 'or')}. Fill that in, or delete the row if it is a total."
         )

@@ -21,3 +21,6 @@ class Entries:
     values: NDArray[np.float64]  # NaN for an empty cell
     known: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     stockouts: NDArray[np.bool_] | None = None
+    numbered: bool = False  # `days` are the first days of periods that the table only numbers
+    names: list[str] = field(default_factory=list)  # one for each of `ids`, or none
+    groups: dict[str, list[str]] = field(default_factory=dict)  # likewise

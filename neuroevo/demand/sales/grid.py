@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroevo.demand import periods
-from neuroevo.demand.catalogue import Doubt, Habit
-from neuroevo.demand.periods import NAMES, counted
+from neuroevo.demand.catalogue import Doubt
+from neuroevo.demand.periods import NAMES, Anchor, counted
 from neuroevo.errors import require
 
 Matrix = NDArray[np.float64]
@@ -23,7 +23,7 @@ class Grid:
     """Column 0 is period `start`. `known` may run on past `values`."""
 
     freq: str
-    habit: Habit
+    anchor: Anchor
     start: int
     values: Matrix
     known: dict[str, Matrix]
@@ -35,11 +35,17 @@ class Grid:
     def width(self) -> int:
         return self.values.shape[1]
 
+    @property
+    def is_open(self) -> NDArray[np.bool_]:
+        return ~np.isin((self.start + np.arange(self.width)) % 7, self.closed)
+
     def spelled(self, column: int | np.integer) -> str:
-        return periods.spelled(self.start + int(column), self.freq, self.habit)
+        return periods.spelled(self.start + int(column), self.freq, self.anchor)
 
     def label(self, column: int) -> str:
-        return str(periods.labels(self.start + column, self.freq, self.habit))
+        if self.anchor.numbered:
+            return str(self.start + column)
+        return str(periods.labels(self.start + column, self.freq, self.anchor))
 
     def doubt(self, note: str) -> None:
         self.notes.append(Doubt(note))
@@ -77,8 +83,7 @@ def aggregated(grid: Grid, freq: str, until: np.datetime64 | None, own_ends: boo
 
     first, last = spans(grid.values)
     has, columns = ~np.isnan(grid.values), np.arange(grid.width)
-    is_open = ~np.isin(parts % 7, grid.closed)
-    due = (columns >= first[:, None]) & is_open & ~holidays
+    due = (columns >= first[:, None]) & grid.is_open & ~holidays
     with np.errstate(invalid="ignore", divide="ignore"):
         share = np.nan_to_num(by_period(has & due) / by_period(due))
         sums = by_period(np.where(has, grid.values, 0))
@@ -87,9 +92,9 @@ def aggregated(grid: Grid, freq: str, until: np.datetime64 | None, own_ends: boo
         inside = (bounds[:-1] >= parts[first, None]) & (bounds[1:] <= parts[last, None] + 1)
         values[~inside], share[~inside] = np.nan, 0
 
-    habit = periods.coarser_habit(grid.habit, freq)
+    anchor = periods.coarser_anchor(grid.anchor, freq)
     known = {name: _means(matrix, grid, freq) for name, matrix in grid.known.items()}
-    result = Grid(freq, habit, start, values, known, np.ones(count, bool), (), grid.notes)
+    result = Grid(freq, anchor, start, values, known, np.ones(count, bool), (), grid.notes)
     end = parts[-1] if until is None else periods.ordinals(np.asarray(until), grid.freq)
     lead, tail = np.arange(bounds[0], parts[0]), np.arange(int(end) + 1, bounds[-1])
     cut = [int((~np.isin(missing % 7, grid.closed)).any()) for missing in (lead, tail)]
@@ -110,12 +115,11 @@ def aggregated(grid: Grid, freq: str, until: np.datetime64 | None, own_ends: boo
 
 
 def _holidays(grid: Grid) -> NDArray[np.bool_]:
-    """A day or two with no rows, which the future will have too; or any, if sales are rare."""
-    is_open = ~np.isin((grid.start + np.arange(grid.width)) % 7, grid.closed)
+    """A day or two with no rows, which the future will have too."""
+    is_open = grid.is_open
     missing = is_open & ~grid.recorded
-    if missing.sum() < is_open.sum() / 2:
-        gap = np.cumsum(is_open & grid.recorded)
-        missing &= np.bincount(gap, missing)[gap] <= _LONGEST_HOLIDAY
+    gap = np.cumsum(is_open & grid.recorded)
+    missing &= np.bincount(gap, missing)[gap] <= _LONGEST_HOLIDAY
     if missing.any():
         days = counted(missing.sum(), "day")
         grid.notes.append(f"In the sums, {days} with no rows count as days without trade.")
@@ -132,12 +136,12 @@ def _means(matrix: Matrix, grid: Grid, freq: str) -> Matrix:
 
 def _by_day(grid: Grid) -> Grid:
     """Weeks straddle months, so each is spread evenly over its days."""
-    label = int(periods.labels(grid.start, "W", grid.habit).astype(np.int64))
-    is_last = grid.habit.days >= _FRIDAY
+    label = int(periods.labels(grid.start, "W", grid.anchor).astype(np.int64))
+    is_last = grid.anchor.days >= _FRIDAY
     grid.notes.append(
         f"A week's date is taken for its {'last' if is_last else 'first'} day, and its sales are "
         "spread evenly over its days."
     )
     known = {name: matrix.repeat(7, axis=1) for name, matrix in grid.known.items()}
     values, recorded = (grid.values / 7).repeat(7, axis=1), grid.recorded.repeat(7)
-    return Grid("D", Habit(), label - 6 * is_last, values, known, recorded, (), grid.notes)
+    return Grid("D", Anchor(), label - 6 * is_last, values, known, recorded, (), grid.notes)

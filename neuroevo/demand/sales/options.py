@@ -2,17 +2,20 @@
 
 import calendar
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import date
-from typing import Any, Self
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from neuroevo.data.problems.config import column_names
 from neuroevo.errors import UserError, require, require_choice
 
 FREQS = ("D", "W", "M", "Q", "Y")
 ENDS = ("auto", "common", "own")
-_LAYOUT = ("id", "time", "value")
+MISSING = ("auto", "zero", "unknown")
+REPEATS = ("auto", "sum", "last")
+CONDITION = re.compile(r"(?s)(.+?)(!?=)(.*)")
 
 Names = Sequence[str] | None
 
@@ -26,6 +29,8 @@ class Columns:
     value: Names = None  # with none, each row is one unit sold
     known: Names = None  # inputs known in advance, which are never taken unasked
     stockout: Names = None
+    name: Names = None  # shown beside the id
+    group: Names = None  # each gives totals
 
     def __post_init__(self) -> None:
         for key in fields(self):
@@ -33,7 +38,9 @@ class Columns:
             object.__setattr__(self, key.name, names)
 
     def named(self) -> list[str]:
-        return [name for key in fields(self) for name in getattr(self, key.name) or ()]
+        """Those with a part of their own. A name or a group may be a part of the id too."""
+        parts = self.id, self.time, self.value, self.known, self.stockout
+        return [name for names in parts for name in names or ()]
 
 
 @dataclass(frozen=True)
@@ -42,26 +49,43 @@ class SalesOptions:
     freq: str | None = None
     until: str | None = None
     ends: str = "auto"
+    missing: str = "auto"
+    repeats: str = "auto"
+    where: Any = None  # conditions such as Type=Sale, or a mapping; [] vouches for every row
+    timezone: str | None = None
 
     def __post_init__(self) -> None:
         if self.freq is not None:
             object.__setattr__(self, "freq", str(self.freq).upper())
             require(self.freq in FREQS, f"freq={self.freq} must be one of {', '.join(FREQS)}.")
         require_choice("ends", self.ends, ENDS)
+        require_choice("missing", self.missing, MISSING)
+        require_choice("repeats", self.repeats, REPEATS)
         if self.until is not None:
             object.__setattr__(self, "until", str(_last_day(str(self.until))))
+        if self.where is not None:
+            object.__setattr__(self, "where", _conditions(self.where))
+        if self.timezone is not None:
+            try:
+                ZoneInfo(str(self.timezone))
+            except (ZoneInfoNotFoundError, ValueError, OSError):
+                raise UserError(
+                    f"timezone={self.timezone} is not known. Name one such as Europe/Berlin or UTC."
+                ) from None
 
-    @classmethod
-    def for_newer(
-        cls, stored: Mapping[str, Any], table: Container[str], given: Mapping[str, Any]
-    ) -> Self:
-        """A model's options with what is `given`. Columns that the table lacks are found anew."""
-        columns = dict(stored["columns"])
-        if not all(name in table for key in _LAYOUT for name in columns[key] or ()):
-            columns |= dict.fromkeys(_LAYOUT)
-        columns = {key: given.get(f"columns.{key}", names) for key, names in columns.items()}
-        ends = given.get("ends", stored["ends"])
-        return cls(Columns(**columns), stored["freq"], given.get("until"), ends)
+
+def _conditions(where: Any) -> tuple[str, ...]:
+    def each(items: Any) -> Sequence[Any]:
+        return list(items) if isinstance(items, list | tuple | set) else [items]
+
+    if isinstance(where, Mapping):
+        where = [f"{name}={value}" for name, values in where.items() for value in each(values)]
+    require(
+        all(isinstance(item, str) and CONDITION.fullmatch(item) for item in each(where)),
+        f"where={where} must name a column and a value, as in where=Type=Sale or "
+        "'where=[Type=Sale,Store!=3]'.",
+    )
+    return tuple(each(where))
 
 
 def _last_day(until: str) -> date:

@@ -16,8 +16,8 @@ MAX_SERIES = 500_000
 MAX_VALUE = 1e15
 
 
-def number_series(entries: Entries, notes: list[str]) -> tuple[list[str], NDArray[np.int64]]:
-    """The sorted ids of the products with sales, and each entry's index into them, or -1."""
+def number_series(entries: Entries, notes: list[str]) -> tuple[list[int], NDArray[np.int64]]:
+    """The ids that are products with sales, in order, and each id's index into them, or -1."""
     require(
         len(entries.ids) <= MAX_SERIES,
         f"There are {len(entries.ids):,} products, over the limit of {MAX_SERIES:,}. Check "
@@ -40,7 +40,8 @@ def number_series(entries: Entries, notes: list[str]) -> tuple[list[str], NDArra
             notes.append(f"{name} is the sum of the others, and is left out.")
             kept.discard(name)
     position = {name: index for index, name in enumerate(sorted(kept))}
-    return list(position), np.array([position.get(name, -1) for name in names])[entries.series]
+    index = {name: index for index, name in enumerate(entries.ids)}
+    return [index[name] for name in position], np.array([position.get(n, -1) for n in names])
 
 
 def _one_spelling_each(entries: Entries, counts: NDArray[np.intp], notes: list[str]) -> list[str]:

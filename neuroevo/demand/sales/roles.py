@@ -7,15 +7,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from neuroevo.data.problems.timeline import find_time_columns
-from neuroevo.data.tables.dates import is_coded
+from neuroevo.data.tables.dates import is_coded, time_part
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.sales.vocabulary import Role, role
 from neuroevo.errors import UserError, require
 
 Codes = NDArray[np.integer]
 
-_PRODUCTS = (Role.CODE, Role.PRODUCT, Role.LABEL, Role.DESCRIPTION)
-_QUANTITIES = (Role.UNITS, Role.SALES, Role.MONEY)
+PRODUCTS = (Role.CODE, Role.PRODUCT, Role.LABEL, Role.DESCRIPTION)
+QUANTITIES = (Role.UNITS, Role.SALES, Role.MONEY)
 _MOST_NAMED = 8
 
 
@@ -30,7 +30,10 @@ def find_time(table: Table, free: Sequence[str]) -> tuple[str, ...]:
             f"{listed(dates)} hold dates. Choose the date of the sale with columns.time=NAME.",
         )
     others = {name for name in table.names if name not in free or role(name) is None}
-    time = tuple(dates) or find_time_columns(table, others) or _having(free, Role.DATE)[:1]
+    steps = [name for name in free if time_part(name) not in (None, "clock") and role(name)]
+    time = (
+        tuple(dates) or find_time_columns(table, others) or (_having(free, Role.DATE) + steps)[:1]
+    )
     require(
         time,
         f"No column of {table.source} holds dates. Name one with columns.time=NAME. The columns "
@@ -42,18 +45,19 @@ def find_time(table: Table, free: Sequence[str]) -> tuple[str, ...]:
 def find_keys(table: Table, free: Sequence[str], times: Codes) -> tuple[str, ...]:
     """The product's column and the place's, or else whichever text tells the rows apart."""
     filled = [name for name in free if table.kind(name) != "empty"]
-    named = [name for wanted in _PRODUCTS for name in _having(filled, wanted)]
+    named = [name for wanted in PRODUCTS for name in _having(filled, wanted)]
     if times.max() > 0:  # an id that differs on every row numbers the rows
-        named = [n for n in named if role(n) is not Role.LABEL or _size(table, n) < len(table)]
+        named = [n for n in named if role(n) is not Role.LABEL or size(table, n) < len(table)]
     places = _having(filled, Role.PLACE)
     if named:
         alike = _having(named, role(named[0]))
-        keys = [*places, max(alike, key=lambda name: _size(table, name))]
+        keys = [*places, max(alike, key=lambda name: size(table, name))]
     else:
+        places += _having(filled, Role.GROUP)
         texts = [name for name in _having(filled, None) if table.kind(name) == "text"]
         keys = places + texts
         if texts and not _repeats(table, places, times):
-            keys = places + [name for name in texts if _size(table, name) == 1][:1]
+            keys = places + [name for name in texts if size(table, name) == 1][:1]
         elif len(texts := _independent(table, texts)) > 1:
             require(
                 not _repeats(table, keys, times),
@@ -69,7 +73,7 @@ def find_values(
     """One column of sales, or one per product, or none if each row is a sale."""
     filled = [name for name in free if table.kind(name) != "empty"]
     unnamed = [name for name in _having(filled, None) if table.kind(name) == "number"]
-    named = next((found for wanted in _QUANTITIES if (found := _having(filled, wanted))), [])
+    named = next((found for wanted in QUANTITIES if (found := _having(filled, wanted))), [])
     if not keys and not keys_given and unnamed and len(named + unnamed) > 1:
         require(
             2 * (times.max() + 1) > len(times),
@@ -96,7 +100,7 @@ def find_values(
         )
     if values:
         return tuple(values)
-    empty = [name for name in free if role(name) in _QUANTITIES]
+    empty = [name for name in free if role(name) in QUANTITIES]
     if empty or not (_repeats(table, keys, times) or (keys and not free)):
         raise UserError(
             f"No column of {table.source} holds sales. Name one with columns.value=NAME, or count "
@@ -113,6 +117,11 @@ def combined(table: Table, names: Sequence[str], codes: Codes | None = None) -> 
     return np.zeros(len(table), np.int32) if codes is None else codes
 
 
+def size(table: Table, *names: str) -> int:
+    """How many combinations these columns' cells have."""
+    return int(combined(table, names).max()) + 1
+
+
 def listed(names: Sequence[str], last: str = "and") -> str:
     if len(names) > _MOST_NAMED + 1:
         names = [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED:,} more"]
@@ -123,10 +132,6 @@ def _having(names: Sequence[str], wanted: Role | None) -> list[str]:
     return [name for name in names if role(name) is wanted]
 
 
-def _size(table: Table, *names: str) -> int:
-    return int(combined(table, names).max()) + 1
-
-
 def _repeats(table: Table, keys: Sequence[str], times: Codes) -> bool:
     return bool(combined(table, keys, times).max() + 1 < len(table))
 
@@ -134,8 +139,8 @@ def _repeats(table: Table, keys: Sequence[str], times: Codes) -> bool:
 def _independent(table: Table, names: Sequence[str]) -> list[str]:
     """Without those that follow from another, as a category does from a product."""
     kept: list[str] = []
-    for name in sorted(names, key=lambda name: (-_size(table, name), role(name) not in _PRODUCTS)):
-        is_product = role(name) in _PRODUCTS
-        if not kept or is_product or _size(table, *kept, name) > _size(table, *kept):
+    for name in sorted(names, key=lambda name: (-size(table, name), role(name) not in PRODUCTS)):
+        is_product = role(name) in PRODUCTS
+        if not kept or is_product or size(table, *kept, name) > size(table, *kept):
             kept.append(name)
     return kept

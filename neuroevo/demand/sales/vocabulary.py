@@ -1,9 +1,9 @@
-"""What a column holds, going by its English, Spanish or Portuguese name."""
+"""What a column holds, going by its English, Spanish, Portuguese, German or French name."""
 
-import re
-import unicodedata
 from enum import Enum, auto
 from functools import lru_cache
+
+from neuroevo.data.tables.dates import TIME_WORDS, heading_words
 
 
 class Role(Enum):
@@ -12,6 +12,9 @@ class Role(Enum):
     DESCRIPTION = auto()
     LABEL = auto()  # id, code or name, of whatever it may be
     PLACE = auto()
+    GROUP = auto()  # of products
+    MOVEMENT = auto()  # tells sales from purchases and the like
+    RECEIPT = auto()  # numbers the sales of a log
     UNITS = auto()
     SALES = auto()  # in units or in money
     MONEY = auto()
@@ -27,46 +30,71 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_FILLERS = _words("de del do da dos das of the la el en em in per por is on s")
-_LABELS = _words(
-    "id code cod codigo cd key clave no n nr nro nbr num number numero name nombre nome"
+_FILLERS = _words("de del do da dos das du des d of the la le l el en em in per por par is on s")
+_NAMES = _words("name nombre nome nom")
+_LABELS = _NAMES | _words(
+    "id code cod codigo cd key clave no n nr nro nbr num number numero nummer"
 )
-_NAMES = _words("name nombre nome")
 _QUALIFIERS = _words(
     "total totales totais net neta netas neto liquida liquido gross bruta bruto sold vendida "
     "vendidas vendido vendidos ordered shipped daily weekly monthly diaria diarias semanal "
-    "semanales mensual mensuales mensal mensais actual sum suma soma usd eur brl mxn r"
+    "semanales mensual mensuales mensal mensais actual sum suma soma usd eur brl mxn r "
+    "netto brutto gesamt verkauft verkaufte vendue vendues vendu vendus totale ht ttc"
 )
-_SALES = _words("sales sale venta ventas venda vendas")
+_SALES = _words("sales sale venta ventas venda vendas verkauf verkaufs verkaufe vente ventes")
+_PRODUCTS = _words(
+    "product products producto productos produto produtos prod item items article articles "
+    "articulo artigo material mercadoria drug medicine medicamento series serie part "
+    "artikel produkt ware waren produit produits"
+)
+_DOCUMENTS = _words(
+    "transaction invoice receipt ticket order bill document doc transaccion factura boleta pedido "
+    "transacao cupom documento beleg bon rechnung rechnungs auftrag auftrags facture commande"
+)
+_DATES = _words(TIME_WORDS["date"])
 # A name has a role if it holds one of the first words, and otherwise only some of the second.
 _WHOLE_NAMES = {
     Role.CODE: (
-        _words("sku ean upc gtin plu asin barcode barras unique ref referencia atc ndc"),
-        _LABELS | _words("product producto produto item"),
-    ),
-    Role.PRODUCT: (
         _words(
-            "product products producto productos produto produtos prod item items article "
-            "articulo artigo material mercadoria drug medicine medicamento series serie part"
+            "sku ean upc gtin plu asin barcode barras unique ref reference referencia atc ndc pzn"
         ),
-        _LABELS,
+        _LABELS | _PRODUCTS,
     ),
+    Role.PRODUCT: (_PRODUCTS, _LABELS),
     Role.DESCRIPTION: (
-        _words("description descripcion descricao desc"),
-        _words("product producto produto item articulo"),
+        _words("description descripcion descricao desc bezeichnung designation libelle"),
+        _PRODUCTS,
     ),
-    Role.LABEL: (_words("id code cod codigo key clave name nombre nome"), frozenset[str]()),
+    Role.LABEL: (_NAMES | _words("id code cod codigo key clave"), frozenset[str]()),
     Role.PLACE: (
         _words(
             "store shop branch outlet location warehouse site pharmacy tienda sucursal almacen "
-            "bodega local sede farmacia loja filial armazem deposito"
+            "bodega local sede farmacia loja filial armazem deposito filiale laden standort "
+            "apotheke magasin boutique pharmacie entrepot"
         ),
         _LABELS,
     ),
+    Role.GROUP: (
+        _words(
+            "category subcategory group family department dept brand region supplier categoria "
+            "grupo familia departamento marca proveedor regiao fornecedor kategorie gruppe marke "
+            "abteilung lieferant categorie groupe famille rayon marque fournisseur"
+        ),
+        _LABELS | _PRODUCTS,
+    ),
+    Role.MOVEMENT: (
+        _words(
+            "type movement tipo movimiento movimento operacion operacao typ art bewegung "
+            "bewegungsart buchungsart belegart vorgang mouvement"
+        ),
+        _DOCUMENTS | _words("entry record stock code"),
+    ),
+    Role.RECEIPT: (_DOCUMENTS, _LABELS),
     Role.UNITS: (
         _words(
             "y quantity qty units demand volume pieces pcs count cantidad cant unidades uds "
-            "demanda volumen piezas consumo quantidade qtd qtde quant pecas sold vendidos vendidas"
+            "demanda volumen piezas consumo quantidade qtd qtde quant pecas sold vendidos vendidas "
+            "menge anzahl stuck stueck stuckzahl stk absatz quantite quantites qte unites"
         ),
         _QUALIFIERS | _SALES | _words("order item items unit"),
     ),
@@ -74,52 +102,68 @@ _WHOLE_NAMES = {
     Role.MONEY: (
         _words(
             "value amount revenue turnover valor importe monto ingresos facturacion receita "
-            "faturamento"
+            "faturamento umsatz betrag erlos wert montant ca chiffre affaires daffaires valeur"
         ),
         _QUALIFIERS | _SALES,
     ),
     Role.TOTAL: (
-        _words("total totals totales totais subtotal sum suma soma"),
+        _words("total totals totales totais subtotal sum suma soma summe gesamt somme"),
         _words("grand general geral anual annual year ano"),
     ),
-    Role.DATE: (
-        _words("date datetime timestamp ds datum fecha data"),
-        _SALES | _words("time hora invoice order transaction factura pedido emision emissao"),
-    ),
+    Role.DATE: (_DATES, _SALES | _DOCUMENTS | _words("time hora emision emissao buchungs")),
     Role.CALENDAR: (
-        _words(
-            "year quarter month week day weekday weekend dayofweek dow hour time period ano anio "
-            "trimestre mes semana dia hora periodo"
-        ),
+        _words(" ".join(TIME_WORDS.values())) - _DATES - _LABELS
+        | _words("weekday weekend dayofweek dow wochentag"),
         _LABELS | _words("iso fiscal"),
     ),
 }
-_STOCKOUT = _words("stockout stockouts outstock oos agotado quiebre quiebrestock sinstock ruptura")
+_STOCKOUT = _words(
+    "stockout stockouts outstock oos agotado quiebre quiebrestock sinstock ruptura ausverkauft "
+    "rupture rupturestock"
+)
 # One of these words anywhere in a name is enough.
 _KEYWORDS = {
     Role.DRIVER: _words(
         "price precio pvp preco unitario promo promotion onpromotion promocion promocao oferta "
-        "discount descuento desconto holiday festivo feriado"
+        "discount descuento desconto holiday festivo feriado preis aktion rabatt feiertag prix "
+        "remise"
     ),
-    Role.OTHER: _words(
-        "transaction invoice receipt ticket order customer client seller cashier payment cost tax "
-        "vat profit margin stock inventory currency comment comments note notes index unnamed "
-        "transaccion factura boleta pedido cliente vendedor pago costo coste iva impuesto margen "
-        "existencias inventario moneda unidad lote observaciones notas transacao nota cupom "
-        "pagamento custo imposto lucro estoque unidade observacao average promedio media"
+    Role.OTHER: _DOCUMENTS
+    | _words(
+        "customer client seller cashier payment cost tax vat profit margin stock inventory "
+        "currency comment comments note notes index unnamed cliente vendedor pago costo coste iva "
+        "impuesto margen existencias inventario moneda unidad lote observaciones notas nota "
+        "pagamento custo imposto lucro estoque unidade observacao average promedio media kunde "
+        "kunden kosten mwst bestand lagerbestand einheit bemerkung cout tva commentaire"
     ),
 }
+# What a cell may call a row that is no sale.
+RETURNS = _words(
+    "return returns returned refund refunded credit reversal void cancelled canceled devolucion "
+    "devolucao anulado cancelado retoure ruckgabe gutschrift storno storniert retour avoir annule"
+)
+OTHER_MOVEMENTS = _words(
+    "purchase purchases restock transfer adjustment writeoff waste compra compras entrada ajuste "
+    "traspaso transferencia merma einkauf wareneingang zugang umlagerung inventur achat achats "
+    "reception transfert"
+)
+
+
+def says_sale(cell: str) -> bool:
+    return not _SALES.isdisjoint(heading_words(cell))
+
+
+def says_name(name: str) -> bool:
+    return not _NAMES.isdisjoint(heading_words(name))
 
 
 @lru_cache(maxsize=1 << 16)
 def role(name: str) -> Role | None:
     """None for a name such as Aspirin or Item 3, which may be a product's."""
-    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).lower()
-    words = [word for word in re.findall(r"[a-z]+|\d+", spaced) if word not in _FILLERS]
+    words = [word for word in heading_words(name) if word not in _FILLERS]
     if "".join(words) in _STOCKOUT:
         return Role.STOCKOUT
-    if "".join(words) == "stockcode":
+    if "".join(words) in ("stockcode", "artnr"):
         return Role.CODE
     present = set(words)
     for found, (heads, companions) in _WHOLE_NAMES.items():
