@@ -9,7 +9,6 @@ from neuroevo.cli.hydra_app import CONF, hydra_job, launch, resolved
 from neuroevo.cli.overrides import quoted, split_arguments
 from neuroevo.demand.job import ForecastJob
 from neuroevo.errors import require, suggest
-from neuroevo.reports.terminal import describe_forecast
 
 
 def run(arguments: list[str]) -> None:
@@ -23,6 +22,7 @@ def forecast_one(config: DictConfig) -> float | None:
         job = ForecastJob.from_config(resolved(config), out)
 
         from neuroevo.demand.commands import forecast  # slow to import, so mistakes come first
+        from neuroevo.demand.output.terminal import describe_forecast
 
         result = forecast(job, partial(print, flush=True))
         print(describe_forecast(result, out))

@@ -23,7 +23,7 @@ from neuroevo.data.tables import ReadOptions
 from neuroevo.demand.sales import Columns
 from neuroevo.errors import UserError, require
 from neuroevo.jobs.folder import find_model
-from neuroevo.reports.terminal import describe_forecast, shown
+from neuroevo.reports.terminal import shown
 from neuroevo.storage import stored_kind
 
 _READING = [field.name for field in fields(ReadOptions)]
@@ -55,6 +55,7 @@ def run(arguments: list[str]) -> None:
 def _forecast(model_file: Path, file: Path, options: dict[str, Any], out: Path | None) -> None:
     from neuroevo.demand import commands
     from neuroevo.demand.output import formats, sheets
+    from neuroevo.demand.output.terminal import describe_forecast
 
     outcome = commands.predict(model_file, file, options)
     notes = outcome.catalogue.notes

@@ -18,6 +18,7 @@ from neuroevo.demand.forecast.model import ForecastModel
 from neuroevo.demand.forecast.results import Forecast
 from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.output import sheets
+from neuroevo.demand.output.exceptions import exceptions
 from neuroevo.demand.sales import Columns, SalesOptions, newer, read_sales
 from neuroevo.demand.sales.sources import open_sales
 from neuroevo.errors import UserError, require, require_choice
@@ -73,6 +74,16 @@ class Forecaster:
         """Each product's `method`, total `forecast` and, given a service level, `stock`."""
         read, ahead = self._forecast(sales, horizon)
         return read.frame(sheets.products(read.catalogue, ahead))
+
+    def totals(self, sales: Sales | None = None, horizon: int | None = None) -> pd.DataFrame:
+        """`by, group, ds, forecast`: the sums of all products, and by store or category."""
+        read, ahead = self._forecast(sales, horizon)
+        return read.frame(sheets.totals(read.catalogue, ahead))
+
+    def exceptions(self, sales: Sales | None = None, horizon: int | None = None) -> pd.DataFrame:
+        """Products that are stopped or out of stock, far from recent sales, new or thin."""
+        read, ahead = self._forecast(sales, horizon)
+        return read.frame(exceptions(read.catalogue, ahead))
 
     def backtest(self, sales: Sales | None = None, by: str = "method") -> pd.DataFrame:
         """Errors on the last periods, each window forecast from the sales before it alone.

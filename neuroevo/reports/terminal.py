@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -31,25 +30,6 @@ def describe_run(result: Mapping[str, Any], out: Path, tensorboard: bool) -> str
     if tensorboard:
         lines.append(f"Curves: tensorboard --logdir {shown(out)}")
     return "\n".join(lines)
-
-
-def describe_forecast(result: Mapping[str, Any], out: Path) -> str:
-    lines = [*result["doubts"], "", textwrap.fill(result["summary"], 100)]
-    if result["metrics"]:
-        titles = {
-            "wape": "WAPE %",
-            "mase": "MASE",
-            "mape": "MAPE %",
-            "mse": "MSE",
-            "bias": "bias %",
-        }
-        rows = [["", *titles.values()]]
-        for method, metrics in ({"neuroevo": result["metrics"]} | result["baselines"]).items():
-            rows.append([method.replace("_", " "), *(metrics["test"][name] for name in titles)])
-        lines += ["", table(rows)]
-        if zeros := result["metrics"]["test"]["zeros_left_out"]:
-            lines.append(f"MAPE leaves out {zeros:,} actual values of zero.")
-    return "\n".join([*lines, "", f"Saved in {shown(out)}: {', '.join(result['files'])}"])
 
 
 def shown(path: Path) -> str:

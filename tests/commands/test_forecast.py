@@ -96,6 +96,13 @@ def test_a_workbook_keeps_any_text_and_dates_before_1900():
     assert found == [[text, "1899-01-01"] for text in texts]
 
 
+def test_a_workbook_holds_no_infinity_and_no_overlong_text():
+    table = pd.DataFrame({"id": pd.Categorical(["x" * 40_000, "y"]), "n": [np.inf, 2]})
+    Path("a.xlsx").write_bytes(formats.to_xlsx({"t": table}))
+    sheet = CalamineWorkbook.from_path("a.xlsx").get_sheet_by_name("t", load_merged_cells=False)
+    assert sheet.to_python()[1:] == [["x" * 32_766 + "…", ""], ["y", 2]]
+
+
 def test_a_table_too_long_for_one_sheet_takes_several(monkeypatch):
     monkeypatch.setattr(formats, "_SHEET_ROWS", 2)
     Path("a.xlsx").write_bytes(formats.to_xlsx({"t": pd.DataFrame({"y": [1.0, 2.0, 3.0]})}))

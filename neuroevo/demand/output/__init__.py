@@ -8,18 +8,24 @@ from neuroevo.demand.output.outcome import Outcome
 from neuroevo.demand.output.report import report
 from neuroevo.storage import write_atomically
 
-FORECAST, REPORT = "forecast.csv", "report.html"
-FILES = (FORECAST, "forecast.xlsx", "products.csv", "backtest.csv", "history.csv", REPORT)
+REPORT, WORKBOOK = "report.html", "forecast.xlsx"
+_TABLES = ("exceptions", "forecast", "products", "totals", "backtest", "history")
+FILES = (REPORT, WORKBOOK, *(f"{name}.csv" for name in _TABLES))
 
 
 def write_files(out: Path, outcome: Outcome) -> list[str]:
     """The names of the files written."""
-    catalogue, backtest = outcome.catalogue, outcome.tested
+    catalogue, forecast, backtest = outcome.catalogue, outcome.forecast, outcome.tested
     tables = {
-        "forecast": sheets.forecasts(catalogue, outcome.forecast),
-        "products": sheets.products(catalogue, outcome.forecast),
+        "exceptions": outcome.exceptions,
+        "forecast": sheets.forecasts(catalogue, forecast),
+        "products": sheets.products(catalogue, forecast),
+        "totals": sheets.totals(catalogue, forecast),
     }
-    write_atomically(out / "forecast.xlsx", to_xlsx(tables))
+    with_names = tables["forecast"].copy(deep=False)
+    if catalogue.names:
+        with_names.insert(1, "name", tables["products"]["name"].array.repeat(outcome.horizon))
+    write_atomically(out / WORKBOOK, to_xlsx(tables | {"forecast": with_names}))
     if backtest:
         tables["backtest"] = sheets.product_scores(catalogue, backtest)
     tables["history"] = sheets.history(catalogue)

@@ -5,13 +5,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.results import OURS, Backtest, Forecast, known_mean
 from neuroevo.demand.forecast.settings import ForecastSettings
+from neuroevo.demand.output.exceptions import exceptions
 from neuroevo.demand.periods import NAMES, counted
 
+_NAMED = 5  # exceptions in the summary
 _FEW = 12  # tested values
 _TIE = 0.01  # errors that differ by a smaller share are level
 _SHOWN = 0.05  # and so are those that print alike, in points of WAPE
@@ -34,6 +37,10 @@ class Outcome:
     def tested(self) -> Backtest | None:
         """The backtest, if it had anything to test on."""
         return self.backtest if self.backtest and np.isfinite(self.backtest.actuals).any() else None
+
+    @cached_property
+    def exceptions(self) -> pd.DataFrame:
+        return exceptions(self.catalogue, self.forecast)
 
     @cached_property
     def rivals(self) -> list[str]:
@@ -92,7 +99,12 @@ class Outcome:
             name: {key: _plain(value) for key, value in errors._asdict().items()}
             for name, errors in (tested.scores() if tested else {}).items()
         }
+        first = self.exceptions.head(_NAMED).astype(object)
         return {
+            "exceptions": {
+                "count": len(self.exceptions),
+                "first": first.where(first.notna(), None).to_dict("records"),
+            },
             "summary": f"{self.headline()} {self.verdict()}",
             "products": len(catalogue.ids),
             "freq": catalogue.freq,

@@ -1,4 +1,4 @@
-"""report.html. The page draws each product's chart on demand, from packed numbers."""
+"""report.html. The page draws each product's chart on demand, from compressed numbers."""
 
 import zlib
 from base64 import b64encode
@@ -6,15 +6,18 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from neuroevo.demand import periods
-from neuroevo.demand.catalogue import Doubt
-from neuroevo.demand.forecast.results import OURS, known_mean
+from neuroevo.demand.catalogue import Catalogue, Doubt
+from neuroevo.demand.forecast.results import OURS
+from neuroevo.demand.output import sheets
+from neuroevo.demand.output.exceptions import recent_sales
 from neuroevo.demand.output.outcome import Outcome
-from neuroevo.demand.output.sheets import rounded
 from neuroevo.demand.periods import NAMES, counted
-from neuroevo.demand.sales.grid import ENOUGH
 from neuroevo.demand.sales.roles import listed
 from neuroevo.reports.pages import render
 
@@ -22,7 +25,6 @@ _SHOWN = {"D": 112, "W": 156, "M": 72, "Q": 40, "Y": 30}  # periods of history i
 _MOST_NUMBERS = 4_000_000
 _MOST_PRODUCTS = 20_000
 _MOST_LOSSES = 15
-_UNKNOWN = -(2**31)
 
 
 def report(outcome: Outcome) -> str:
@@ -34,6 +36,7 @@ def report(outcome: Outcome) -> str:
     return render(
         "forecast.html",
         outcome=outcome,
+        counted=counted,
         unit=NAMES[catalogue.freq],
         span=counted(outcome.horizon, NAMES[catalogue.freq]),
         methods=Counter(outcome.forecast.method).most_common(),
@@ -41,6 +44,7 @@ def report(outcome: Outcome) -> str:
             *(each for each in catalogue.notes if isinstance(each, Doubt)),
             *outcome.forecast.doubts,
         ],
+        reasons=Counter(outcome.exceptions["reason"]).items(),
         contest=contest,
         losses=contest.losses() if contest else [],
         data=data,
@@ -79,12 +83,18 @@ class _Contest:
             )
         return f"The tests saw the sales up to {listed([outcome.spelled(-c) for c in self._cuts])}."
 
-    def losses(self) -> list[tuple[str, str, float, float]]:
+    def losses(self) -> list[tuple[str, str, str, float, float]]:
         """The products in which a traditional method won by the most units."""
         rows = np.flatnonzero(self.lost)
-        ids, rivals = self._outcome.catalogue.ids, self._outcome.rivals
+        catalogue, rivals = self._outcome.catalogue, self._outcome.rivals
         return [
-            (ids[row], rivals[self.rival[row]], self.wape[row], self.rival_wape[row])
+            (
+                catalogue.ids[row],
+                catalogue.names[row] if catalogue.names else "",
+                rivals[self.rival[row]],
+                self.wape[row],
+                self.rival_wape[row],
+            )
             for row in rows[np.argsort(-self._regret[rows], kind="stable")[:_MOST_LOSSES]]
         ]
 
@@ -93,21 +103,20 @@ def _page_data(outcome: Outcome, order: NDArray[np.intp], contest: _Contest | No
     catalogue, forecast, horizon = outcome.catalogue, outcome.forecast, outcome.horizon
     shown = min(catalogue.periods, max(_SHOWN[catalogue.freq], 2 * horizon))
     past = _past_forecasts(outcome, shown)
-    ahead = (forecast.point, forecast.lo80, forecast.hi80, forecast.lo95, forecast.hi95)
+    bounds = (forecast.lo80, forecast.hi80, forecast.lo95, forecast.hi95)
+    ahead = [sheets.written(each) for each in (forecast.point, *bounds)]
     history = catalogue.values[:, -shown:]
     curves = np.hstack([history, past, *ahead])
-    order = order[: min(_MOST_PRODUCTS, _MOST_NUMBERS // curves.shape[1])]
+    order = order[: _MOST_NUMBERS // curves.shape[1]][:_MOST_PRODUCTS]
     # Bounds do not add up, so the total has none.
     total = np.where(np.isnan(curves).all(0), np.nan, np.nansum(curves, axis=0))
     total[-4 * horizon :] = np.nan
     first = catalogue.ends.min() - shown + 1
     days = np.arange(first, catalogue.ends.max() + horizon + 1)
-    recent = catalogue.values[:, -horizon:]
-    is_known = np.isfinite(recent).sum(1) >= ENOUGH * horizon
     columns = {
-        "before": np.where(is_known, horizon * known_mean(recent, 1), np.nan),
-        "forecast": forecast.point.sum(1),
-        "stock": forecast.stock,
+        "before": recent_sales(catalogue, horizon),
+        "forecast": sheets.written(forecast.point.sum(1)),
+        "stock": None if forecast.stock is None else sheets.written(forecast.stock),
         "wape": contest and contest.wape,
         "rivalWape": contest and contest.rival_wape,
         "rival": contest and contest.rival,
@@ -117,6 +126,10 @@ def _page_data(outcome: Outcome, order: NDArray[np.intp], contest: _Contest | No
     methods, method = np.unique(forecast.method, return_inverse=True)
     return {
         "ids": [catalogue.ids[row] for row in order],
+        "names": [catalogue.names[row] for row in order] if catalogue.names else None,
+        "groups": {by: [labels[row] for row in order] for by, labels in catalogue.groups.items()},
+        "totals": _totals(catalogue, columns["before"], columns["forecast"]),
+        "exceptions": _records(outcome.exceptions.head(_MOST_PRODUCTS)),
         "columns": {
             name: _for_json(values[order])
             for name, values in (columns | {"method": method}).items()
@@ -129,7 +142,7 @@ def _page_data(outcome: Outcome, order: NDArray[np.intp], contest: _Contest | No
         "tested": past.shape[1],
         "horizon": horizon,
         "total": None if np.ptp(catalogue.ends) or len(curves) == 1 else _for_json(total),
-        **_packed(curves[order]),
+        "curves": _compressed(curves[order]),
     }
 
 
@@ -149,24 +162,45 @@ def _past_forecasts(outcome: Outcome, shown: int) -> NDArray[np.float64]:
 
 def _dates(outcome: Outcome, ordinals: NDArray[np.int64]) -> list[str]:
     freq, anchor = outcome.catalogue.freq, outcome.catalogue.anchor
-    if freq in "QY":
+    if freq in "QY" or anchor.numbered:
         return [periods.spelled(ordinal, freq, anchor) for ordinal in ordinals]
     style = "%b %Y" if freq == "M" else "%Y-%m-%d"
     return [day.strftime(style) for day in periods.labels(ordinals, freq, anchor).tolist()]
 
 
-def _packed(curves: NDArray[np.float64]) -> dict[str, Any]:
-    """Each row as whole multiples of a power of ten. Many rows get fewer digits."""
-    digits = 6 if curves.size < _MOST_NUMBERS / 20 else 3
-    largest = np.nan_to_num(np.abs(curves)).max(1)
-    exponents = np.ceil(np.log10(np.where(largest > 0, largest, 1))) - digits
-    counts = np.nan_to_num(np.round(curves / 10 ** exponents[:, None]), nan=_UNKNOWN).astype("<i4")
-    planes = counts.reshape(-1, 1).view(np.uint8).T  # like bytes side by side compress better
-    packed = b64encode(zlib.compress(planes.tobytes(), 4)).decode()
-    return {"exponents": exponents.astype(int).tolist(), "curves": packed}
+def _totals(catalogue: Catalogue, before: Any, ahead: Any) -> list[dict[str, Any]]:
+    """Over the whole horizon, by group, the largest first."""
+    each = pd.DataFrame({"products": 1, "before": before, "forecast": ahead})
+    found = []
+    for by, labels in catalogue.groups.items():
+        groups = each.groupby(pd.Series(labels, name="group"))
+        sums = groups.sum(min_count=1).sort_values("forecast", ascending=False).reset_index()
+        found += _records(sums.head(_MOST_PRODUCTS).assign(by=by))
+    return found
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    figures = {name: _for_json(table[name].to_numpy()) for name in table.select_dtypes("number")}
+    columns = {name: figures.get(name) or table[name].tolist() for name in table}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _compressed(curves: NDArray[np.float64]) -> str:
+    """A line of numbers for each row, deflated. An unknown one is empty."""
+    cells = pa.array(_shown(curves).ravel(), from_pandas=True).cast(pa.string()).fill_null("")
+    lines = pc.binary_join(
+        pa.ListArray.from_arrays(np.arange(len(curves) + 1) * curves.shape[1], cells), ","
+    )
+    return b64encode(zlib.compress("\n".join(lines.to_pylist()).encode(), 4)).decode()
+
+
+def _shown(values: NDArray[Any]) -> NDArray[np.float64]:
+    """The CSV files' values to the hundredth, and to two digits at least."""
+    exact = values.astype(np.float64)
+    return np.where(np.abs(exact) < 0.1, sheets.rounded(exact, 2), exact.round(2))
 
 
 def _for_json(values: NDArray[Any]) -> list[float | None]:
     if values.dtype.kind != "f":
         return values.astype(int).tolist()
-    return [None if np.isnan(value) else value for value in rounded(values, 4).tolist()]
+    return [value if np.isfinite(value) else None for value in _shown(values).tolist()]

@@ -11,6 +11,7 @@ from neuroevo.demand import periods
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.results import Backtest, Forecast, Scores
 
+ALL = "all"
 _FORECAST_DIGITS = 7
 _HISTORY_DIGITS = 13  # all that was typed, without the noise of adding it up
 
@@ -26,15 +27,40 @@ def forecasts(catalogue: Catalogue, forecast: Forecast) -> pd.DataFrame:
     series, step = np.indices(forecast.point.shape).reshape(2, -1)
     columns = {"forecast": forecast.point, "lo-80": forecast.lo80, "hi-80": forecast.hi80}
     columns |= {"lo-95": forecast.lo95, "hi-95": forecast.hi95}
-    return _dated(catalogue, series, step + 1).assign(**_flat(columns))
+    return _dated(catalogue, series, step + 1).assign(**figures(columns))
 
 
 def products(catalogue: Catalogue, forecast: Forecast) -> pd.DataFrame:
     totals = {"forecast": forecast.point.sum(1)}
     if forecast.stock is not None:
         totals["stock"] = forecast.stock
-    names = {"unique_id": catalogue.ids, "method": forecast.method}
-    return pd.DataFrame(names, dtype="category").assign(**_flat(totals))
+    table = named(catalogue, np.arange(len(catalogue.ids)))
+    table = table.assign(method=pd.Categorical(forecast.method), **figures(totals))
+    for name, labels in catalogue.groups.items():
+        table[f"{name} (group)" if name in table else name] = pd.Categorical(labels)
+    return table
+
+
+def totals(catalogue: Catalogue, forecast: Forecast) -> pd.DataFrame:
+    """Sums of the products' forecasts as they are written: of all, and of each group's."""
+    series, step = np.indices(forecast.point.shape).reshape(2, -1)
+    each = _dated(catalogue, series, step + 1).assign(**figures({"forecast": forecast.point}))
+    groups = {ALL: [ALL] * len(catalogue.ids)} | dict(catalogue.groups)
+    sums = {
+        by: each.assign(group=pd.Categorical(labels)[series])
+        .groupby(["group", "ds"], observed=True)["forecast"]
+        .sum()
+        for by, labels in groups.items()
+    }
+    table = pd.concat(sums, names=["by"]).reset_index()
+    table["forecast"] = rounded(table["forecast"].to_numpy(), _HISTORY_DIGITS)
+    return table.astype({"by": "category", "group": "category"})
+
+
+def named(catalogue: Catalogue, series: NDArray[np.integer]) -> pd.DataFrame:
+    """These series' ids and, if they are codes, their names."""
+    table = pd.DataFrame({"unique_id": _named(series, catalogue.ids)})
+    return table.assign(name=pd.Categorical(catalogue.names)[series]) if catalogue.names else table
 
 
 def scores(catalogue: Catalogue, backtest: Backtest) -> pd.DataFrame:
@@ -48,7 +74,7 @@ def product_scores(catalogue: Catalogue, backtest: Backtest) -> pd.DataFrame:
     series, method = np.indices((len(catalogue.ids), len(by_method))).reshape(2, -1)
     errors = np.array(list(by_method.values())).transpose(1, 2, 0)
     names = {"unique_id": _named(series, catalogue.ids), "method": _named(method, list(by_method))}
-    return pd.DataFrame(names | _flat(dict(zip(Scores._fields, errors, strict=True))))
+    return pd.DataFrame(names | figures(dict(zip(Scores._fields, errors, strict=True))))
 
 
 def trials(catalogue: Catalogue, backtest: Backtest) -> pd.DataFrame:
@@ -62,7 +88,7 @@ def trials(catalogue: Catalogue, backtest: Backtest) -> pd.DataFrame:
     return _dated(catalogue, series, step + 1 - cut).assign(
         cutoff=_dated(catalogue, series, -cut)["ds"],
         y=backtest.actuals[tested],
-        **_flat({name: values[tested] for name, values in columns.items()}),
+        **figures({name: values[tested] for name, values in columns.items()}),
     )
 
 
@@ -74,8 +100,13 @@ def rounded(values: NDArray[Any], digits: int) -> NDArray[np.float64]:
     return np.round(values * factor) / factor + 0.0  # adding zero drops the sign of -0
 
 
-def _flat(columns: dict[str, NDArray[Any]]) -> dict[str, NDArray[np.float64]]:
-    return {name: rounded(values.ravel(), _FORECAST_DIGITS) for name, values in columns.items()}
+def written(values: NDArray[Any]) -> NDArray[np.float64]:
+    """Forecasts as the files hold them."""
+    return rounded(values, _FORECAST_DIGITS)
+
+
+def figures(columns: dict[str, NDArray[Any]]) -> dict[str, NDArray[np.float64]]:
+    return {name: written(values.ravel()) for name, values in columns.items()}
 
 
 def _named(codes: NDArray[np.integer], names: Any) -> pd.Categorical:

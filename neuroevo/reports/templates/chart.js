@@ -1,7 +1,8 @@
-function amount(value) {
+// To the hundredth, and a small figure to two digits. A column passes `decimals` to line up.
+function amount(value, decimals = 0) {
   if (value === null || Number.isNaN(value)) return "–";
-  const size = Math.abs(value);
-  return value.toLocaleString("en", { maximumFractionDigits: size >= 100 ? 0 : size >= 10 ? 1 : 2 });
+  const isSmall = value !== 0 && Math.abs(value) < 0.1;
+  return value.toLocaleString("en", isSmall ? { maximumSignificantDigits: 2 } : { minimumFractionDigits: decimals, maximumFractionDigits: 2 });
 }
 
 // Everything is set as text, never as markup.
@@ -17,6 +18,7 @@ function draw(figure, dates, now, lines, ranges) {
   const svg = figure.querySelector("svg"), caption = figure.querySelector("figcaption");
   svg.replaceChildren();
   const { width, height } = svg.getBoundingClientRect();
+  svg.setAttribute("viewBox", `0 0 ${width} ${height}`); // so that paper shrinks it to fit
   const curves = [...lines.map((line) => line.values), ...ranges.flatMap((range) => [range.low, range.high])];
   const values = curves.flat().filter(Number.isFinite);
   const least = Math.min(0, ...values), most = Math.max(0, ...values) || 1;
@@ -54,7 +56,9 @@ function draw(figure, dates, now, lines, ranges) {
   }
 
   const cursor = add(svg, "line", { class: "cursor", y1: 10, y2: bottom });
+  let current = -1;
   function describe(index) {
+    current = index;
     const pointed = index in dates;
     caption.replaceChildren();
     cursor.setAttribute("transform", `translate(${pointed ? x(index) : -9})`);
@@ -67,6 +71,13 @@ function draw(figure, dates, now, lines, ranges) {
   }
   svg.onpointermove = (event) =>
     describe(Math.floor(((event.clientX - svg.getBoundingClientRect().x - left) / (right - left)) * dates.length));
-  svg.onpointerleave = () => describe(-1);
+  svg.onpointerleave = svg.onblur = () => describe(-1);
+  svg.onkeydown = (event) => {
+    const move = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity }[event.key];
+    if (!move) return;
+    event.preventDefault();
+    const from = current in dates ? current : now - (move > 0);
+    describe(Math.max(0, Math.min(dates.length - 1, from + move)));
+  };
   describe(-1);
 }
