@@ -7,9 +7,9 @@ unlike the file that the model was trained on.
 From `train`: FILE has the columns that the model was trained on, and out= names a CSV file. For a
 series, the last row is the period after the file ends.
 
-From `forecast`: FILE holds the sales up to today, the earlier ones included. out= names a CSV file
-for the forecast, or a folder for all the files and the report. horizon=, until=, ends= and
-columns.id=, .time=, .value=, .known= and .stockout= are as in `forecast`.
+From `forecast`: FILE, or a pattern such as 'sales-*.csv', holds the sales up to today, the earlier
+ones included. out= names a CSV file for the forecast, or a folder for all the files and the report.
+horizon=, until=, ends=, where=, missing=, repeats=, timezone= and columns.*= are as in `forecast`.
 """
 
 import os
@@ -27,7 +27,8 @@ from neuroevo.reports.terminal import shown
 from neuroevo.storage import stored_kind
 
 _READING = [field.name for field in fields(ReadOptions)]
-_FORECASTING = ["horizon", "until", "ends", *(f"columns.{field.name}" for field in fields(Columns))]
+_FORECASTING = ["horizon", "until", "ends", "where", "missing", "repeats", "timezone"]
+_FORECASTING += [f"columns.{field.name}" for field in fields(Columns)]
 
 
 def run(arguments: list[str]) -> None:
@@ -68,7 +69,7 @@ def _forecast(model_file: Path, file: Path, options: dict[str, Any], out: Path |
 
 
 def _value(key: str, text: str) -> Any:
-    if key.startswith("columns.") and text[0] + text[-1] == "[]":
+    if key.startswith(("columns.", "where")) and text[0] + text[-1] == "[]":
         return [name.strip(" '\"") for name in text[1:-1].split(",") if name]
     return int(text) if key in ("horizon", "sheet") and text.isdecimal() else text
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -53,13 +53,13 @@ def forecast(job: ForecastJob, tell: Callable[[str], None]) -> dict[str, Any]:
     return result
 
 
-def predict(model_file: Path, files: Path | Sequence[Path], given: Mapping[str, Any]) -> Outcome:
+def predict(model_file: Path, file: Path, given: Mapping[str, Any]) -> Outcome:
     """Forecast newer sales, read as the model's were except for what is `given`."""
     from neuroevo.demand.forecast.model import ForecastModel
 
     model = ForecastModel.load(model_file)
     settings = replace(model.settings, horizon=given.get("horizon", model.settings.horizon))
-    table = open_sales(files, newer.file_options(model.reading, given))
+    table = open_sales(file, newer.file_options(model.reading, given))
     catalogue, _ = newer.read_newer(table, model.reading, given)
     ahead = model.predict(catalogue, settings.horizon)
     return Outcome(table.source, catalogue, ahead, None, settings, model.notes)

@@ -200,3 +200,5 @@ def test_several_files_and_a_filter(neuroevo, files):
     for out, where in enumerate(("Row type=Till sale", "[row_type!=Purchase, item=a]")):
         neuroevo("forecast", *files, f"where={where}", *QUICK, f"out={out}")
         assert [row["y"] for row in rows(f"{out}/history.csv")] == ["5"] * 24
+    again = neuroevo("predict", "0", "202*.csv", "where=[Row type=Purchase]").out
+    assert "a,2025-01-01,40," in again

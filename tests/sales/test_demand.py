@@ -90,6 +90,8 @@ def test_a_products_type_and_returns_that_are_negative_need_no_choice(read):
     assert read(table).table.sum().sum() == sales.Qty.sum() - 2
     with pytest.raises(UserError, match="where="):
         read(table.assign(Qty=table.Qty.abs()))
+    with pytest.raises(UserError, match="where="):
+        read(table.replace({"Sale": "In", "Return": "Out"}))
 
 
 @pytest.mark.parametrize("heading", ["brand", "size", "Customer"])
@@ -228,12 +230,16 @@ def test_german_and_french_headings(read, headings, months):
 
 def test_names_and_groups_are_each_products_latest(read):
     table = pd.concat(daily(20).assign(Store=store) for store in "NS")
-    table = table.rename(columns={"Item": "SKU"}).assign(Description="Old", Category="Rx")
+    table = table.rename(columns={"Item": "SKU"}).assign(Description="Old", Category="Pills")
     table.loc[table.Date > "2024-01-02", "Description"] = "New"
     table.loc[(table.Date > "2024-01-02") & (table.SKU == "B"), "Category"] = "OTC"
+    table.loc[(table.Date > "2024-01-09") & (table.Store == "S"), "Category"] += "."
     catalogue = read(table.sample(frac=1, random_state=0)).catalogue
     assert catalogue.ids == ("A / N", "A / S", "B / N", "B / S")
     assert catalogue.names == ("New",) * 4
-    assert catalogue.groups == {"Store": tuple("NSNS"), "Category": ("Rx", "Rx", "OTC", "OTC")}
+    assert catalogue.groups == {
+        "Store": tuple("NSNS"),
+        "Category": ("Pills", "Pills", "OTC", "OTC"),
+    }
     with pytest.raises(UserError, match=r"columns.id=\[SKU,Store\]"):
         read(table, id="SKU", group="Store")

@@ -66,6 +66,8 @@ def test_spellings_are_one_product_unless_they_share_a_date(read):
     text = "item,ds,y\nTea,2024-01,1\nTEA,2024-02,2\nTea.,2024-03,3\nTea,2024-04,4"
     assert read(text).table.to_dict("list") == {"Tea": [1, 2, 3, 4]}
     assert read(f"{text}\nTEA,2024-01,5").catalogue.ids == ("TEA", "Tea", "Tea.")
+    stores = "shop,sku,ds,y\nEast,a,2024-01,1\nEast.,a,2024-02,2\nWest,a,2024-01,3"
+    assert read(stores)["East / a"] == [1, 2]
 
 
 @pytest.mark.parametrize("style", ["%d/%m/%Y", "%m/%d/%Y"])

@@ -11,7 +11,7 @@ from python_calamine import CalamineWorkbook
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.results import OURS, Backtest, Forecast
 from neuroevo.demand.forecast.settings import ForecastSettings
-from neuroevo.demand.output import write_files
+from neuroevo.demand.output import sheets, write_files
 from neuroevo.demand.output.exceptions import exceptions
 from neuroevo.demand.output.outcome import Outcome
 from neuroevo.demand.output.terminal import describe_forecast
@@ -119,6 +119,12 @@ def test_exceptions_come_first_with_names_and_totals_add_up(outcome, folder):
     text = describe_forecast(outcome.summary() | {"files": []}, folder)
     assert "P0001 Iodine: stopped or out of stock" in text
     assert "1 actual value of zero" in text
+
+
+def test_very_many_forecasts_take_a_row_per_product_in_the_workbook(outcome):
+    table = sheets.for_workbook(outcome.catalogue, forecast(range(COUNT), 100))
+    assert table.shape == (COUNT, 102)
+    assert table["January 2025"].tolist() == list(range(COUNT))
 
 
 def test_the_page_shows_exact_values_and_works_by_keyboard(page):

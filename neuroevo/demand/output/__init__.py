@@ -22,10 +22,9 @@ def write_files(out: Path, outcome: Outcome) -> list[str]:
         "products": sheets.products(catalogue, forecast),
         "totals": sheets.totals(catalogue, forecast),
     }
-    with_names = tables["forecast"].copy(deep=False)
-    if catalogue.names:
-        with_names.insert(1, "name", tables["products"]["name"].array.repeat(outcome.horizon))
-    write_atomically(out / WORKBOOK, to_xlsx(tables | {"forecast": with_names}))
+    write_atomically(
+        out / WORKBOOK, to_xlsx(tables | {"forecast": sheets.for_workbook(catalogue, forecast)})
+    )
     if backtest:
         tables["backtest"] = sheets.product_scores(catalogue, backtest)
     tables["history"] = sheets.history(catalogue)

@@ -31,11 +31,8 @@ def exceptions(catalogue: Catalogue, forecast: Forecast) -> pd.DataFrame:
     values, horizon, unit = catalogue.values, forecast.point.shape[1], NAMES[catalogue.freq]
     year, enough = _YEAR[catalogue.freq], _LONG_ENOUGH[catalogue.freq]
     ahead, known, selling = forecast.point.sum(1), ~np.isnan(values), np.abs(values) > 0
-    sales, idle, age = (
-        selling.sum(1),
-        selling[:, ::-1].argmax(1),
-        catalogue.periods - selling.argmax(1),
-    )
+    sales, idle = selling.sum(1), selling[:, ::-1].argmax(1)  # periods since the last sale
+    age = catalogue.periods - selling.argmax(1)
     ago = np.arange(catalogue.periods)[::-1]
     before = known & (ago >= idle[:, None]) & (ago < np.minimum(idle + year, age)[:, None])
     former = ratio(values.sum(1, where=before), before.sum(1))

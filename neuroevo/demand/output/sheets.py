@@ -12,6 +12,7 @@ from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.results import Backtest, Forecast, Scores
 
 ALL = "all"
+_MOST_LONG_ROWS = 100_000
 _FORECAST_DIGITS = 7
 _HISTORY_DIGITS = 13  # all that was typed, without the noise of adding it up
 
@@ -28,6 +29,21 @@ def forecasts(catalogue: Catalogue, forecast: Forecast) -> pd.DataFrame:
     columns = {"forecast": forecast.point, "lo-80": forecast.lo80, "hi-80": forecast.hi80}
     columns |= {"lo-95": forecast.lo95, "hi-95": forecast.hi95}
     return _dated(catalogue, series, step + 1).assign(**figures(columns))
+
+
+def for_workbook(catalogue: Catalogue, forecast: Forecast) -> pd.DataFrame:
+    """With names. Very many forecasts are slow to write and open, so they lose their ranges."""
+    count, horizon = forecast.point.shape
+    if count * horizon <= _MOST_LONG_ROWS:
+        table = named(catalogue, np.arange(count).repeat(horizon))
+        return table.join(forecasts(catalogue, forecast).drop(columns="unique_id"))
+    steps = np.arange(1, horizon + 1)
+    headings = [
+        f"+{n}" if np.ptp(catalogue.ends) else catalogue.spelled(catalogue.ends[0] + n)
+        for n in steps
+    ]
+    columns = pd.DataFrame(written(forecast.point), columns=headings)
+    return named(catalogue, np.arange(count)).join(columns)
 
 
 def products(catalogue: Catalogue, forecast: Forecast) -> pd.DataFrame:

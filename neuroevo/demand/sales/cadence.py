@@ -51,7 +51,9 @@ def native_freq(days: Days, wanted: str | None) -> tuple[str, int]:
     require(
         every == 1 or longer,
         f"The dates come every {every} {NAMES[native]}s. Give the sales by day, week, month, "
-        "quarter or year, or add them up with a longer period, as in freq=Y.",
+        "quarter or year"
+        + ", or add them up with a longer period, as in freq=Y" * (native != "Y")
+        + ".",
     )
     return native, every
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.sales.options import Columns
+from neuroevo.demand.sales.products import plain
 from neuroevo.demand.sales.roles import Codes, size
 from neuroevo.demand.sales.vocabulary import Role, role, says_name
 from neuroevo.errors import require
@@ -27,21 +28,26 @@ def read_labels(
         names = [name for name in found if keys and table.kind(name) == "text"][:1]
     if groups is None:
         found = [n for n in dict.fromkeys([*keys, *free]) if role(n) in (Role.PLACE, Role.GROUP)]
-        groups = [name for name in found if 1 < size(table, name) <= series.max()]
+        groups = [name for name in found if size(table, name) > 1]
     labels = {}
     for name in (*names, *groups):
         texts, index = table.column(name).distinct()
-        texts = [*texts, ""]
-        order = np.argsort(np.array(texts, object))  # so that the rows' order settles no tie
-        rank, filled = np.argsort(order)[index], np.array(list(map(bool, texts)))[index]
+        if name in groups:
+            spelling = {plain(text): text for text in sorted(texts, reverse=True)}
+            texts = [spelling[plain(text)] for text in texts]
+        # Sorted, so that the rows' order settles no tie, and the empty label is number 0.
+        known, rank = np.unique(np.array([*texts, ""], object), return_inverse=True)
+        rank, filled = rank[index], (rank > 0)[index]
         latest = np.zeros(series.max() + 1, np.int64)
-        np.maximum.at(latest, series[filled], (when * len(texts) + rank)[filled])
-        latest %= len(texts)
+        np.maximum.at(latest, series[filled], (when * len(known) + rank)[filled])
+        latest %= len(known)
         if name in names or np.mean((latest[series] == rank) | ~filled) >= _MOSTLY:
-            labels[name] = [texts[each] for each in order[latest]]
+            labels[name] = known[latest].tolist()
         require(
             name in labels or given.group is None,
             f"A product has several values of {name}, so it cannot be totalled by it. Make it a "
             f"part of the id: 'columns.id=[{','.join([*keys, name])}]'.",
         )
-    return {n: labels[n] for n in names}, {n: labels[n] for n in groups if n in labels}
+    if given.group is None:  # a group of one product each adds nothing up
+        groups = [n for n in groups if n in labels and len(set(labels[n])) < len(labels[n])]
+    return {n: labels[n] for n in names}, {n: labels[n] for n in groups}

@@ -44,6 +44,11 @@ def number_series(entries: Entries, notes: list[str]) -> tuple[list[int], NDArra
     return [index[name] for name in position], np.array([position.get(n, -1) for n in names])
 
 
+def plain(name: str) -> str:
+    """Without case, or a full stop after any of its parts. In a short code both may matter."""
+    return fold(name).replace(". / ", " / ").removesuffix(".") if name[2:] else name
+
+
 def _one_spelling_each(entries: Entries, counts: NDArray[np.intp], notes: list[str]) -> list[str]:
     """Tea, TEA and Tea. are one product, unless each has its own row for the same date."""
     ids = entries.ids
@@ -56,7 +61,7 @@ def _one_spelling_each(entries: Entries, counts: NDArray[np.intp], notes: list[s
         return np.array([first[key] for key in keys])
 
     alike = commonest(list(map(tidy, ids)))
-    similar = commonest([fold(name).removesuffix(".") if name[2:] else name for name in ids])
+    similar = commonest(list(map(plain, ids)))
     if (differing := np.flatnonzero(similar != alike)).size:
         pair = listed(min((ids[similar[index]], ids[index]) for index in differing))
         rows = np.isin(similar, similar[differing])[entries.series] & ~np.isnan(entries.values)

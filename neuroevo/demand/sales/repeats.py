@@ -37,9 +37,9 @@ def require_only_sales(
             continue
         adds = np.bincount(index, (values > 0).any(0)) > 0
         words = [set(heading_words(text)) for text in texts]
-        is_mixed = (is_type and adds.sum() > 1) or any(
-            own & OTHER_MOVEMENTS or (own & RETURNS and added)
-            for own, added in zip(words, adds, strict=True)
+        kinds = [own for own, added in zip(words, adds, strict=True) if added or not own & RETURNS]
+        is_mixed = (is_type and len(kinds) > 1) or any(
+            own & (OTHER_MOVEMENTS | RETURNS) for own in kinds
         )
         if is_mixed and size(table, *keys, name) > size(table, *keys):
             sale = next(filter(says_sale, texts), texts[np.bincount(index).argmax()])

@@ -15,7 +15,7 @@ def cancel_returns(grid: Grid, sold: Matrix, is_log: bool) -> None:
     count, known = negative.sum(1), np.count_nonzero(~np.isnan(values), axis=1)
     signed = (count >= np.maximum(_FEWEST, _OFTEN * known)) | (2 * count > known)
     if signed.any():
-        grid.notes.append(f"Series that are often negative ({signed.sum():,}) stay signed.")
+        grid.doubt(f"Series that are often negative ({signed.sum():,}) stay signed.")
     cancelled, unmatched = 0, []
     for series, period in zip(*np.nonzero(negative & ~signed[:, None]), strict=True):
         own, gross = values[series], sold[series, period]

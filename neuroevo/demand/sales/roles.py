@@ -30,7 +30,7 @@ def find_time(table: Table, free: Sequence[str]) -> tuple[str, ...]:
             f"{listed(dates)} hold dates. Choose the date of the sale with columns.time=NAME.",
         )
     others = {name for name in table.names if name not in free or role(name) is None}
-    steps = [name for name in free if time_part(name) not in (None, "clock") and role(name)]
+    steps = [name for name in free if time_part(name) not in (None, "clock") and name != "n"]
     time = (
         tuple(dates) or find_time_columns(table, others) or (_having(free, Role.DATE) + steps)[:1]
     )

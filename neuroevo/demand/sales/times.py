@@ -109,9 +109,10 @@ def on_partial_days(
         closing = pd.Series(clock[alike]).groupby(days[alike]).max()
         last = clock[~others].max()
         vouched = until is not None and edge == days.max()
-        if len(closing) < 3 or last >= closing.min() or vouched:
+        if len(closing) < 2 or last >= closing.min() or vouched:
             continue
-        if closing.nunique() == 1 or np.average(clock[alike] > last, weights=rows[alike]) > _MUCH:
+        later = np.average(clock[alike] > last, weights=rows[alike])
+        if closing.nunique() == 1 or (len(closing) > 2 and later > _MUCH):
             partial.append(edge)
             table.note(Doubt(f"The sales cover only part of {edge}: it is left out."))
     return np.flatnonzero(np.isin(times.days, np.array(partial, "M8[D]"))[times.index])

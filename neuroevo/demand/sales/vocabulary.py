@@ -102,7 +102,7 @@ _WHOLE_NAMES = {
     Role.MONEY: (
         _words(
             "value amount revenue turnover valor importe monto ingresos facturacion receita "
-            "faturamento umsatz betrag erlos wert montant ca chiffre affaires daffaires valeur"
+            "faturamento umsatz betrag erlos wert montant chiffre affaires daffaires valeur"
         ),
         _QUALIFIERS | _SALES,
     ),
@@ -112,7 +112,7 @@ _WHOLE_NAMES = {
     ),
     Role.DATE: (_DATES, _SALES | _DOCUMENTS | _words("time hora emision emissao buchungs")),
     Role.CALENDAR: (
-        _words(" ".join(TIME_WORDS.values())) - _DATES - _LABELS
+        _words(" ".join(TIME_WORDS.values())) - _DATES - {"t", "n"}
         | _words("weekday weekend dayofweek dow wochentag"),
         _LABELS | _words("iso fiscal"),
     ),
