@@ -102,6 +102,12 @@ def test_exceptions_come_by_reason_and_leave_out_what_is_usual():
     assert "No sale for 16 days" in found.detail[0]
 
 
+def test_one_empty_month_is_an_exception_only_for_a_large_seller():
+    values = np.array([[300.0] * 23 + [0], [2.0] * 23 + [0]])
+    catalogue = Catalogue(("large", "small"), "M", values, np.full(2, 659))
+    assert exceptions(catalogue, forecast([300, 2], 3)).unique_id.tolist() == ["large"]
+
+
 def test_exceptions_come_first_with_names_and_totals_add_up(outcome, folder):
     book = CalamineWorkbook.from_path(folder / "forecast.xlsx")
     assert book.sheet_names == ["exceptions", "forecast", "products", "totals"]

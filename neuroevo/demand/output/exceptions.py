@@ -41,7 +41,7 @@ def exceptions(catalogue: Catalogue, forecast: Forecast) -> pd.DataFrame:
     gap = np.abs(ahead - recent)
     is_late = (age < catalogue.periods) & (np.ptp(catalogue.ends) == 0)
     tests = {  # the first that holds is the reason
-        STOPPED: (sales >= _FEWEST_SALES) & _has_stopped(catalogue, selling, before, ahead == 0),
+        STOPPED: (sales >= _FEWEST_SALES) & _has_stopped(catalogue, before, former, ahead == 0),
         NEW: (sales > 0) & is_late & (age < enough),
         THIN: (known.sum(1) < enough) | (sales < _FEWEST_SALES),
         FAR: gap > np.maximum((_FAR - 1) * np.minimum(abs(ahead), abs(recent)), _NOISE * noise),
@@ -77,19 +77,22 @@ def recent_sales(catalogue: Catalogue, periods: int) -> Matrix:
     return np.where(is_known, periods * known_mean(recent, 1), np.nan)
 
 
-def _has_stopped(catalogue: Catalogue, selling: Mask, before: Mask, written_off: Mask) -> Mask:
+def _has_stopped(catalogue: Catalogue, before: Mask, rate: Matrix, written_off: Mask) -> Mask:
     """Whether the wait since each series' last sale is too long for chance, and for its season."""
     ordinals = catalogue.ends[:, None] + np.arange(1 - catalogue.periods, 1)
-    is_open = ~np.isin(ordinals % 7, catalogue.closed)
+    is_open, selling = ~np.isin(ordinals % 7, catalogue.closed), np.abs(catalogue.values) > 0
     waited = np.cumsum(is_open & ~selling, 1, dtype=np.int32)
     waits = waited - np.maximum.accumulate(waited * selling, 1)
     since = waits[:, -1]
-    chance = 1 - (selling & before).sum(1) / ((is_open & before).sum(1) + 2)
+    # A period with no sale that has not yet been seen is less likely the more there is to sell.
+    before = before & is_open
+    chance = ((before & ~selling).sum(1) + 1 / (1 + abs(rate))) / (before.sum(1) + 1)
     # It is out of season if it sold nothing in the same stretch a year ago either.
     year = _YEAR[catalogue.freq]
     then = waits[:, -1 - year :][:, 0] * selling[:, :-year].any(1)
     seasonal = (then >= 0.75 * since) & (since < year)
-    return (since > 1) & (written_off | (chance**since < _BY_CHANCE)) & ~seasonal
+    shortest = 2 if catalogue.freq == "D" else 1
+    return (since >= shortest) & (written_off | (chance**since < _BY_CHANCE)) & ~seasonal
 
 
 def _figure(value: float) -> str:
