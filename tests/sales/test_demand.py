@@ -42,9 +42,10 @@ def test_among_steady_sales_a_date_with_no_row_is_unknown(read):
 
 def test_common_blanks_are_zero_unless_the_file_writes_zeros(read):
     sold = 10.0 * np.random.default_rng(0).poisson(0.4, (8, 36))
-    sold[:, -1] = 10
+    sold[:, -1], sold[:, 20] = 10, 0
     table = pivot(np.where(sold, sold, np.nan))
     assert read(table).table.mean().to_numpy() == pytest.approx(sold.mean(1))
+    assert "No product has a value" not in read(table).notes
     assert read(table, missing="unknown").table.min().min() == 10
     table.iloc[0, -1] = 0
     assert read(table).table.P1.min() == 10

@@ -31,7 +31,7 @@ def read_blanks(grid: Grid, blank: Mask, holds_zero: bool, missing: str) -> None
     wait = (blank & ~launched).sum(1)
     waiting = common & ((blanks / np.maximum(cells, 1)) ** wait > _UNLIKELY)
     zeros = blank & is_zero[:, None] & (launched | waiting[:, None])
-    grid.values[zeros] = 0
+    grid.values[zeros], grid.recorded[zeros.any(0)] = 0, True
     if zeros.any():
         why = ", since they are common and no cell holds 0. missing=unknown says otherwise"
         grid.notes.append(f"Empty cells ({zeros.sum():,}) are zero{why * (missing == 'auto')}.")
