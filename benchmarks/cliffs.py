@@ -5,12 +5,13 @@ from functools import partial
 
 from benchmarks import reporting
 from benchmarks.peers import evosax_ga
+from neuroevo.algorithms.ga import REPLACEMENTS
 from neuroevo.bench.search import OwnSearch
 from neuroevo.bench.timing import side_by_side
 from neuroevo.bench.workloads import STANDARD, Workload
 from neuroevo.formulas.crossovers import CROSSOVERS
 from neuroevo.formulas.mutations import MUTATIONS
-from neuroevo.settings import REPLACEMENTS, SELECTIONS
+from neuroevo.operators.selection import SELECTIONS
 
 AWKWARD = Workload("7-5-3, 333 × 151", (7, 5, 3), "tanh", runs=1, population=333, rows=151)
 SHAPES = [

@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks import generated, reporting
 from benchmarks.processes import NEUROEVO, python
-from neuroevo.settings import ALGORITHMS
+from neuroevo.algorithms import ALGORITHMS
 
 Call = list[object]  # Python's arguments
 

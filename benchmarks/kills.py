@@ -24,7 +24,8 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 from benchmarks import generated, reporting
 from benchmarks.processes import NEUROEVO
 from neuroevo.engine.snapshot import Snapshot
-from neuroevo.jobs.folder import CHECKPOINT, CONFIG, MODEL, RESULT
+from neuroevo.jobs.folder import CHECKPOINT, CONFIG, RESULT
+from neuroevo.problems import MODEL
 from neuroevo.reports.event_files import EVENTS, event_files
 from neuroevo.reports.events import TAGS
 from neuroevo.storage import load_arrays

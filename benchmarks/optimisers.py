@@ -9,8 +9,7 @@ from scipy.optimize import differential_evolution
 from scipy.stats import ortho_group
 
 from benchmarks import reporting
-from neuroevo import CMAES, DE, Settings, Stop, UserError, minimize_many
-from neuroevo.settings import AlgorithmSettings
+from neuroevo import CMAES, DE, Algorithm, Settings, Stop, UserError, minimize_many
 
 GENES, SEEDS, TARGET, RANGE = 10, range(20), 1e-8, (-5.0, 5.0)
 DE_POPULATION, DE_GENERATIONS = 15 * GENES, 5000  # SciPy's default population
@@ -36,7 +35,7 @@ def rotated_ellipsoid(x: np.ndarray) -> np.ndarray:
     return ellipsoid(x @ ROTATION)
 
 
-def ours(algorithm: AlgorithmSettings, generations: int, function: Function) -> Iterator[float]:
+def ours(algorithm: Algorithm, generations: int, function: Function) -> Iterator[float]:
     stop = Stop(generations=generations, target=TARGET)
     common = {"algorithm": algorithm, "stop": stop, "dtype": "float64", "device": "cpu"}
     runs = [Settings(seed=seed, **common) for seed in SEEDS]

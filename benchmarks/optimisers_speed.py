@@ -3,12 +3,12 @@
 from functools import partial
 
 from benchmarks import optimisers_evosax, reporting
-from neuroevo import CMAES, DE, PGPE, Network, Settings, Stop
+from neuroevo import CMAES, DE, PGPE, Algorithm, Network, Settings, Stop
 from neuroevo.bench.timing import side_by_side
 from neuroevo.bench.workloads import STANDARD
-from neuroevo.engine.preparation import Prepared, Run, start
+from neuroevo.engine.runs import Run, start
 from neuroevo.networks.examples import Examples
-from neuroevo.settings import AlgorithmSettings
+from neuroevo.tasks.preparation import Prepared
 
 WORKLOAD, STEP = STANDARD["demand"], 0.1
 OURS = {
@@ -19,7 +19,7 @@ OURS = {
 
 
 class OwnSearch:
-    def __init__(self, algorithm: AlgorithmSettings) -> None:
+    def __init__(self, algorithm: Algorithm) -> None:
         settings = Settings(
             network=Network(hidden=WORKLOAD.layers[1:-1], activation=WORKLOAD.activation),
             algorithm=algorithm,
@@ -27,7 +27,7 @@ class OwnSearch:
             scaling="none",
             device="cpu",
         )
-        data = Prepared(Examples.from_arrays(WORKLOAD.data(), None, classify=False), settings)
+        data = Prepared(Examples.from_arrays(WORKLOAD.data()), settings)
         self._evolution = start([Run(data, settings)])
 
     def advance(self, generations: int) -> None:

@@ -3,23 +3,28 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from neuroevo.algorithms import CMAES, DE, GA, PGPE, Algorithm, Hybrid
 from neuroevo.errors import UserError
-from neuroevo.settings import CMAES, DE, GA, PGPE, Hybrid, Network, Settings, Stop, TorchModule
+from neuroevo.formulas import ops
+from neuroevo.settings import Network, Settings, Stop, TorchModule
 
 if TYPE_CHECKING:
     from neuroevo.api.estimators import EvoClassifier as EvoClassifier
     from neuroevo.api.estimators import EvoRegressor as EvoRegressor
-    from neuroevo.api.search import Minimum, Search, minimize, minimize_many
-    from neuroevo.api.training import Result, train, train_many
+    from neuroevo.api.search import Search, minimize, minimize_many
+    from neuroevo.api.training import train, train_many
     from neuroevo.demand.forecaster import Forecaster
+    from neuroevo.engine.result import Minimum, Result
     from neuroevo.engine.snapshot import Snapshot
     from neuroevo.networks.model import Model
+    from neuroevo.networks.population import forward
 
 __all__ = [
     "CMAES",
     "DE",
     "GA",
     "PGPE",
+    "Algorithm",
     "Forecaster",
     "Hybrid",
     "Minimum",
@@ -32,8 +37,10 @@ __all__ = [
     "Stop",
     "TorchModule",
     "UserError",
+    "forward",
     "minimize",
     "minimize_many",
+    "ops",
     "train",
     "train_many",
 ]
@@ -41,22 +48,19 @@ __all__ = [
 # These need torch, which the command line imports only once the config is known to be good.
 # The estimators are not in __all__, so that `import *` works without scikit-learn.
 _LAZY = {
-    "EvoClassifier": "api.estimators",
-    "EvoRegressor": "api.estimators",
-    "Forecaster": "demand.forecaster",
-    "Minimum": "api.search",
-    "Model": "networks.model",
-    "Result": "api.training",
-    "Search": "api.search",
-    "Snapshot": "engine.snapshot",
-    "minimize": "api.search",
-    "minimize_many": "api.search",
-    "train": "api.training",
-    "train_many": "api.training",
+    "api.estimators": ("EvoClassifier", "EvoRegressor"),
+    "api.search": ("Search", "minimize", "minimize_many"),
+    "api.training": ("train", "train_many"),
+    "demand.forecaster": ("Forecaster",),
+    "engine.result": ("Minimum", "Result"),
+    "engine.snapshot": ("Snapshot",),
+    "networks.model": ("Model",),
+    "networks.population": ("forward",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'neuroevo' has no attribute '{name}'")
-    return getattr(import_module(f"neuroevo.{_LAZY[name]}"), name)
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(import_module(f"neuroevo.{module}"), name)
+    raise AttributeError(f"module 'neuroevo' has no attribute '{name}'")

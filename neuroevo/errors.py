@@ -2,9 +2,9 @@
 
 import difflib
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from numbers import Integral, Real
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 
 class UserError(ValueError):
@@ -29,9 +29,32 @@ def suggest(typed: object, known: Collection[str], shown: int = 20) -> str:
     return f"Choose from {', '.join(list(known)[:shown])}{rest}."
 
 
+def require_flag(key: str, value: object) -> None:
+    require(isinstance(value, bool), f"{key}={value} must be true or false.")
+
+
+def require_positive(key: str, value: object) -> None:
+    require(is_number(value) and value > 0, f"{key}={value} must be above 0.")
+
+
 def require_choice(key: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise UserError(f"{key}={value} is not known. {suggest(value, choices)}")
+
+
+def as_plain(value: Any) -> Any:
+    """Arrays, tensors and lists as tuples, and their numbers as Python's."""
+    if hasattr(value, "tolist") and not callable(value):
+        value = value.tolist()
+    is_list = isinstance(value, Sequence) and not isinstance(value, str | bytes)
+    return tuple(map(as_plain, value)) if is_list else value
+
+
+def as_plain_values(settings: Any, **changes: Any) -> None:
+    """`as_plain` on each field of a frozen dataclass, so that it can be compared and stored."""
+    for key, value in (vars(settings) | changes).items():
+        if not hasattr(value, "_fields"):
+            object.__setattr__(settings, key, as_plain(value))
 
 
 def is_number(value: object) -> TypeGuard[float]:

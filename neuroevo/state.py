@@ -1,11 +1,10 @@
 """The tensors that describe a pack of runs. Unless noted, the first axis of each is `runs`."""
 
+import copy
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
-from torch import Tensor
-
-from neuroevo.networks.topology import Topology
+from neuroevo.lazy import Tensor, torch
 
 Tree = TypeVar("Tree")
 
@@ -23,17 +22,6 @@ class Patterns(NamedTuple):
     inputs: Tensor
     targets: Tensor
     weights: Tensor
-
-
-class Task(NamedTuple):
-    """What all runs of a pack are scored on."""
-
-    topology: Topology
-    loss: str
-    train: Patterns
-    validation: Patterns | None = None
-    # In place of `loss`: outputs [runs, individuals, outputs, rows] and targets to losses.
-    own_loss: Callable[[Tensor, Tensor], Tensor] | None = None
 
 
 class Population(NamedTuple):
@@ -71,19 +59,25 @@ class Rates(NamedTuple):
     spread: Tensor
     mutation: Tensor
     step: Tensor
-    low: Tensor  # the starting range
-    high: Tensor
-    floor: Tensor  # the bounds
-    ceiling: Tensor
 
 
 class Box(NamedTuple):
-    """Where each run's genes start, and their bounds."""
+    """Where genes start and may go: `[runs, 1, genes]`, or `[runs, 1, 1]` if all genes agree."""
 
-    low: Tensor
+    low: Tensor  # the starting range
     high: Tensor
-    floor: Tensor
+    floor: Tensor  # the bounds, which are always finite
     ceiling: Tensor
+    scale: Tensor  # multiplies a default step
+
+
+class Breeding(NamedTuple):
+    """All that a backend needs to make children."""
+
+    operators: Operators
+    counts: Headcounts
+    rates: Rates
+    box: Box
 
 
 class Learners(NamedTuple):
@@ -99,16 +93,13 @@ class Learners(NamedTuple):
 
 
 class Descent(NamedTuple):
-    """How learners step. The tensors hold a value per run."""
+    """How learners step."""
 
     optimizer: str
     steps: int
     rows: int  # per step, or all that a data set has if those are fewer
-    lengths: Tensor  # of its data set, without padding
-    gain: Tensor  # takes the gradient from the user's units to the network's
     momentum: Tensor
-    floor: Tensor
-    ceiling: Tensor
+    box: Box
 
 
 class Limits(NamedTuple):
@@ -116,6 +107,7 @@ class Limits(NamedTuple):
 
     generations: Tensor
     patience: Tensor
+    evaluations: Tensor
     target: Tensor
     diversity: Tensor
 
@@ -124,29 +116,53 @@ class Runs(NamedTuple):
     """What sets one run of a pack apart, whatever the algorithm."""
 
     seed: Tensor  # int32
-    dataset: Tensor  # an index into the task's patterns
+    instance: Tensor  # which of the task's data sets or options it is scored on
     limits: Limits
 
 
-class Progress(NamedTuple):
-    """How far each run has come, and the best that it has found."""
+class Tally(NamedTuple):
+    """How far each run has come."""
 
     generation: Tensor
     evaluations: Tensor
     overflows: Tensor  # evaluations whose loss was not finite
     loss: Tensor  # of the latest generation's best
     diversity: Tensor
-    champion: Tensor  # [runs, genes]
     champion_loss: Tensor
-    champion_score: Tensor  # on validation rows if there are any, else the loss again
+    champion_score: Tensor  # in validation if the task has any, else the loss again
     champion_generation: Tensor
 
 
+class Progress(NamedTuple):
+    tally: Tally
+    champion: Tensor  # [runs, genes]: the best that a run has found
+
+
+class Node:
+    """An object whose attributes `map_tensors` goes through, as it does a named tuple's."""
+
+    def with_attributes(self, **attributes: Any) -> Self:
+        """A copy, whose new attributes are not checked and need not be fields."""
+        changed = copy.copy(self)
+        vars(changed).update(attributes)
+        return changed
+
+
 def map_tensors(function: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
-    """`tree` with `function` applied to each tensor, through any nesting of named tuples."""
-    if isinstance(tree, Tensor):
+    """`tree` with `function` applied to each tensor, through any nesting of tuples and nodes."""
+    if isinstance(tree, torch.Tensor):
         return function(tree, *others)
+    if isinstance(tree, Node):
+        branches = {
+            name: map_tensors(function, branch, *(getattr(each, name) for each in others))
+            for name, branch in vars(tree).items()
+        }
+        return tree.with_attributes(**branches)
     if hasattr(tree, "_make"):
-        branches = zip(tree, *others, strict=True)  # type: ignore[call-overload]
-        return tree._make(map_tensors(function, *branch) for branch in branches)
+        fields = zip(tree, *others, strict=True)  # type: ignore[call-overload]
+        return tree._make(map_tensors(function, *field) for field in fields)
     return tree
+
+
+def ceil_div(count: int, size: int) -> int:
+    return -(-count // size)

@@ -5,18 +5,25 @@ from itertools import pairwise
 import torch
 from torch import nn
 
-from neuroevo import Settings, Stop
-from neuroevo.algorithms.ga import GeneticAlgorithm
+from neuroevo import GA, Settings, Stop
+from neuroevo.algorithms import ALGORITHMS
 from neuroevo.engine.evolution import Evolution
 from neuroevo.networks.topology import Topology
-from neuroevo.settings import ALGORITHMS
-from neuroevo.state import Patterns, Task
+from neuroevo.state import Patterns
+from neuroevo.tasks.rows import Rows
+
+
+class Sine(nn.Module):
+    forward = staticmethod(torch.sin)
+
 
 UNITS = {"identity": nn.Identity, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh, "relu": nn.ReLU}
+UNITS |= {"gelu": lambda: nn.GELU("tanh"), "swish": nn.SiLU, "sine": Sine}
 CRITERIA = {
     "mse": nn.MSELoss(),
     "mae": nn.L1Loss(),
     "cross_entropy": nn.CrossEntropyLoss(),
+    "accuracy": lambda output, target: (output.argmax(1) != target.argmax(1)).double().mean(),
     "mape": lambda output, target: 100 * ((output - target) / target).abs().mean(),
 }
 
@@ -37,7 +44,7 @@ def reference_network(topology, genome):
 
 
 def reference_loss(task, genome, dataset=0, validation=False):
-    patterns = task.validation if validation else task.train
+    patterns = (task.validation if validation else task).patterns
     inputs, targets, weights = (columns[dataset].T.double().cpu() for columns in patterns)
     real = weights.sum(1) > 0
     outputs = reference_network(task.topology, genome)(inputs[real])
@@ -51,7 +58,7 @@ def random_patterns(topology, loss, rows, *, datasets=1, seed=0, dtype=torch.flo
     mixing = torch.randn(outputs, features, generator=torch.Generator().manual_seed(0))
     targets = torch.tanh(mixing @ inputs) + 2
     weights = torch.full_like(targets, 1 / (rows * outputs), dtype=torch.float64)
-    if loss == "cross_entropy":
+    if loss in ("cross_entropy", "accuracy"):
         targets = nn.functional.one_hot(targets.argmax(1), outputs).mT.contiguous()
         weights *= outputs
     elif loss == "mape":
@@ -62,11 +69,21 @@ def random_patterns(topology, loss, rows, *, datasets=1, seed=0, dtype=torch.flo
 def random_task(sizes=(3, 4, 1), rows=40, *, loss="mse", validation=0, network=None, **options):
     topology = Topology(sizes, **(network or {}))
     held_out = validation and random_patterns(topology, loss, validation, seed=1, **options)
-    return Task(topology, loss, random_patterns(topology, loss, rows, **options), held_out or None)
+    return Rows(topology, loss, random_patterns(topology, loss, rows, **options), held_out or None)
+
+
+def with_rows(task, patterns=None, batch=None):
+    held_out = task.validation and task.validation.patterns
+    return Rows(task.topology, task.loss, patterns or task.patterns, held_out, batch=batch)
+
+
+def scores(backend, genomes, instance=(0,), validation=False):
+    instance = torch.tensor(instance, device=genomes.device)
+    return (backend.validation if validation else backend.score)(genomes, instance, instance.int())
 
 
 def packed_ga(*runs):
-    return GeneticAlgorithm.pack(runs, random_task(), torch.zeros(len(runs), dtype=torch.int64))
+    return GA.pack(runs, random_task())
 
 
 def evolution(task, place, *runs, **options):
@@ -76,6 +93,10 @@ def evolution(task, place, *runs, **options):
         own = {"name": "ga", "population": 24, "stop": Stop(generations=10)} | run
         others = {key: own.pop(key) for key in ("seed", "stop", "batch") if key in own}
         settings.append(Settings(algorithm=ALGORITHMS[own.pop("name")](**own), **others, **place))
+    if settings[0].batch:
+        task = with_rows(task, batch=settings[0].batch)
+    if "known" in options:
+        options["known"] = options["known"][None]
     return Evolution(task, settings, **options)
 
 

@@ -6,8 +6,8 @@ import neuroevo
 PACKAGE = Path(neuroevo.__file__).parent
 # A module may import from its own entry and from those before it.
 LAYERS = """
-errors interrupts storage formulas settings networks state tasks operators backends algorithms
-engine data reports api jobs demand bench cli __main__
+errors lazy threads interrupts storage own_code state formulas operators algorithms settings
+networks tasks backends engine data reports problems jobs api demand bench cli __main__
 """.split()  # noqa: SIM905
 
 
@@ -33,3 +33,10 @@ def test_imports_run_one_way():
 
 def test_hydra_lives_only_in_the_command_line():
     assert {layer for layer, module in imports() if module[0] in ("hydra", "omegaconf")} == {"cli"}
+
+
+def test_the_engine_and_jobs_know_no_particular_task_or_algorithm():
+    named = {".".join(module) for layer, module in imports() if layer in ("engine", "jobs")}
+    general = {"neuroevo.algorithms.base", "neuroevo.algorithms.bounds", "neuroevo.problems.config"}
+    kinds = ("neuroevo.tasks.", "neuroevo.algorithms.", "neuroevo.problems.")
+    assert {name for name in named if name.startswith(kinds)} <= general

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -10,7 +11,9 @@ import pandas as pd
 import pytest
 import yaml
 
+from neuroevo.algorithms import ALGORITHMS
 from neuroevo.cli import main
+from neuroevo.cli.algorithm_group import algorithm_config
 from neuroevo.jobs.job import flattened
 
 ROOT = Path(__file__).parents[1]
@@ -38,10 +41,18 @@ def run(arguments):
 def beside_the_examples(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    for file in tmp_path.glob("*.py"):
+        sys.modules.pop(file.stem, None)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda p: p.name)
 def test_commands_run(page):
+    for name, source in re.findall(
+        r"`(\w+\.py)`:\n\n```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL
+    ):
+        Path(name).write_text(source)
     for arguments in commands(page):
         run(arguments)
 
@@ -50,6 +61,7 @@ def test_commands_run(page):
 def test_python_runs(page):
     months = pd.date_range("2021-01-01", periods=30, freq="MS")
     the_readers_own = {"sales": pd.DataFrame({"unique_id": "a", "ds": months, "y": months.month})}
+    the_readers_own["__name__"] = "__main__"
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), the_readers_own)
 
 
@@ -68,14 +80,15 @@ def test_the_manual_has_every_key_and_its_default():
         header, _, *rows = ([c.strip(" `") for c in r.split("|")] for r in table.splitlines())
         for _, key, *defaults, _meaning, _ in rows:
             for config, default in zip(header[2:-2], defaults, strict=True):
-                if default:
+                if default not in ("", "{}"):
                     stated[config, key] = yaml.safe_load(default)
-    for pattern in ("train.yaml", "forecast.yaml", "problem/*", "algorithm/*"):
-        for file in (ROOT / "conf").glob(pattern):
-            config = yaml.safe_load(file.read_bytes())
-            for key, default in flattened(config.get("problem", config)).items():
-                if key.split(".")[0] not in ("name", "defaults", "hydra"):
-                    actual[file.stem, key] = "outputs/DATE_TIME" if key == "out" else default
+    files = [ROOT / "conf/train.yaml", ROOT / "conf/forecast.yaml", *ROOT.glob("conf/problem/*")]
+    configs = {file.stem: yaml.safe_load(file.read_bytes()) for file in files}
+    configs |= {name: algorithm_config(name) for name in ALGORITHMS}
+    for name, config in configs.items():
+        for key, default in flattened(config.get("problem", config)).items():
+            if key.split(".")[0] not in ("name", "defaults", "hydra"):
+                actual[name, key] = "outputs/DATE_TIME" if key == "out" else default
     assert stated == actual
 
 
@@ -84,7 +97,7 @@ def test_the_limits_page_has_every_count_that_the_code_limits():
     limits = {}
     for file in (ROOT / "neuroevo").rglob("*.py"):
         module = ".".join(file.relative_to(ROOT).with_suffix("").parts)
-        if module.split(".")[1] in ("settings", "data", "jobs", "demand"):
+        if module.split(".")[1] not in ("backends", "__main__"):
             for name in re.findall(r"\bMAX_\w+(?<!BYTES)\b", file.read_text("utf-8")):
                 limits[module, name] = getattr(import_module(module), name)
     counts = {place: f"{limit:,}" for place, limit in limits.items() if isinstance(limit, int)}

@@ -4,6 +4,7 @@ defaults:
   - override /problem: series
 
 loss: mse
+start: random
 scaling: range
 network:
   activation: sigmoid

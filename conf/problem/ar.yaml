@@ -10,5 +10,6 @@ problem:
   validation: 0.0
   test: 0.0
 
+start: random
 network:
   activation: identity # a linear network has coefficients to compare with the true ones

@@ -7,26 +7,24 @@ the separable form (Ros and Hansen, 2008) the factor is diagonal, and is stored 
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
 
-import numpy as np
-import torch
-from torch import Tensor
-
-from neuroevo.algorithms.common import columns, each_run, first_generation, mirrored, pack_box
-from neuroevo.backends import Backend
+from neuroevo.algorithms.base import Algorithm, Generation, columns
+from neuroevo.algorithms.bounds import farthest
+from neuroevo.algorithms.gaussian import Gaussian, each_run
+from neuroevo.errors import require, require_flag
+from neuroevo.lazy import Tensor, np, torch
 from neuroevo.operators.replacement import ascending
-from neuroevo.operators.variation import pick
-from neuroevo.settings import CMAES
-from neuroevo.state import Box, Runs, Task
+
+MATRICES = 8  # that a step holds at once
 
 
-class Ellipsoid(NamedTuple):
+class CMAState(NamedTuple):
     """The latest samples, and their distribution. Its vectors are `[runs, 1, genes]`."""
 
     genomes: Tensor
     losses: Tensor
-    order: Tensor
     mean: Tensor
     step: Tensor
     factor: Tensor  # upper triangular: a sample is mean + step · noise @ factor
@@ -35,8 +33,8 @@ class Ellipsoid(NamedTuple):
     path_fill: Tensor  # the variance that `step_path` has gathered, from 0 to 1
 
 
-class Pace(NamedTuple):
-    """The tutorial's constants, which follow from the population and the number of genes."""
+class Constants(NamedTuple):
+    """The tutorial's, which follow from the population and the number of genes."""
 
     mu_eff: float
     c_sigma: float
@@ -47,56 +45,57 @@ class Pace(NamedTuple):
     weight_sum: float
 
 
-class CovarianceAdaptation(NamedTuple):
-    separable: bool
-    bounded: bool
-    pace: Pace
-    box: Box
-    first_step: Tensor
-    weights: Tensor  # [runs, population], by rank
+@dataclass(frozen=True, kw_only=True)
+class CMAES(Gaussian):
+    """The `separable` form learns a variance per gene and no correlations."""
+
+    name = "cmaes"
+    State = CMAState
+
+    constants: ClassVar[Constants]
+    weights: ClassVar[Tensor]  # [runs, population], by rank
+
+    population: int = 32
+    separable: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_flag("algorithm.separable", self.separable)
 
     @classmethod
-    def pack(cls, runs: Sequence[CMAES], task: Task, dataset: Tensor) -> Self:
-        first, like = runs[0], task.train.inputs
-        pace, weights = _constants(first.population, task.topology.genes, first.separable)
-        step = columns(([run.step] for run in runs), like).view(-1, 1, 1)
-        by_rank = like.new_tensor(weights).repeat(len(runs), 1)
-        return cls(first.separable, bool(first.bounds), pace, pack_box(runs, task), step, by_rank)
+    def pack(cls, runs: Sequence[Self], task: Any) -> Algorithm:
+        constants, weights = _constants(runs[0].population, task.genes, runs[0].separable)
+        packed = super().pack(runs, task)
+        return packed.with_attributes(
+            constants=constants,
+            weights=columns([weights], task).T.repeat(len(runs), 1),
+            capturable=runs[0].separable,  # linear algebra libraries may talk to the host
+        )
 
-    @property
-    def capturable(self) -> bool:
-        return self.separable  # linear algebra libraries may talk to the host
+    def check_size(self, genes: int, room: int) -> int:
+        needed = 0 if self.separable else MATRICES * genes * genes
+        require(
+            needed <= room // 2,
+            f"CMA-ES on {genes:,} genes needs {2 * needed / room:,.1f} times the memory that the "
+            "device can spare for their covariance. Use algorithm.separable=true.",
+        )
+        return needed + super().check_size(genes, room)
 
-    @property
-    def state_type(self) -> type[Ellipsoid]:
-        return Ellipsoid
+    def init(self, genomes: Tensor, losses: Tensor, generation: Generation) -> CMAState:
+        mean, step = self.mean_at_start(genomes, losses), self.first_step.amax(2, keepdim=True)
+        still = torch.zeros_like(mean)
+        factor = still + self.first_step / step
+        factor = factor if self.separable else factor[:, 0].diag_embed()
+        return CMAState(genomes, losses, mean, step, factor, still, still.clone(), 0 * step)
 
-    @property
-    def rivals(self) -> int:
-        return 0
-
-    def start(self, seed: Tensor, genes: int, known: Tensor | None) -> tuple[Tensor, None]:
-        return first_generation(self.box, seed, self.weights.shape[1], genes, known), None
-
-    def init(self, genomes: Tensor, losses: Tensor, notes: None) -> Ellipsoid:
-        losses, order = ascending(losses)
-        mean, step = pick(genomes, order[:, :1]), self.first_step.clone()
-        ones = torch.ones_like(mean)
-        factor = ones if self.separable else ones[:, 0].diag_embed()
-        return Ellipsoid(genomes, losses, order, mean, step, factor, 0 * ones, 0 * ones, 0 * step)
-
-    def ask(
-        self, state: Ellipsoid, runs: Runs, generation: Tensor, backend: Backend
-    ) -> tuple[Tensor, Tensor]:
-        _, population, genes = state.genomes.shape
-        noise = backend.noise(runs.seed, generation, population, genes, "normal").to(state.mean)
+    def ask(self, state: CMAState, generation: Generation) -> tuple[Tensor, Tensor]:
+        noise = generation.normal()
         samples = self._times(noise, state.step * state.factor).add_(state.mean)  # (38) to (40)
-        return mirrored(samples, self.box) if self.bounded else samples, noise
+        return self.folded(samples), noise
 
-    def tell(self, state: Ellipsoid, genomes: Tensor, losses: Tensor, notes: Tensor) -> Ellipsoid:
-        (mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, weight_sum), n = self.pace, notes.shape[2]
-        losses, order = ascending(losses)
-        weights = torch.empty_like(losses).scatter_(1, order, self.weights)[:, None]
+    def tell(self, state: CMAState, genomes: Tensor, losses: Tensor, notes: Tensor) -> CMAState:
+        (mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, weight_sum), n = self.constants, notes.shape[2]
+        weights = self.weights.scatter(1, ascending(losses)[1], self.weights)[:, None]
         whitened = each_run(torch.bmm, weights.clamp_min(0), notes)
         shift = self._times(whitened, state.factor)  # (41)
 
@@ -114,19 +113,15 @@ class CovarianceAdaptation(NamedTuple):
         if self.separable:  # (47)
             spread = kept + c_1 * (path / state.factor) ** 2
             spread = spread + each_run(torch.bmm, weights, notes * notes)
-            factor = spread.sqrt() * state.factor
+            factor = (spread.sqrt() * state.factor).clamp_min(1e-30)
         else:
             factor = each_run(self._adapted, state.factor, kept, path, weights, notes)
         # The factor's size moves into the step, or the two could drift apart and overflow.
         size = factor.abs().amax((1, 2), keepdim=True)
-        step = state.step * growth * size
-        mean = state.mean + state.step * shift  # (42)
-        return Ellipsoid(
-            genomes, losses, order, mean, step, factor / size, step_path, path / size, fill
-        )
-
-    def evaluations(self) -> Tensor:
-        return torch.full_like(self.box.low, self.weights.shape[1], dtype=torch.int64)
+        far = farthest(size)
+        step = (state.step * growth * size).clamp_max(far / n)
+        mean = (state.mean + state.step * shift).clamp(-far, far)  # (42)
+        return CMAState(genomes, losses, mean, step, factor / size, step_path, path / size, fill)
 
     def _times(self, rows: Tensor, factor: Tensor) -> Tensor:
         return rows * factor if self.separable else each_run(torch.bmm, rows, factor)
@@ -136,7 +131,7 @@ class CovarianceAdaptation(NamedTuple):
     ) -> Tensor:
         """The factor after (47). It stays as it is where rounding leaves no valid update."""
         path = torch.linalg.solve_triangular(factor, path, upper=True, left=False)
-        spread = torch.baddbmm(self.pace.c_1 * path.mT * path, (weights.mT * noise).mT, noise)
+        spread = torch.baddbmm(self.constants.c_1 * path.mT * path, (weights.mT * noise).mT, noise)
         spread.diagonal(dim1=1, dim2=2).add_(kept[:, 0])
         root, failed = torch.linalg.cholesky_ex(spread)
         return torch.where(failed[:, None, None] == 0, torch.bmm(root.mT, factor), factor)
@@ -146,7 +141,7 @@ def _renewed(path: Tensor, news: Tensor, rate: float, mu_eff: float) -> Tensor:
     return path * (1 - rate) + news * math.sqrt(rate * (2 - rate) * mu_eff)
 
 
-def _constants(population: int, n: int, separable: bool) -> tuple[Pace, np.ndarray]:
+def _constants(population: int, n: int, separable: bool) -> tuple[Constants, list[float]]:
     raw = math.log((population + 1) / 2) - np.log(np.arange(1, population + 1))  # (49)
     good, bad = raw[: population // 2], raw[population // 2 :]
     mu_eff, mu_eff_bad = (float(part.sum() ** 2 / (part**2).sum()) for part in (good, bad))
@@ -159,4 +154,5 @@ def _constants(population: int, n: int, separable: bool) -> tuple[Pace, np.ndarr
     c_sigma = (mu_eff + 2) / (n + mu_eff + 5)  # (55)
     d_sigma = 1 + 2 * max(0, math.sqrt((mu_eff - 1) / (n + 1)) - 1) + c_sigma
     c_c = (4 + mu_eff / n) / (n + 4 + 2 * mu_eff / n)  # (56)
-    return Pace(mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, float(weights.sum())), weights
+    rates = (c_sigma, d_sigma, c_c, c_1, c_mu)
+    return Constants(mu_eff, *rates, float(weights.sum())), weights.tolist()

@@ -1,62 +1,55 @@
 """Differential evolution (Storn and Price, 1997), with binomial crossover."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
-import torch
-from torch import Tensor
-
-from neuroevo.algorithms.common import columns, first_generation, mirrored, pack_box
-from neuroevo.backends import Backend
+from neuroevo.algorithms.base import Algorithm, Generation
+from neuroevo.algorithms.bounds import mirrored
+from neuroevo.errors import require_choice, require_number
+from neuroevo.lazy import Tensor, torch
 from neuroevo.operators.replacement import ascending, ranked
 from neuroevo.operators.variation import pick
-from neuroevo.settings import DE
-from neuroevo.state import Box, Population, Runs, Task
+from neuroevo.state import Population
 
+STRATEGIES = ("best", "random", "current_to_best")
 CHOICES = 5  # draws for each trial beside its genes': three partners, a gene, and the weight
 
 
-class DifferentialEvolution(NamedTuple):
-    population: int
-    strategy: str
-    bounded: bool
-    box: Box
-    weight: Tensor
-    dither: Tensor
-    crossover_rate: Tensor
+@dataclass(frozen=True, kw_only=True)
+class DE(Algorithm):
+    """Each generation draws its weight from `weight ± weight_dither`."""
+
+    name = "de"
+    SMALLEST_POPULATION = 4
+    RANKED = capturable = True
+
+    bounded: ClassVar[bool]
+
+    strategy: str = "current_to_best"
+    weight: float = 0.7
+    weight_dither: float = 0.2
+    crossover_rate: float = 0.9
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice("algorithm.strategy", self.strategy, STRATEGIES)
+        require_number("algorithm.weight", self.weight, 0, 2)
+        require_number("algorithm.weight_dither", self.weight_dither, 0, self.weight)
+        require_number("algorithm.crossover_rate", self.crossover_rate, 0, 1)
 
     @classmethod
-    def pack(cls, runs: Sequence[DE], task: Task, dataset: Tensor) -> Self:
-        rates = ((de.weight, de.weight_dither, de.crossover_rate) for de in runs)
-        bounded, box = any(de.bounds for de in runs), pack_box(runs, task)
-        numbers = columns(rates, task.train.inputs)[:, :, None, None]
-        return cls(runs[0].population, runs[0].strategy, bounded, box, *numbers)
+    def pack(cls, runs: Sequence[Self], task: Any) -> Algorithm:
+        return super().pack(runs, task).with_attributes(bounded=any(run.bounds for run in runs))
 
-    @property
-    def capturable(self) -> bool:
-        return True
-
-    @property
-    def state_type(self) -> type[Population]:
-        return Population
-
-    @property
-    def rivals(self) -> int:
-        return self.population
-
-    def start(self, seed: Tensor, genes: int, known: Tensor | None) -> tuple[Tensor, None]:
-        return first_generation(self.box, seed, self.population, genes, known), None
-
-    def init(self, genomes: Tensor, losses: Tensor, notes: None) -> Population:
+    def init(self, genomes: Tensor, losses: Tensor, generation: Generation) -> Population:
         return ranked(genomes, losses)
 
-    def ask(
-        self, state: Population, runs: Runs, generation: Tensor, backend: Backend
-    ) -> tuple[Tensor, None]:
+    def ask(self, state: Population, generation: Generation) -> tuple[Tensor, None]:
         """A trial for each individual."""
         own, genes = state.genomes, state.genomes.shape[2]
-        chances = backend.noise(runs.seed, generation, self.population, CHOICES + genes, "uniform")
-        weight = self.weight + self.dither * (2 * chances[:, :1, 4:CHOICES] - 1)
+        chances = generation.uniform(width=CHOICES + genes)
+        weight = self.weight + self.weight_dither * (2 * chances[:, :1, 4:CHOICES] - 1)
         first, second, *third = partners(chances[:, :, : 3 if self.strategy == "random" else 2])
         difference = pick(own, first).sub_(pick(own, second))
         base = pick(own, third[0]) if third else own[:, :1]
@@ -75,9 +68,6 @@ class DifferentialEvolution(NamedTuple):
         losses, order = ascending(torch.minimum(losses, state.losses))
         index = order + self.population * better.gather(1, order)
         return Population(pick(torch.cat([state.genomes, genomes], 1), index), losses)
-
-    def evaluations(self) -> Tensor:
-        return torch.full_like(self.box.low, self.population, dtype=torch.int64)
 
 
 def partners(chances: Tensor) -> list[Tensor]:

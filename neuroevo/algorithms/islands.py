@@ -1,77 +1,62 @@
 """The GA for individuals that carry more than genes: an island, and their own mutation step."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
 
-import torch
-from torch import Tensor
-
-from neuroevo.algorithms.common import columns, first_generation
-from neuroevo.algorithms.ga import GeneticAlgorithm
-from neuroevo.backends import Backend
+from neuroevo.algorithms.base import Algorithm, Generation, columns
+from neuroevo.algorithms.breeding import Breeder
+from neuroevo.lazy import Tensor, torch
 from neuroevo.operators.replacement import ascending, survivors
 from neuroevo.operators.sampling import TRAITS, Draws
-from neuroevo.operators.selection import individual_keys
 from neuroevo.operators.variation import pick
-from neuroevo.settings import GA
-from neuroevo.state import Runs, Task, map_tensors
+from neuroevo.state import map_tensors
 
 STEP_CHANGE = 0.3  # the standard deviation of the change in a step's logarithm
 
 
-class Inhabitants(NamedTuple):
+class IslandState(NamedTuple):
     genomes: Tensor
     losses: Tensor
     step: Tensor
     island: Tensor
 
 
-class Brood(NamedTuple):
+class Notes(NamedTuple):
     residents: Tensor  # the population's ranks, island after island
     step: Tensor
     migrates: Tensor
 
 
-class IslandAlgorithm(NamedTuple):
-    """Islands breed apart. At intervals, each one's best replace the next one's worst."""
+@dataclass(frozen=True, kw_only=True)
+class Islands(Algorithm):
+    """A pack of GAs. At intervals, each island's best replace the next one's worst."""
 
-    ga: GeneticAlgorithm  # of one island
+    State = IslandState
+    RANKED = KEEPS_BOUNDS = True
+
+    interval: ClassVar[Tensor]
+
+    ga: Breeder  # of one island
     islands: int
     migrants: int
     adaptive: bool
-    interval: Tensor
 
     @classmethod
-    def pack(cls, runs: Sequence[GA], task: Task, dataset: Tensor) -> Self:
-        ga, first = GeneticAlgorithm.pack([run.island() for run in runs], task, dataset), runs[0]
-        (interval,) = columns(([run.migration_interval] for run in runs), dataset)
-        return cls(ga, first.islands, first.migrants, first.adaptive, interval)
+    def of(cls, island: Breeder, runs: Sequence[Any], task: Any) -> Self:
+        keys = ("population", "islands", "migrants", "adaptive")
+        (interval,) = columns(([run.migration_interval] for run in runs), task, torch.int64)
+        return cls(ga=island, **{key: getattr(runs[0], key) for key in keys}).with_attributes(
+            box=island.box, capturable=island.capturable, interval=interval
+        )
 
-    @property
-    def capturable(self) -> bool:
-        return self.ga.capturable
-
-    @property
-    def state_type(self) -> type[Inhabitants]:
-        return Inhabitants
-
-    @property
-    def rivals(self) -> int:
-        return self.ga.rivals if self.islands == 1 else self.islands * self.ga.operators.population
-
-    def start(self, seed: Tensor, genes: int, known: Tensor | None) -> tuple[Tensor, None]:
-        population = self.islands * self.ga.operators.population
-        return first_generation(self.ga.box, seed, population, genes, known), None
-
-    def init(self, genomes: Tensor, losses: Tensor, notes: None) -> Inhabitants:
+    def init(self, genomes: Tensor, losses: Tensor, generation: Generation) -> IslandState:
         losses, order = ascending(losses)
-        step = self.ga.rates.step[:, None].expand_as(losses).contiguous()
-        return Inhabitants(pick(genomes, order), losses, step, order % self.islands)
+        step = self.ga.breeding.rates.step[:, None].expand_as(losses).contiguous()
+        return IslandState(pick(genomes, order), losses, step, order % self.islands)
 
-    def ask(
-        self, state: Inhabitants, runs: Runs, generation: Tensor, backend: Backend
-    ) -> tuple[Tensor, Brood]:
-        keys = individual_keys(runs.seed, generation, self.islands * self.ga.brood)
+    def ask(self, state: IslandState, generation: Generation) -> tuple[Tensor, Notes]:
+        keys, backend = generation.keys(self.islands * self.ga.brood), generation.backend
         residents = state.island.argsort(dim=1, stable=True)
         losses = self._apart(state.losses.gather(1, residents))
         chosen = _repeated(self.ga, self.islands).select(losses, self._apart(keys))
@@ -81,15 +66,16 @@ class IslandAlgorithm(NamedTuple):
             children, step = self._adapted(pick(state.genomes, parents), step, keys, backend)
         else:
             children = self.ga.breed(state.genomes, parents, keys, backend)
-        return children, Brood(residents, step, generation % self.interval == 0)
+        born = slice(self.ga.breeding.operators.children if self.islands == 1 else None)
+        return children[:, born], Notes(residents, step, generation.number % self.interval == 0)
 
     def tell(
-        self, state: Inhabitants, genomes: Tensor, losses: Tensor, notes: Brood
-    ) -> Inhabitants:
+        self, state: IslandState, genomes: Tensor, losses: Tensor, notes: Notes
+    ) -> IslandState:
         runs, size = state.losses.shape
         newborn = torch.arange(size, size + losses.shape[1], device=losses.device).repeat(runs, 1)
         candidates = torch.cat([self._apart(notes.residents), self._apart(newborn)], 1)
-        counts = _repeated(self.ga, self.islands).counts
+        counts = _repeated(self.ga, self.islands).breeding.counts
         parents = self._apart(state.losses.gather(1, notes.residents))
         places, _ = survivors(parents, self._apart(losses), counts)
         kept = candidates.gather(1, places).view(runs, self.islands, -1)
@@ -99,33 +85,34 @@ class IslandAlgorithm(NamedTuple):
         kept = kept.flatten(1)
         losses, order = ascending(torch.cat([state.losses, losses], 1).gather(1, kept))
         kept = kept.gather(1, order)
-        return Inhabitants(
+        return IslandState(
             pick(torch.cat([state.genomes, genomes], 1), kept),
             losses,
             torch.cat([state.step, notes.step], 1).gather(1, kept),
-            order // self.ga.operators.population,
+            order // self.ga.population,
         )
-
-    def evaluations(self) -> Tensor:
-        children = self.ga.counts.children
-        return children if self.islands == 1 else self.islands * (children + children % 2)
 
     def _apart(self, values: Tensor) -> Tensor:
         """Each island as a run of its own."""
         return values.reshape(len(values) * self.islands, -1)
 
     def _adapted(
-        self, parents: Tensor, step: Tensor, keys: Tensor, backend: Backend
+        self, parents: Tensor, step: Tensor, keys: Tensor, backend: Any
     ) -> tuple[Tensor, Tensor]:
         """Each pair breeds as a run of its own, with a step near the mean of its parents'."""
         change = (STEP_CHANGE * Draws(keys[:, ::2], TRAITS).normal()).exp()
-        step = step[:, ::2].sqrt() * step[:, 1::2].sqrt() * change
+        step = (step[:, ::2].sqrt() * step[:, 1::2].sqrt() * change).clamp_max(1e30)
         ga = _repeated(self.ga, step.shape[1])
-        ga = ga._replace(rates=ga.rates._replace(step=step.flatten()))
+        rates = ga.breeding.rates._replace(step=step.flatten())
+        ga = ga.with_attributes(breeding=ga.breeding._replace(rates=rates))
         keys, pairs = keys.view(-1, 2), parents.view(-1, 2, parents.shape[2])
         both = torch.arange(2, device=keys.device).expand_as(keys)
         return ga.breed(pairs, both, keys, backend).view_as(parents), step.repeat_interleave(2, 1)
 
 
-def _repeated(ga: GeneticAlgorithm, times: int) -> GeneticAlgorithm:
-    return map_tensors(lambda each: each[:, None].expand(-1, times).flatten(), ga)
+def _repeated(ga: Breeder, times: int) -> Breeder:
+    def repeated(each: Tensor) -> Tensor:
+        return each[:, None].expand(-1, times, *each.shape[1:]).flatten(0, 1)
+
+    breeding = map_tensors(repeated, ga.breeding)
+    return ga.with_attributes(breeding=breeding, box=breeding.box)

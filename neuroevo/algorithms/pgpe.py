@@ -3,87 +3,65 @@
 Losses count by rank, and the mean moves by ClipUp (Toklu et al., 2020) in units of the spread.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import torch
-from torch import Tensor
-
-from neuroevo.algorithms.common import columns, each_run, first_generation, mirrored, pack_box
-from neuroevo.backends import Backend
+from neuroevo.algorithms.base import Generation
+from neuroevo.algorithms.bounds import farthest
+from neuroevo.algorithms.gaussian import Gaussian, each_run
+from neuroevo.errors import require, require_number, require_positive
+from neuroevo.lazy import Tensor, torch
 from neuroevo.operators.replacement import ascending
-from neuroevo.operators.variation import pick
-from neuroevo.settings import PGPE
-from neuroevo.state import Box, Runs, Task
 
 TOP_SPEED = 2.0  # in learning rates
 LARGEST_CHANGE = 0.2  # of a step's logarithm
 
 
-class Cloud(NamedTuple):
-    """The latest samples, and their distribution. Its tensors are `[runs, 1, genes]`."""
+class PGPEState(NamedTuple):
+    """The latest samples, and their distribution. Its vectors are `[runs, 1, genes]`."""
 
     genomes: Tensor
     losses: Tensor
-    order: Tensor
     mean: Tensor
     step: Tensor
     velocity: Tensor
 
 
-class ParameterExploration(NamedTuple):
-    population: int
-    bounded: bool
-    box: Box
-    first_step: Tensor
-    learning_rate: Tensor
-    momentum: Tensor
-    step_learning_rate: Tensor
+@dataclass(frozen=True, kw_only=True)
+class PGPE(Gaussian):
+    """`learning_rate` is in steps, and is scaled down where genes outnumber samples."""
 
-    @classmethod
-    def pack(cls, runs: Sequence[PGPE], task: Task, dataset: Tensor) -> Self:
-        rates = (
-            (run.step, run.learning_rate, run.momentum, run.step_learning_rate) for run in runs
+    name = "pgpe"
+    State = PGPEState
+
+    population: int = 128
+    learning_rate: float = 0.2
+    momentum: float = 0.9
+    step_learning_rate: float = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(
+            self.population % 2 == 0,
+            f"algorithm.population={self.population} must be even: PGPE samples in mirrored pairs.",
         )
-        numbers = columns(rates, task.train.inputs)[:, :, None, None]
-        return cls(runs[0].population, bool(runs[0].bounds), pack_box(runs, task), *numbers)
+        require_positive("algorithm.learning_rate", self.learning_rate)
+        require_number("algorithm.momentum", self.momentum, 0, 0.9999)
+        require_number("algorithm.step_learning_rate", self.step_learning_rate, 0, 1)
 
-    @property
-    def capturable(self) -> bool:
-        return True
-
-    @property
-    def state_type(self) -> type[Cloud]:
-        return Cloud
-
-    @property
-    def rivals(self) -> int:
-        return 0
-
-    def start(self, seed: Tensor, genes: int, known: Tensor | None) -> tuple[Tensor, None]:
-        return first_generation(self.box, seed, self.population, genes, known), None
-
-    def init(self, genomes: Tensor, losses: Tensor, notes: None) -> Cloud:
-        losses, order = ascending(losses)
-        mean = pick(genomes, order[:, :1])
+    def init(self, genomes: Tensor, losses: Tensor, generation: Generation) -> PGPEState:
+        mean = self.mean_at_start(genomes, losses)
         still = torch.zeros_like(mean)
-        return Cloud(genomes, losses, order, mean, still + self.first_step, still)
+        return PGPEState(genomes, losses, mean, still + self.first_step, still)
 
-    def ask(
-        self, state: Cloud, runs: Runs, generation: Tensor, backend: Backend
-    ) -> tuple[Tensor, Tensor]:
-        pairs, genes = self.population // 2, state.mean.shape[2]
-        noise = backend.noise(runs.seed, generation, pairs, genes, "normal").to(state.mean.dtype)
+    def ask(self, state: PGPEState, generation: Generation) -> tuple[Tensor, Tensor]:
+        noise = generation.normal(self.population // 2)
         both_ways = torch.stack([state.step, -state.step], 2)
-        samples = (noise[:, :, None] * both_ways).flatten(1, 2).add_(state.mean)
-        return mirrored(samples, self.box) if self.bounded else samples, noise
+        return self.folded((noise[:, :, None] * both_ways).flatten(1, 2).add_(state.mean)), noise
 
-    def tell(self, state: Cloud, genomes: Tensor, losses: Tensor, notes: Tensor) -> Cloud:
-        losses, order = ascending(losses)
-        merits = torch.linspace(
-            0.5, -0.5, self.population, dtype=losses.dtype, device=losses.device
-        )
-        merits = torch.empty_like(losses).scatter_(1, order, merits.expand_as(losses))
+    def tell(self, state: PGPEState, genomes: Tensor, losses: Tensor, notes: Tensor) -> PGPEState:
+        merits = torch.linspace(0.5, -0.5, self.population, dtype=notes.dtype, device=notes.device)
+        merits = merits.expand_as(losses).scatter(1, ascending(losses)[1], merits.expand_as(losses))
         ahead, behind = merits[:, None, ::2], merits[:, None, 1::2]
         toward = each_run(torch.bmm, ahead - behind, notes)
         # The merits sum to 0, so the squares need no baseline.
@@ -96,10 +74,9 @@ class ParameterExploration(NamedTuple):
         pace = self.learning_rate * (pairs / (pairs + genes)) ** 0.5
         mean = state.mean + pace * state.step * velocity
         change = (self.step_learning_rate * wider).clamp(-LARGEST_CHANGE, LARGEST_CHANGE)
-        return Cloud(genomes, losses, order, mean, state.step * change.exp(), velocity)
-
-    def evaluations(self) -> Tensor:
-        return torch.full_like(self.box.low, self.population, dtype=torch.int64)
+        far = farthest(mean)
+        step = (state.step * change.exp()).clamp_max(far)
+        return PGPEState(genomes, losses, mean.clamp(-far, far), step, velocity)
 
 
 def _size(vector: Tensor) -> Tensor:

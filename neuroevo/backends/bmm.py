@@ -1,80 +1,47 @@
-"""The general backend: batched matrix products on any device and dtype, in bounded memory."""
+"""The reference backend: tensor ops on any device and dtype. The others replace what they can."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import Any
 
-import torch
 from torch import Tensor
 
-from neuroevo.errors import require
-from neuroevo.formulas.losses import ERROR_OF_LOSS, SOFTMAX_LOSSES
-from neuroevo.formulas.on_torch import formulas
+from neuroevo.operators import sampling, variation
 from neuroevo.operators.descent import descend
-from neuroevo.operators.sampling import noise
-from neuroevo.operators.variation import CHUNK_ELEMENTS, breed, chunks
-from neuroevo.state import Descent, Learners, Patterns, Task
+from neuroevo.state import Breeding, Descent, Learners
+from neuroevo.tasks import Task
 
-FEWEST_INDIVIDUALS = 16  # per chunk: rows are split before the products get thinner than this
+Score = Callable[[Tensor, Tensor, Tensor], Tensor]  # as Task.score
 
 
-class Bmm:
+class Backend:
+    """The steps that touch every gene. `score`, `steady` and `validation` are the task's."""
+
     name = "bmm"
-    breed = staticmethod(breed)
-    noise = staticmethod(noise)
+    capturable = False  # whether its steps can be replayed as CUDA graphs
 
     def __init__(self, task: Task) -> None:
-        self.task = task
+        self.task, self.score = task, self.scorer(task)
+        self.steady: Any = task.steady and self.scorer(task.steady)
+        self.validation: Any = task.validation and self.scorer(task.validation)
 
-    def score(self, genomes: Tensor, dataset: Tensor, *, validation: bool = False) -> Tensor:
-        patterns = self.task.validation if validation else self.task.train
-        assert patterns is not None
-        losses = torch.zeros(genomes.shape[:2], dtype=torch.float64, device=genomes.device)
-        for some, own in self._chunks(genomes, patterns, dataset):
-            losses[some] += self._weighted_error(genomes[some], own)
-        return losses.to(genomes.dtype).nan_to_num(torch.inf, torch.inf, torch.inf)
+    def scorer(self, task: Task) -> Score:
+        return task.score
+
+    def breed(self, genomes: Tensor, parents: Tensor, keys: Tensor, breeding: Breeding) -> Tensor:
+        return variation.breed(genomes, parents, keys, breeding)
+
+    def noise(self, seed: Tensor, generation: Tensor, count: int, genes: int, law: str) -> Tensor:
+        return sampling.noise(seed, generation, count, genes, law)
 
     def descend(
-        self, learners: Learners, descent: Descent, key: Tensor, dataset: Tensor
+        self, learners: Learners, descent: Descent, key: Tensor, instance: Tensor
     ) -> Learners:
-        return descend(self._gradient, self.task.train, learners, descent, key, dataset)
+        return descend(self.task.gradient, learners, descent, key, instance)
 
-    @torch.enable_grad()
-    def _gradient(self, genomes: Tensor, patterns: Patterns, dataset: Tensor) -> Tensor:
-        gradient = torch.zeros_like(genomes)
-        for some, own in self._chunks(genomes, patterns, dataset):
-            chosen = genomes[some].detach().requires_grad_()
-            total = self._weighted_error(chosen, own).sum()
-            require(
-                total.requires_grad,
-                "algorithm=hybrid needs gradients, and this function has none. "
-                "Write it in differentiable torch ops, or use another algorithm.",
-            )
-            gradient[some] += torch.autograd.grad(total, chosen)[0]
-        return gradient
+    def ga_loop(self, breeding: Breeding) -> Callable[..., None] | None:
+        """Whole generations of the plain GA with no return to Python, if this task allows it.
 
-    def _chunks(
-        self, genomes: Tensor, patterns: Patterns, dataset: Tensor
-    ) -> Iterator[tuple[tuple[slice, slice], Patterns]]:
-        """Some runs' individuals, with some of their rows. A user's loss sees all rows at once."""
-        individuals, (_, features, rows) = genomes.shape[1], patterns.inputs.shape
-        elements = CHUNK_ELEMENTS[genomes.device.type]
-        cells = max(1, elements // max(self.task.topology.sizes[1:]))
-        span = min(rows, max(64, cells // min(individuals, FEWEST_INDIVIDUALS)))
-        span = rows if self.task.own_loss else span
-        # A chunk of several runs also holds a copy of each one's inputs.
-        most = min(cells, individuals * elements // features) // span
-        for first in range(0, rows, span):
-            block = [columns[:, :, first : first + span] for columns in patterns]
-            for runs, some in chunks(genomes.shape[:2], max(1, most)):
-                yield (
-                    (runs, some),
-                    Patterns(*(each.index_select(0, dataset[runs]) for each in block)),
-                )
-
-    def _weighted_error(self, genomes: Tensor, patterns: Patterns) -> Tensor:
-        outputs = self.task.topology.forward(genomes, patterns.inputs)
-        if self.task.own_loss:
-            return self.task.own_loss(outputs, patterns.targets)
-        if self.task.loss in SOFTMAX_LOSSES:
-            outputs = outputs.log_softmax(2)
-        error = getattr(formulas, ERROR_OF_LOSS[self.task.loss])
-        return error(outputs, patterns.targets[:, None]).mul_(patterns.weights[:, None]).sum((2, 3))
+        The loop takes the runs, their population and progress, which it updates in place, and
+        `history[run, generation]`, which it fills.
+        """
+        return None

@@ -1,6 +1,7 @@
 """Compiled kernels on disk. The cache saves time, and its faults cost nothing else."""
 
 import hashlib
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -8,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from llvmlite import binding
-from numba.core.caching import FunctionCache, NullCache
+from numba.core import registry
+from numba.core.caching import FunctionCache
+
+from neuroevo.storage import write_atomically
 
 _PACKAGE = Path(__file__).parents[1]
 # What kernels take from other files than their own.
@@ -41,28 +44,32 @@ class _ForgivingCache(FunctionCache):
 def cached_jit(function: Callable[..., Any], **options: Any) -> Any:
     """A kernel that Python calls: it releases the GIL and is cached on disk."""
     dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
-    dispatcher._cache = cache_for(function, function.__name__)
+    # Numba itself notices edits to the function's own file only.
+    digest = hashlib.sha256(repr((numba.__version__, cpu_target())).encode() + _sources())
+    function.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:20]}"
+    with suppress(RuntimeError):  # there is no folder to write to
+        dispatcher._cache = _ForgivingCache(function)
     return dispatcher
 
 
-def cache_for(function: Callable[..., Any], name: str, *key: object) -> Any:
-    """Numba's cache for `function`, under a name that changes with `key` and with any source.
-
-    Numba itself notices edits to the function's own file only. A file per key also keeps
-    processes that compile at once out of each other's index.
-    """
-    digest = hashlib.sha256(repr((key, numba.__version__, cpu_features())).encode() + _sources())
-    function.__qualname__ = f"{name}_{digest.hexdigest()[:20]}"
+def cached_bytes(name: str, make: Callable[[], bytes]) -> bytes:
+    """What `make` returns, which `name` must decide. It is kept beside Numba's files."""
     try:
-        return _ForgivingCache(function)
-    except RuntimeError:  # there is no folder to write to
-        return NullCache()
+        path = Path(FunctionCache(cached_bytes).cache_path, name)
+    except RuntimeError:
+        return make()
+    with suppress(OSError, zlib.error):
+        return zlib.decompress(path.read_bytes())  # whose checksum tells a damaged file
+    content = make()
+    with suppress(OSError):
+        write_atomically(path, zlib.compress(content))
+    return content
 
 
 @cache
-def cpu_features() -> str:
-    chosen: str | None = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
-    return binding.get_host_cpu_features().flatten() if chosen is None else chosen
+def cpu_target() -> tuple[str, str, str]:
+    """The triple, the CPU and the features that Numba compiles for, after its own settings."""
+    return registry.cpu_target.target_context.codegen().magic_tuple()
 
 
 @cache

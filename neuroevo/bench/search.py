@@ -4,11 +4,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from neuroevo.algorithms import GA
 from neuroevo.bench.workloads import Workload
 from neuroevo.engine.packing import require_room
-from neuroevo.engine.preparation import Prepared, Run, start
+from neuroevo.engine.runs import Run, start
 from neuroevo.networks.examples import Examples
-from neuroevo.settings import GA, Network, Settings, Stop
+from neuroevo.settings import Network, Settings, Stop
+from neuroevo.tasks.preparation import Prepared
 
 
 class Search(Protocol):
@@ -45,7 +47,7 @@ class OwnSearch:
             )
             for run in range(workload.runs)
         ]
-        data = Prepared(Examples.from_arrays(workload.data(), None, classify=False), settings[0])
+        data = Prepared(Examples.from_arrays(workload.data()), settings[0])
         runs = [Run(data, each) for each in settings]
         require_room(runs[0])
         self._evolution = start(runs)

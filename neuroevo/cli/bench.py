@@ -12,10 +12,11 @@ Time whole generations of the default GA on every device and backend, across pop
 import time
 from pathlib import Path
 
+from neuroevo.algorithms import GA
 from neuroevo.bench.workloads import STANDARD, Workload
 from neuroevo.cli.options import parse
 from neuroevo.errors import UserError, require, require_choice, require_number
-from neuroevo.settings import GA, Network
+from neuroevo.settings import Network
 
 SHAPE = ("layers", "rows", "runs", "activation")
 MAX_CELLS = 10**9  # rows times columns
@@ -61,7 +62,7 @@ def _own_workload(options: dict[str, str]) -> Workload:
         rows[0] * (layers[0] + layers[-1]) <= MAX_CELLS, "That is too much data. Use fewer rows."
     )
     network = Network(hidden=layers[1:-1], activation=options.get("activation", "tanh"))
-    return Workload("yours", tuple(layers), network.activation, runs[0], 1024, rows[0])
+    return Workload("yours", tuple(layers), str(network.activation), runs[0], 1024, rows[0])
 
 
 def _counts(options: dict[str, str], key: str, default: str) -> list[int]:

@@ -63,7 +63,7 @@ class Composer:
         key = override.key_or_group
         others = (self.parsed(other).key_or_group for other in overrides if other != text)
         return (
-            override.type == OverrideType.CHANGE
+            (override.type == OverrideType.CHANGE or _adds_an_option(override))
             and override.package is None
             and not self._is_group(key)
             and not any(f"{key}.".startswith(f"{o}.") and not self._is_group(o) for o in others)
@@ -106,12 +106,20 @@ class Composer:
         return config
 
 
+def _adds_an_option(override: Override) -> bool:
+    return override.type == OverrideType.ADD and override.key_or_group.startswith(
+        "problem.options."
+    )
+
+
 def _set(config: Any, override: Override) -> bool:
-    """Change a value that is there already, and say whether it was."""
+    """Change a value that is there already, or add an option, and say whether that was possible."""
     *path, last = override.key_or_group.split(".")
     for key in path:
         config = config.get(key) if isinstance(config, dict) else None
-    if not isinstance(config, dict) or last not in config or isinstance(config[last], dict):
+    if not isinstance(config, dict) or isinstance(config.get(last), dict):
+        return False
+    if (last in config) == _adds_an_option(override):
         return False
     config[last] = override.value()
     return True

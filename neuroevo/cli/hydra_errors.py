@@ -15,6 +15,8 @@ from omegaconf import OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 from yaml import YAMLError
 
+from neuroevo.algorithms import ALGORITHMS
+from neuroevo.cli.algorithm_group import algorithm_config
 from neuroevo.errors import suggest
 from neuroevo.jobs.job import flattened
 
@@ -35,7 +37,7 @@ def explained(
     if type(error) in (ConfigCompositionException, ValueError):
         for override in OverridesParser.create().parse_overrides(list(overrides)):
             key, cause = override.key_or_group, error.__cause__
-            is_group = "/" in key or (config_file.parent / key).is_dir()
+            is_group = "/" in key or key == "algorithm" or (config_file.parent / key).is_dir()
             if isinstance(cause, ConfigAttributeError | ConfigKeyError):
                 if f"{key}.".startswith(f"{cause.full_key}.") and not override.is_add():
                     return _unknown_key(key, config_file)
@@ -60,16 +62,18 @@ def _unknown_key(key: str, config_file: Path) -> str:
     conf, root = config_file.parent, _loaded(config_file)
     groups = [name for entry in root.pop("defaults") if isinstance(entry, dict) for name in entry]
     owners: dict[str, list[str]] = {}
-    variants = {"problem", "algorithm"}.intersection(groups)
-    for file in sorted(file for group in variants for file in conf.glob(f"{group}/*.yaml")):
-        group, config = file.parent.name, _loaded(file)
-        for name in flattened({group: config.get(group, config)}):
-            owners.setdefault(name, []).append(f"{group}={file.stem}")
+    variants = {("problem", file.stem): _loaded(file) for file in conf.glob("problem/*.yaml")}
+    variants |= {("algorithm", name): algorithm_config(name) for name in ALGORITHMS}
+    for (group, option), config in sorted(variants.items()):
+        for name in flattened({group: config.get(group, config)}) if group in groups else ():
+            owners.setdefault(name, []).append(f"{group}={option}")
+    if key.startswith(("problem.options.", "class_weight.")):
+        return f"Add {key} with a plus before it, as in +{key}=VALUE"
     if key in owners:
         return (
             f"{key} is a setting of {' or '.join(owners[key])} only. Choose that, or leave it out."
         )
-    known = [*owners, *flattened(root), *(group for group in groups if (conf / group).is_dir())]
+    known = [*owners, *flattened(root), *(group for group in groups if "/" not in group)]
     inner = [name for name in known if name.endswith(f".{key}")]
     return f"There is no setting {key}. {suggest(inner[0] if inner else key, known, shown=8)}"
 

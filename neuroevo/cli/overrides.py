@@ -17,7 +17,7 @@ _FLAG = re.compile(r"-[hmr]|-sc|--(help|hydra-help|version|multirun|run|resolve|
 # Their values are names, even one that looks like a number: a column 1.10 is not 1.1.
 _TAKES_NAMES = re.compile(
     r"file|warm_start|scheme|experiment|algorithm|columns\.\w+"
-    r"|problem(\.(target|inputs|time|split_column))?"
+    r"|problem(\.(target|inputs|time|split_column|weight))?"
 )
 _PARSER = OverridesParser.create()
 _CALL_OR_DICT = re.compile(rf"\{{|({'|'.join(_PARSER.functions.definitions)})\(")

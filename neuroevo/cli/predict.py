@@ -5,7 +5,8 @@ encoding=, separator=, decimal=, date_order= and sheet= say how to read FILE, if
 unlike the file that the model was trained on.
 
 From `train`: FILE has the columns that the model was trained on, and out= names a CSV file. For a
-series, the last row is the period after the file ends.
+series, the last row is the period after the file ends. Classes come with their probabilities.
+A model of your own module needs network=DOTTED.NAME again.
 
 From `forecast`: FILE, or a pattern such as 'sales-*.csv', holds the sales up to today, the earlier
 ones included. out= names a CSV file for the forecast, or a folder for all the files and the report.
@@ -23,6 +24,7 @@ from neuroevo.data.tables import ReadOptions
 from neuroevo.demand.sales import Columns
 from neuroevo.errors import UserError, require
 from neuroevo.jobs.folder import find_model
+from neuroevo.own_code import imported
 from neuroevo.reports.terminal import shown
 from neuroevo.storage import stored_kind
 
@@ -32,10 +34,13 @@ _FORECASTING += [f"columns.{field.name}" for field in fields(Columns)]
 
 
 def run(arguments: list[str]) -> None:
-    (run_dir, file), options = parse(arguments, __doc__, 2, ["out", *_READING, *_FORECASTING])
+    (run_dir, file), options = parse(
+        arguments, __doc__, 2, ["out", "network", *_READING, *_FORECASTING]
+    )
     if run_dir.is_file() and (file.is_dir() or file.suffix == ".safetensors"):
         raise UserError(f"The model comes first: neuroevo predict {shown(file)} {shown(run_dir)}")
     typed = options.pop("out", "")
+    module = imported("network", options.pop("network")) if "network" in options else None
     out = Path(typed).expanduser() if typed else None
     values = {key: _value(key, text) for key, text in options.items()}
     reading = ReadOptions(**{key: values[key] for key in _READING if key in values})
@@ -48,9 +53,9 @@ def run(arguments: list[str]) -> None:
     for key in options:
         require(key in _READING, f"{key} is for a model from neuroevo forecast. Leave it out.")
 
-    from neuroevo.jobs.predict import predict
+    from neuroevo.cli.predicting import predict
 
-    _deliver(*predict(run_dir, file, reading), out)
+    _deliver(*predict(model_file, file, reading, module), out)
 
 
 def _forecast(model_file: Path, file: Path, options: dict[str, Any], out: Path | None) -> None:
@@ -75,7 +80,7 @@ def _value(key: str, text: str) -> Any:
 
 
 def _deliver(table: str, notes: list[str], out: Path | None) -> None:
-    from neuroevo.jobs.predict import save_predictions
+    from neuroevo.cli.predicting import save_predictions
 
     for note in notes:
         print(note, file=sys.stderr)

@@ -16,8 +16,9 @@ from neuroevo.demand.output import FILES, write_files
 from neuroevo.demand.output.outcome import Outcome
 from neuroevo.demand.sales import newer, read_sales
 from neuroevo.demand.sales.sources import open_sales
-from neuroevo.jobs.folder import MODEL, JobFolder
+from neuroevo.jobs.folder import JobFolder
 from neuroevo.jobs.lifecycle import run_job
+from neuroevo.problems import MODEL
 from neuroevo.reports.progress import progress_bar
 
 if TYPE_CHECKING:

@@ -2,82 +2,81 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from neuroevo.algorithms import Algorithm, State, in_order, pack_algorithm
-from neuroevo.algorithms.ga import GeneticAlgorithm
-from neuroevo.backends import Backend, RunsGenerations, choose_backend
-from neuroevo.backends.bmm import Bmm
+from neuroevo.algorithms.base import columns, packed
+from neuroevo.backends import choose_backend
+from neuroevo.backends.graphs import Replay
+from neuroevo.engine.conclusion import conclude
 from neuroevo.engine.history import History
 from neuroevo.engine.snapshot import Snapshot
-from neuroevo.engine.step import Batch, first_step, step
-from neuroevo.engine.stepping import Stepper
-from neuroevo.engine.stopping import pack_limits, stop_reasons
-from neuroevo.formulas.ranking import RUNNING, STOP_REASONS
-from neuroevo.operators.sampling import lengths
+from neuroevo.engine.step import Pack, first_step, step, step_unless_stopped
+from neuroevo.engine.stopping import pack_limits
+from neuroevo.formulas.progress import RUNNING, STOP_REASONS
+from neuroevo.operators.replacement import ascending
 from neuroevo.settings import Settings
-from neuroevo.state import STATISTICS, Progress, Runs, Task, map_tensors
+from neuroevo.state import STATISTICS, Progress, Runs, Tally, map_tensors
+from neuroevo.tasks import Task
+from neuroevo.threads import torch_threads
 
 BLOCK_SECONDS = 0.25  # between visits to the host, for logging, signals and stop.seconds
 BLOCK_GROWTH = 16
 LONGEST_BLOCK = 1 << 20  # generations times runs
 FEWEST_TO_REHEARSE = 50  # generations, beside which one that is thrown away costs little
 
-
-class Pack(NamedTuple):
-    """Everything that has a `runs` axis."""
-
-    algorithm: Algorithm
-    runs: Runs
-    state: State
-    progress: Progress
+Arrays = Mapping[str, np.ndarray]
 
 
 class Evolution:
-    """Runs whose settings have one `shape()`, on the data sets of one task.
+    """Runs whose settings have one `shape()`, on the instances of one task.
 
-    Building it evaluates generation 0, unless the runs go on from `saved` snapshots. `dataset`
-    gives each run's index into the task's patterns, and `known` genomes seed generation 0.
+    Building it evaluates generation 0, unless the runs go on from `saved` snapshots. `known`
+    genomes, `[runs or 1, count, genes]`, are part of generation 0. With `populations`, the states
+    that other runs ended in are all of it, which is how a search goes on with new rows.
     """
 
-    @torch.no_grad()
     def __init__(
         self,
         task: Task,
         settings: Sequence[Settings],
         *,
-        dataset: Sequence[int] | None = None,
+        instance: Sequence[int] | None = None,
         known: Tensor | None = None,
         saved: Sequence[Snapshot] | None = None,
+        populations: Sequence[Arrays] | None = None,
     ) -> None:
         if len({each.shape() for each in settings}) != 1:
             raise ValueError("The runs of a pack must have settings of the same shape().")
-        self.device = task.train.inputs.device
-        self.backend = choose_backend(settings[0].backend, task)
-        algorithm, runs = pack_runs(task, settings, dataset)
-        batch = Batch(settings[0].batch, lengths(task.train)) if settings[0].batch else None
+        self.task, self.backend = task, choose_backend(settings[0].backend, task)
         seconds = (each.stop.seconds for each in settings)
         self._time_limits = np.array([math.inf if limit is None else limit for limit in seconds])
-        if saved is None:
-            state, progress, rows = first_step(algorithm, self.backend, runs, known, batch)
-            self._history = History(list(rows[:, None].cpu().numpy()))
-            self._seconds = np.zeros(len(settings))
-        else:
-            state = algorithm.state_type(**self._stacked([each.state for each in saved]))
-            progress = Progress(**self._stacked([each.progress for each in saved]))
-            self._history = History([each.history for each in saved])
-            self._seconds = np.array([each.seconds for each in saved])
-        self.pack = Pack(algorithm, runs, state, progress)
-        one_step = partial(_next_generation, self.backend, batch)
-        self._stepper = Stepper(one_step, self.backend, algorithm)
-        self._batch = batch
-        if not isinstance(self.backend, Bmm):  # which would call the user's function once more
+        self._seconds = np.array(
+            [each.seconds for each in saved] if saved else [0.0] * len(settings)
+        )
+        self._concluded = {
+            run: each.outcome for run, each in enumerate(saved or ()) if each.concluded
+        }
+        self._replay = Replay(partial(step_unless_stopped, self.backend))
+        with self._evolving():
+            pack = pack_runs(task, settings, instance)
+            if states := populations or [each.state for each in saved or ()]:
+                pack = pack._replace(state=pack.algorithm.state_type()(**self._stacked(states)))
+            if saved:
+                progress = self._stacked([each.progress for each in saved])
+                champion = progress.pop("champion")
+                self.pack = pack._replace(progress=Progress(Tally(**progress), champion))
+                tables = [each.history for each in saved]
+            else:
+                self.pack, row = first_step(self.backend, pack, known)
+                tables = list(row[:, None].cpu().numpy())
+            self._history = History(tables, self.pack.progress.tally.loss.cpu().numpy().dtype)
             self._compile()
 
     def blocks(self) -> Iterator[None]:
@@ -99,101 +98,148 @@ class Evolution:
 
     def advance(self, generations: int) -> int:
         """Take the runs that have not stopped up to `generations` on. Returns the most taken."""
-        # Inference mode makes small ops cheaper, but only this backend does without autograd.
-        fused_cpu = (self.backend.name, self.device.type) == ("fused", "cpu")
-        with torch.inference_mode() if fused_cpu else torch.no_grad():
-            return self._advance(generations)
+        done = 0
+        with self._evolving():
+            while done < generations and len(running := self._running()):
+                done += self._advance(running, generations - done)
+        return done
 
-    def snapshots(self) -> list[Snapshot]:
-        """A copy of each run as it stands."""
-        state, progress = (
-            {name: tensor.to("cpu", copy=True).numpy() for name, tensor in part._asdict().items()}
-            for part in (in_order(self.pack.state), self.pack.progress)
+    def snapshots(self, *, last: bool = False) -> list[Snapshot]:
+        """A copy of each run as it stands. If these are the `last`, all count as having stopped."""
+        reasons = [
+            "seconds" if late and code == RUNNING else STOP_REASONS[code]
+            for code, late in zip(*self._stops(), strict=True)
+        ]
+        algorithm, state, (tally, champion) = (
+            self.pack.algorithm,
+            self.pack.state,
+            self.pack.progress,
         )
+        with self._evolving():
+            self._conclude(
+                [run for run, reason in enumerate(reasons) if last or reason != "running"]
+            )
+            centre = algorithm.centre(state)
+            outcome = {} if centre is None else {"mean": centre[:, 0]}
+            outcome |= {} if algorithm.RANKED else {"order": ascending(state.losses)[1]}
+        parts = (state._asdict(), tally._asdict() | {"champion": champion}, outcome)
+        states, progress, outcomes = (_by_run(part, len(reasons)) for part in parts)
         return [
             Snapshot(
-                state={name: array[run] for name, array in state.items()},
-                progress={name: array[run] for name, array in progress.items()},
+                state=states[run],
+                progress=progress[run],
                 history=self._history[run],
                 seconds=float(self._seconds[run]),
-                stop_reason="seconds" if late and code == RUNNING else STOP_REASONS[code],
+                stop_reason=reason,
                 backend=self.backend.name,
-                device=str(self.device),
+                device=str(self.task.device),
+                outcome={**self._concluded.get(run, {}), **outcomes[run]},
             )
-            for run, (code, late) in enumerate(zip(*self._stops(), strict=True))
+            for run, reason in enumerate(reasons)
         ]
 
-    def _compile(self) -> None:
-        """Keep compiling off the clock. But for the CPU's plain GA, that takes a generation."""
-        long = int(self.pack.runs.limits.generations.min()) >= FEWEST_TO_REHEARSE
-        if self._in_one_call() and self.device.type == "cpu":
-            self._block(self.pack, 0)
-        elif long or np.isfinite(self._time_limits).any():
-            self._block(map_tensors(Tensor.clone, self.pack), 1)
+    @contextmanager
+    def _evolving(self) -> Iterator[None]:
+        # Inference mode makes small ops cheaper, but the user's own code may need autograd.
+        lean = self.task.capturable and self.task.device.type == "cpu"
+        with torch_threads(1), torch.inference_mode() if lean else torch.no_grad():
+            yield
 
-    def _advance(self, generations: int) -> int:
-        running = self._running()
-        if not len(running):
-            return 0
+    def _compile(self) -> None:
+        """Keep compiling off the clock. Without a backend's own loop, that takes a generation."""
+        algorithm, limits = self.pack.algorithm, self.pack.runs.limits
+        if algorithm.whole_generations(self.backend) and self.task.device.type == "cpu":
+            self._block(self.pack, 0)
+        elif self.backend.name == "fused" and algorithm.capturable:  # nothing of the user's runs
+            long = int(limits.generations.min()) >= FEWEST_TO_REHEARSE
+            if long or np.isfinite(self._time_limits).any():
+                self._block(map_tensors(Tensor.clone, self.pack), 1)
+
+    def _advance(self, running: np.ndarray, generations: int) -> int:
         started = time.perf_counter()
-        pack, index = self.pack, torch.from_numpy(running).to(self.device)
+        pack, index = self.pack, torch.from_numpy(running).to(self.task.device)
         if some_stopped := len(running) < len(self._seconds):
             pack = map_tensors(lambda tensor: tensor[index], pack)
-        before = pack.progress.generation.clone()
+        before = pack.progress.tally.generation.clone()
         generations = min(generations, int((pack.runs.limits.generations - before).max()))
 
         pack, rows = self._block(pack, generations)
 
-        taken = (pack.progress.generation - before).cpu().numpy()
-        self._history.extend(running, rows.cpu().numpy(), taken)
+        taken = (pack.progress.tally.generation - before).cpu().numpy()
+        self._history.extend(running, rows[:, : taken.max()].cpu().numpy(), taken)
+        changed = {"state": pack.state, "progress": pack.progress}
         if some_stopped:
-            pack = map_tensors(lambda old, new: old.index_copy_(0, index, new), self.pack, pack)
-        self.pack = pack
+            changed = {
+                name: map_tensors(
+                    lambda old, new: old.index_copy(0, index, new.to(old)),
+                    getattr(self.pack, name),
+                    part,
+                )
+                for name, part in changed.items()
+            }
+        self.pack = self.pack._replace(**changed)
         self._seconds[running] += (time.perf_counter() - started) / len(running)
+        for run in self._concluded.keys() & set(running.tolist()):
+            del self._concluded[run]
         return int(taken.max())
 
     def _block(self, pack: Pack, generations: int) -> tuple[Pack, Tensor]:
-        algorithm, runs, state, progress = pack
-        rows = progress.loss.new_empty(len(runs.seed), generations, len(STATISTICS))
-        if self._in_one_call():
-            backend, ga = cast(RunsGenerations, self.backend), cast(GeneticAlgorithm, algorithm)
-            backend.run_generations(*ga[:3], runs, state, progress, rows)
-            return pack, rows
-        return self._stepper(pack, rows), rows
+        """Up to `generations` more, and their rows of history."""
+        rows = pack.progress.tally.loss.new_empty(len(pack.runs.seed), generations, len(STATISTICS))
+        if loop := pack.algorithm.whole_generations(self.backend):
+            loop(pack.runs, pack.state, pack.progress, rows)
+        elif self.backend.capturable and pack.algorithm.capturable:
+            pack = self._replay(pack, rows)
+        else:
+            for row in rows.unbind(1):
+                pack, statistics = step(self.backend, pack)
+                row.copy_(statistics)
+                if (pack.stop_reasons() != RUNNING).any():  # and the rest go on without it
+                    break
+        return pack, rows
 
-    def _in_one_call(self) -> bool:
-        algorithm = self.pack.algorithm
-        return (
-            isinstance(self.backend, RunsGenerations)
-            and isinstance(algorithm, GeneticAlgorithm)
-            and not (self._batch or any(algorithm.own))
-        )
+    def _conclude(self, runs: Sequence[int]) -> None:
+        runs = [run for run in runs if run not in self._concluded]
+        if runs and self.task.final:
+            outcome = conclude(self.backend, map_tensors(lambda each: each[runs], self.pack))
+            self._concluded.update(zip(runs, _by_run(outcome, len(runs)), strict=True))
 
     def _stops(self) -> tuple[np.ndarray, np.ndarray]:
-        codes = stop_reasons(self.pack.progress, self.pack.runs.limits).cpu().numpy()
-        return codes, self._seconds >= self._time_limits
+        return self.pack.stop_reasons().cpu().numpy(), self._seconds >= self._time_limits
 
     def _running(self) -> np.ndarray:
         codes, late = self._stops()
         return np.flatnonzero((codes == RUNNING) & ~late)
 
-    def _stacked(self, runs: Sequence[dict[str, np.ndarray]]) -> dict[str, Any]:
-        stacks = {name: np.stack([run[name] for run in runs]) for name in runs[0]}
-        return {name: torch.from_numpy(stack).to(self.device) for name, stack in stacks.items()}
+    def _stacked(self, runs: Sequence[Arrays]) -> dict[str, Any]:
+        stacks = {name: torch.from_numpy(np.stack([run[name] for run in runs])) for name in runs[0]}
+        # Version 1 kept the losses of the user's own functions in the genes' precision.
+        losses = ("losses", "scores", "loss", "diversity", "champion_loss", "champion_score")
+        return {
+            name: stack.to(self.task.device, self.task.loss_dtype if name in losses else None)
+            for name, stack in stacks.items()
+        }
 
 
 def pack_runs(
-    task: Task, settings: Sequence[Settings], dataset: Sequence[int] | None = None
-) -> tuple[Algorithm, Runs]:
-    runs = Runs(
-        torch.tensor([each.seed for each in settings]).to(torch.int32),
-        torch.tensor(dataset or [0] * len(settings)),
-        pack_limits([each.stop for each in settings], task.train.inputs.dtype),
+    task: Task, settings: Sequence[Settings], instance: Sequence[int] | None = None
+) -> Pack:
+    algorithms = [each.algorithm for each in settings]
+    numbers = zip((each.seed for each in settings), instance or [0] * len(settings), strict=True)
+    seed, instances = columns(numbers, task, torch.int64)
+    limits = pack_limits([each.stop for each in settings], task.loss_dtype)
+    runs = Runs(seed.int(), instances, map_tensors(lambda each: each.to(task.device), limits))
+    usage = [each.usage() for each in algorithms]
+    asked, rivals = columns(((each.asked or 0, each.rivals) for each in usage), task, torch.int64)
+    return Pack(
+        packed(algorithms, task),
+        runs,
+        None if usage[0].asked is None else asked,
+        rivals,
+        max(each.rivals for each in usage),
     )
-    runs = map_tensors(lambda tensor: tensor.to(task.train.inputs.device), runs)
-    return pack_algorithm([each.algorithm for each in settings], task, runs.dataset), runs
 
 
-def _next_generation(backend: Backend, batch: Batch | None, pack: Pack) -> tuple[Pack, Tensor]:
-    state, progress, row = step(pack.algorithm, backend, *pack[1:], batch)
-    return pack._replace(state=state, progress=progress), row
+def _by_run(tensors: Mapping[str, Tensor], runs: int) -> list[dict[str, np.ndarray]]:
+    arrays = {name: each.detach().to("cpu", copy=True).numpy() for name, each in tensors.items()}
+    return [{name: array[run] for name, array in arrays.items()} for run in range(runs)]

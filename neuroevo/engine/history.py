@@ -8,10 +8,10 @@ import numpy as np
 class History:
     """A table `[generations, STATISTICS]` per run, to which rows are only ever added."""
 
-    def __init__(self, tables: Sequence[np.ndarray]) -> None:
+    def __init__(self, tables: Sequence[np.ndarray], dtype: np.dtype) -> None:
         self._lengths = np.array([len(table) for table in tables])
         shape = (len(tables), self._lengths.max(), tables[0].shape[1])
-        self._tables = np.zeros(shape, tables[0].dtype)
+        self._tables = np.zeros(shape, dtype)
         for own, table in zip(self._tables, tables, strict=True):
             own[: len(table)] = table
 

@@ -1,11 +1,11 @@
 """One run at one generation, on the host: all that is needed to report on it or to go on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
-from neuroevo.state import Progress
+from neuroevo.state import Tally
 from neuroevo.storage import AnyPath, load_arrays, reading, save_arrays
 
 
@@ -14,12 +14,14 @@ class Snapshot:
     """There is no generator's state in it: draws follow from the seed and the generation."""
 
     state: dict[str, np.ndarray]  # the algorithm's, by field
-    progress: dict[str, np.ndarray]  # by field of Progress
+    progress: dict[str, np.ndarray]  # the champion, and each field of Tally
     history: np.ndarray  # [generations + 1, STATISTICS]
     seconds: float
     stop_reason: str
     backend: str
     device: str
+    # Derived from the rest: the `mean`, the state's `order` by loss, and what `conclude` gives.
+    outcome: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def generation(self) -> int:
@@ -29,8 +31,18 @@ class Snapshot:
     def stopped(self) -> bool:
         return self.stop_reason != "running"
 
+    @property
+    def concluded(self) -> bool:
+        return "genome" in self.outcome
+
+    def evaluations(self) -> np.ndarray:
+        """How many there had been by each generation. After the first, all have as many."""
+        first, total = len(self.state["losses"]), int(self.progress["evaluations"])
+        return np.linspace(total, first, len(self.history), dtype=np.int64)[::-1].copy()
+
     def save(self, path: AnyPath) -> None:
         arrays = {f"state.{name}": array for name, array in self.state.items()}
+        arrays |= {f"outcome.{name}": array for name, array in self.outcome.items()}
         facts = {key: getattr(self, key) for key in ("seconds", "stop_reason", "backend", "device")}
         save_arrays(path, "checkpoint", arrays | self.progress | {"history": self.history}, facts)
 
@@ -38,8 +50,12 @@ class Snapshot:
     def load(cls, path: AnyPath) -> Self:
         with reading(path, "checkpoint", "Restore it, or choose another out=."):
             arrays, facts = load_arrays(path, "checkpoint")
-            progress = {name: arrays.pop(name) for name in Progress._fields}
-            history = arrays.pop("history")
-            state = {name.removeprefix("state."): array for name, array in arrays.items()}
-            del facts["format"], facts["version"]
-            return cls(state, progress, history, **facts)
+            progress = {name: arrays[name] for name in (*Tally._fields, "champion")}
+            state, outcome = (
+                {name.removeprefix(part): arrays[name] for name in arrays if name.startswith(part)}
+                for part in ("state.", "outcome.")
+            )
+            if facts.pop("version") == 1:  # which sorted every state, and noted that in some
+                state.pop("order", None)
+            del facts["format"]
+            return cls(state, progress, arrays["history"], outcome=outcome, **facts)

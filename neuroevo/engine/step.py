@@ -1,128 +1,155 @@
 """One generation of a pack as tensor ops. Nothing here waits for a GPU."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from neuroevo.algorithms import Algorithm, State, by_rank
-from neuroevo.backends import Backend
-from neuroevo.engine.stopping import stop_reasons
-from neuroevo.formulas.ranking import RUNNING
-from neuroevo.operators.sampling import SCORED_ROWS, minibatch, stream_key
-from neuroevo.state import DIVERSITY_SAMPLE, STATISTICS, Progress, Runs, map_tensors
-
-Outcome = tuple[State, Progress, Tensor]  # the last is a row of history per run
-
-
-class Batch(NamedTuple):
-    """Each generation is scored on `rows` rows of its own."""
-
-    rows: int
-    lengths: Tensor  # of each data set
+from neuroevo.algorithms import Algorithm
+from neuroevo.algorithms.base import Generation
+from neuroevo.algorithms.bounds import clamped
+from neuroevo.backends import Backend, Score
+from neuroevo.errors import require
+from neuroevo.formulas.on_torch import formulas
+from neuroevo.formulas.progress import RUNNING
+from neuroevo.operators.replacement import ascending
+from neuroevo.operators.sampling import SCORED_ROWS, STEADY, VALIDATION, stream_key
+from neuroevo.operators.variation import pick
+from neuroevo.state import DIVERSITY_SAMPLE, Progress, Runs, Tally, ceil_div, map_tensors
+from neuroevo.tasks import Task
 
 
-def first_step(
-    algorithm: Algorithm,
-    backend: Backend,
-    runs: Runs,
-    known: Tensor | None = None,
-    batch: Batch | None = None,
-) -> Outcome:
-    zero = torch.zeros_like(runs.dataset)
-    genomes, notes = algorithm.start(runs.seed, backend.task.topology.genes, known)
-    losses = _scorer(backend, runs, zero, batch)(genomes)
-    state = algorithm.init(genomes, losses, notes)
+class Pack(NamedTuple):
+    """Everything that has a `runs` axis, and the algorithm's `Usage`."""
+
+    algorithm: Algorithm
+    runs: Runs
+    asked: Tensor | None  # None if every run uses all that is asked
+    rivals: Tensor
+    most_rivals: int
+    state: Any = None
+    progress: Any = None
+
+    def generation(self, number: Tensor, backend: Backend) -> Generation:
+        return Generation(number, self.runs, backend, self.algorithm.population)
+
+    def stop_reasons(self) -> Tensor:
+        return formulas.progress.stop_reason(self.progress.tally, self.runs.limits)
+
+
+def first_step(backend: Backend, pack: Pack, known: Tensor | None) -> tuple[Pack, Tensor]:
+    """Generation 0 and its row of history. If the pack has a state, that is scored anew."""
+    algorithm, zero = pack.algorithm, torch.zeros_like(pack.runs.instance)
+    generation = pack.generation(zero, backend)
+    genomes = pack.state.genomes if pack.state else algorithm.start(generation, known)
+    losses = _scored(backend.score, backend.task, genomes, generation, SCORED_ROWS)
+    if pack.state:
+        state = pack.state._replace(losses=losses)
+    else:
+        state = checked_state(algorithm, algorithm.init(genomes, losses, generation), genomes)
     worst = torch.full_like(losses[:, 0], torch.inf)
-    nothing_yet = Progress(zero - 1, zero, zero, worst, worst, genomes[:, 0], worst, worst, zero)
-    evaluations = zero + losses.shape[1]
-    return state, *_observe(backend, runs, state, nothing_yet, losses, evaluations, batch)
-
-
-def step(
-    algorithm: Algorithm,
-    backend: Backend,
-    runs: Runs,
-    state: State,
-    progress: Progress,
-    batch: Batch | None = None,
-) -> Outcome:
-    """The next generation. A run that has stopped stays as it is."""
-    running = stop_reasons(progress, runs.limits) == RUNNING
-    if running.is_cpu and not running.any():  # on a CPU, looking costs nothing
-        return state, progress, progress.loss.new_zeros(len(running), len(STATISTICS))
-    generation = progress.generation + 1
-    score = _scorer(backend, runs, generation, batch)
-    children, notes = algorithm.ask(state, runs, generation, backend)
-    losses, parents = score(children), state
-    if batch and (rivals := algorithm.rivals):  # or a lucky batch would keep a parent for ever
-        again = score(state.genomes[:, :rivals])
-        parents = state._replace(losses=torch.cat([again, state.losses[:, rivals:]], 1))
-    survivors = algorithm.tell(parents, children, losses, notes)
-    evaluations = algorithm.evaluations()
-    further, row = _observe(backend, runs, survivors, progress, losses, evaluations, batch)
-    if running.is_cpu and running.all():
-        return survivors, further, row
-
-    def unless_stopped(new: Tensor, old: Tensor) -> Tensor:
-        return torch.where(running.view(-1, *[1] * (new.ndim - 1)), new, old)
-
-    return (
-        map_tensors(unless_stopped, survivors, state),
-        map_tensors(unless_stopped, further, progress),
-        row,
+    nothing_yet = Progress(
+        Tally(zero - 1, zero, zero, worst, worst, worst, worst, zero), genomes[:, 0]
     )
+    pack = pack._replace(state=state, progress=nothing_yet)
+    return _observe(backend, pack, generation, zero + losses.shape[1], losses.isinf().sum(1))
+
+
+def step(backend: Backend, pack: Pack) -> tuple[Pack, Tensor]:
+    """The next generation and its row of history."""
+    algorithm, state, task = pack.algorithm, pack.state, backend.task
+    generation = pack.generation(pack.progress.tally.generation + 1, backend)
+    children, notes = ask(algorithm, state, generation)
+    genomes, born, scored = children, children.shape[1], pack.asked
+    scored = torch.full_like(pack.rivals, born) if scored is None else scored
+    again = pack.most_rivals if task.noisy else 0  # or a lucky draw would keep a parent for ever
+    if again:
+        genomes = torch.cat([children, state.genomes[:, :again]], 1)
+    losses = _scored(backend.score, task, genomes, generation, SCORED_ROWS)
+    if again:
+        state = state._replace(losses=torch.cat([losses[:, born:], state.losses[:, again:]], 1))
+        losses = losses[:, :born]
+    counted = torch.arange(born, device=scored.device) < scored[:, None]
+    failed = (losses.isinf() & counted).sum(1)
+    pack = pack._replace(state=algorithm.tell(state, children, losses, notes))
+    scored = scored + (pack.rivals if again else 0) + algorithm.own_evaluations
+    return _observe(backend, pack, generation, scored, failed)
+
+
+def step_unless_stopped(backend: Backend, pack: Pack) -> tuple[Pack, Tensor]:
+    """`step`, for when the host cannot look: a run that has stopped stays as it is."""
+    running = pack.stop_reasons() == RUNNING
+
+    def chosen(new: Tensor, old: Tensor) -> Tensor:
+        return new if new is old else new.where(running.view(-1, *[1] * (new.ndim - 1)), old)
+
+    after, row = step(backend, pack)
+    return map_tensors(chosen, after, pack), row
+
+
+def ask(algorithm: Algorithm, state: Any, generation: Generation) -> tuple[Tensor, Any]:
+    """Candidates that are finite and within the bounds, and the algorithm's notes."""
+    genomes, notes = algorithm.ask(state, generation)
+    if not algorithm.KEEPS_BOUNDS:
+        genomes = clamped(genomes.nan_to_num(), algorithm.box).to(generation.backend.task.dtype)
+    return genomes, notes
+
+
+def checked_state(algorithm: Algorithm, state: Any, genomes: Tensor) -> Any:
+    """The first state, if it can be packed, saved and ranked."""
+    require(
+        isinstance(state, algorithm.state_type())
+        and {"genomes", "losses"} <= set(getattr(state, "_fields", ()))
+        and all(torch.is_tensor(each) and each.shape[:1] == genomes.shape[:1] for each in state)
+        and state.genomes.shape == (*state.losses.shape, genomes.shape[2]),
+        f"{algorithm.name}.init must return its State: a named tuple of tensors that lead with the "
+        "axis of runs, among them genomes [runs, count, genes] and their losses [runs, count].",
+    )
+    return state
+
+
+def leader(algorithm: Algorithm, state: Any) -> tuple[Tensor, Tensor]:
+    """The best genome and then some evenly spaced by rank, and the best's loss."""
+    stride = ceil_div(state.losses.shape[1], DIVERSITY_SAMPLE)
+    if algorithm.RANKED:
+        return state.genomes[:, ::stride], state.losses[:, 0]
+    losses, order = ascending(state.losses)
+    return pick(state.genomes, order[:, ::stride]), losses[:, 0]
+
+
+def contender(algorithm: Algorithm, state: Any, task: Task, best: Tensor) -> Tensor:
+    """The generation's candidate for the result. Under noise, a mean beats a lucky sample."""
+    centre = algorithm.centre(state) if task.noisy else None
+    return best[:, :1] if centre is None else centre
 
 
 def diversity(genomes: Tensor) -> Tensor:
     """The standard deviation of a gene across the population, as a root mean square over genes."""
-    sample = genomes.to(torch.float64, copy=True)  # so that the order of the sums does not show
+    sample = genomes.double() - genomes[:, :1]  # so that equal genomes give exactly 0
     variance = sample.sub_(sample.mean(1, keepdim=True)).square_().mean((1, 2))
     return variance.to(genomes.dtype).sqrt()
 
 
-def _scorer(
-    backend: Backend, runs: Runs, generation: Tensor, batch: Batch | None
-) -> Callable[[Tensor], Tensor]:
-    if batch is None:
-        return partial(backend.score, dataset=runs.dataset)
-    task, key = backend.task, stream_key(runs.seed, generation, SCORED_ROWS)
-    rows = minibatch(task.train, runs.dataset, batch.lengths[runs.dataset], key, batch.rows)
-    on_batch = type(backend)(task._replace(train=rows, validation=None))
-    return partial(on_batch.score, dataset=torch.arange(len(key), device=key.device))
+def _scored(score: Score, task: Task, genomes: Tensor, at: Generation, stream: int) -> Tensor:
+    key = stream_key(at.runs.seed, at.number, stream) if task.noisy else at.runs.seed
+    return score(genomes, at.runs.instance, key)
 
 
 def _observe(
-    backend: Backend,
-    runs: Runs,
-    population: State,
-    before: Progress,
-    new_losses: Tensor,
-    evaluations: Tensor,
-    batch: Batch | None,
-) -> tuple[Progress, Tensor]:
-    sample = by_rank(population, -(-population.losses.shape[1] // DIVERSITY_SAMPLE))
-    leader, loss = sample[:, :1], population.losses[:, 0]
-    if batch:
-        loss = backend.score(leader, runs.dataset)[:, 0]
+    backend: Backend, pack: Pack, generation: Generation, scored: Tensor, failed: Tensor
+) -> tuple[Pack, Tensor]:
+    task, (before, champion) = backend.task, pack.progress
+    sample, loss = leader(pack.algorithm, pack.state)
+    best = contender(pack.algorithm, pack.state, task, sample)
+    if task.steady:
+        loss = _scored(backend.steady, task.steady, best, generation, STEADY)[:, 0]
+        scored = scored + task.steady.cost
     score = loss
-    if backend.task.validation is not None:
-        score = backend.score(leader, runs.dataset, validation=True)[:, 0]
-    better = (score < before.champion_score) & (loss < torch.inf)
-    counted = torch.arange(new_losses.shape[1], device=loss.device) < evaluations[:, None]
-    generation = before.generation + 1
-    progress = Progress(
-        generation=generation,
-        evaluations=before.evaluations + evaluations,
-        overflows=before.overflows + (new_losses.isinf() & counted).sum(1),
-        loss=loss.clone(),
-        diversity=diversity(sample),
-        champion=torch.where(better[:, None], leader[:, 0], before.champion),
-        champion_loss=torch.where(better, loss, before.champion_loss),
-        champion_score=torch.where(better, score, before.champion_score),
-        champion_generation=torch.where(better, generation, before.champion_generation),
-    )
-    mean = population.losses.nan_to_num(posinf=torch.nan).nanmean(1, dtype=torch.float64)
-    return progress, torch.stack([loss, mean.to(loss.dtype), score, progress.diversity], 1)
+    if task.validation:
+        score = _scored(backend.validation, task.validation, best, generation, VALIDATION)[:, 0]
+    spread = diversity(sample).to(loss.dtype)
+    better, tally = formulas.progress.observed(before, loss.clone(), score, spread, scored, failed)
+    progress = Progress(Tally(*tally), torch.where(better[:, None], best[:, 0], champion))
+    mean = pack.state.losses.nan_to_num(posinf=torch.nan).nanmean(1, dtype=torch.float64)
+    row = torch.stack([loss, mean.to(loss.dtype), score, spread], 1)
+    return pack._replace(progress=progress), row

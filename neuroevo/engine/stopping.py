@@ -3,14 +3,14 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from neuroevo.engine.snapshot import Snapshot
 from neuroevo.formulas.on_torch import formulas
-from neuroevo.formulas.ranking import RUNNING
+from neuroevo.formulas.progress import RUNNING
 from neuroevo.settings import Stop
-from neuroevo.state import Limits, Progress
+from neuroevo.state import Limits, Tally
 
 
 def pack_limits(stops: Sequence[Stop], dtype: torch.dtype) -> Limits:
@@ -18,31 +18,23 @@ def pack_limits(stops: Sequence[Stop], dtype: torch.dtype) -> Limits:
         values = (getattr(stop, rule) for stop in stops)
         return torch.tensor([off if value is None else value for value in values], dtype=kind)
 
-    never = torch.iinfo(torch.int32).max
     return Limits(
-        column("generations", never, torch.int64),
-        column("patience", never, torch.int64),
+        column("generations", 2**31 - 1, torch.int64),
+        column("patience", 2**31 - 1, torch.int64),
+        column("evaluations", 2**62, torch.int64),
         column("target", -math.inf, dtype),
         column("diversity", -math.inf, dtype),
     )
 
 
-def stop_reasons(progress: Progress, limits: Limits) -> Tensor:
-    """Indices into STOP_REASONS. Being derived, not stored, they let a run take a later stop."""
-    stalled = progress.generation - progress.champion_generation
-    return formulas.stop_reason(
-        progress.generation, stalled, progress.loss, progress.diversity, *limits
-    )
-
-
-def earlier_stop(history: np.ndarray, stop: Stop) -> int | None:
+def earlier_stop(snapshot: Snapshot, stop: Stop) -> int | None:
     """The generation before the last at which `stop` would have ended this run, if any."""
-    loss, _, score, diversity = torch.tensor(history).T
-    generation = torch.arange(len(history))
-    record = score.cummin(0).values
+    loss, _, score, diversity = torch.tensor(snapshot.history).T
+    generation, record = torch.arange(len(loss)), score.cummin(0).values
     improved = record < torch.cat([record[:1], record[:-1]])
-    stalled = generation - (generation * improved).cummax(0).values
-    limits = pack_limits([stop], loss.dtype)
-    reasons = formulas.stop_reason(generation, stalled, loss, diversity, *limits)
+    crowned = (generation * improved).cummax(0).values
+    evaluations = torch.from_numpy(snapshot.evaluations())
+    tally = Tally(generation, evaluations, generation, loss, diversity, loss, record, crowned)
+    reasons = formulas.progress.stop_reason(tally, pack_limits([stop], loss.dtype))
     stops = generation[:-1][reasons[:-1] != RUNNING]
     return int(stops[0]) if len(stops) else None

@@ -1,17 +1,40 @@
 """Every activation, loss, random draw and per-gene rule, written once.
 
-A formula is a branch-free function of operators, other formulas and the few `primitives`.
-`bind` gives a backend its own copy of them all, over its own primitives, so the same source runs
-on torch tensors, on CPU vector registers and in GPU kernels. Nothing here imports torch.
+A formula is a branch-free function of operators, other formulas and the few `primitives`. `bind`
+gives a backend its own copy of ours, so the same source runs on torch tensors, on CPU vector
+registers and in GPU kernels. Activations and users' formulas are written with `ops`, and `tracing`
+turns them into a `Program` that a backend runs likewise. Nothing here imports torch.
 """
 
 from collections.abc import Callable, Mapping
-from types import FunctionType, SimpleNamespace
+from types import FunctionType, ModuleType
 from typing import Any
 
-from neuroevo.formulas import activations, crossovers, draws, learning, losses, mutations, ranking
+from neuroevo.formulas import (
+    breeding,
+    crossovers,
+    draws,
+    learning,
+    losses,
+    mutations,
+    primitives,
+    progress,
+    ranking,
+    trigonometry,
+)
 
-MODULES = (draws, activations, losses, crossovers, mutations, ranking, learning)
+# Each imports only from those before it.
+MODULES = (
+    draws,
+    trigonometry,
+    losses,
+    crossovers,
+    mutations,
+    breeding,
+    ranking,
+    progress,
+    learning,
+)
 
 
 def rebind(function: Callable[..., Any], scope: dict[str, Any]) -> FunctionType:
@@ -20,18 +43,24 @@ def rebind(function: Callable[..., Any], scope: dict[str, Any]) -> FunctionType:
 
 
 def bind(
-    primitives: Mapping[str, Any],
+    given: Mapping[str, Any],
     wrap_function: Callable[[Any], Any] = lambda function: function,
     wrap_constant: Callable[[Any], Any] = lambda constant: constant,
-) -> SimpleNamespace:
-    """All formulas, over these `primitives`."""
-    scope: dict[str, Any] = {"__name__": __name__, "__builtins__": __builtins__}
+) -> Any:
+    """A copy of each of the MODULES over the `given` primitives, as in `bind(…).draws.normal`."""
+    formulas, copies = ModuleType(__name__), {}
     for module in MODULES:
+        copy = ModuleType(module.__name__)
+        scope = vars(copy)
+        scope["__builtins__"] = __builtins__
         for name, value in vars(module).items():
-            if name in primitives:
-                scope[name] = primitives[name]
-            elif isinstance(value, FunctionType) and value.__module__ == module.__name__:
-                scope[name] = wrap_function(rebind(value, scope))
-            elif isinstance(value, int | float):
+            if isinstance(value, int | float):
                 scope[name] = wrap_constant(value)
-    return SimpleNamespace(**scope)
+            elif value is primitives.unbound:
+                scope[name] = given[name]
+            elif isinstance(value, FunctionType):
+                if value not in copies:
+                    copies[value] = wrap_function(rebind(value, scope))
+                scope[name] = copies[value]
+        setattr(formulas, module.__name__.rpartition(".")[2], copy)
+    return formulas

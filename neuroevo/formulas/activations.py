@@ -1,21 +1,35 @@
-"""Activations. A new one is a function here and its name in ACTIVATIONS."""
+"""Activations. Each is one function: its kernels, its slope and its export are traced from it."""
 
-from neuroevo.formulas.primitives import Array, at_least, logistic
+from collections.abc import Callable
+from functools import cache
+from typing import Any
 
-ACTIVATIONS = ("identity", "sigmoid", "tanh", "relu")
+from neuroevo.errors import require
+from neuroevo.formulas import ops
+from neuroevo.formulas.program import Program
+from neuroevo.formulas.tracing import traced
+
+ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
+    "identity": lambda x: x,
+    "sigmoid": ops.sigmoid,
+    "tanh": ops.tanh,
+    "relu": lambda x: ops.maximum(x, 0),
+    "gelu": lambda x: x * ops.sigmoid(1.5957691216057308 * (x + 0.044715 * x**3)),  # tanh's form
+    "swish": lambda x: x * ops.sigmoid(x),
+    "sine": ops.sin,
+}
+
+Activation = str | Program  # one of ours by name, or the user's own
 
 
-def identity(x: Array) -> Array:
-    return x
+def traced_activation(function: str | Callable[[Any], Any]) -> Activation:
+    if isinstance(function, str):
+        return function
+    program = traced(function)
+    require(program.steps[-1][0] != "number", "An activation must depend on its argument.")
+    return program
 
 
-def sigmoid(x: Array) -> Array:
-    return logistic(x, 1.0)
-
-
-def tanh(x: Array) -> Array:
-    return 2.0 * logistic(x, 2.0) - 1.0
-
-
-def relu(x: Array) -> Array:
-    return at_least(x, 0.0)
+@cache
+def program_of(activation: Activation) -> Program:
+    return traced(ACTIVATIONS[activation]) if isinstance(activation, str) else activation

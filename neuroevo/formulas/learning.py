@@ -1,7 +1,4 @@
-"""Backpropagation: the rows of a minibatch, derivatives, and the optimisers' steps.
-
-Each activation has a `_slope` in terms of its output, and each error one in the network's output.
-"""
+"""Backpropagation: the rows of a minibatch, the errors' slopes, and the optimisers' steps."""
 
 from neuroevo.formulas.draws import below, draw
 from neuroevo.formulas.primitives import Array, exp, log, sqrt, to_int64, where
@@ -15,22 +12,6 @@ IDLE_GRADIENT = 1e-15
 def batch_row(key: Array, place: Array, count: Array, length: Array) -> Array:
     """One row from each of `count` equal stretches of `length` rows. All rows, if those agree."""
     return (place * length + to_int64(below(draw(key, place), length))) // count
-
-
-def identity_slope(output: Array) -> Array:
-    return 1.0
-
-
-def sigmoid_slope(output: Array) -> Array:
-    return output * (1.0 - output)
-
-
-def tanh_slope(output: Array) -> Array:
-    return 1.0 - output * output
-
-
-def relu_slope(output: Array) -> Array:
-    return where(output > 0.0, 1.0, output)  # the output is 0, or NaN
 
 
 def squared_error_slope(output: Array, target: Array) -> Array:

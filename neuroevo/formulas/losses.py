@@ -10,13 +10,15 @@ ERROR_OF_LOSS = {
     "mae": "absolute_error",
     "mape": "absolute_error",
     "cross_entropy": "surprise",
+    "accuracy": "miss",
 }
-SOFTMAX_LOSSES = ("cross_entropy",)  # these see the outputs' log-softmax
+# The losses of classes see a row's outputs as their log-softmax, or as 1 for the first largest.
+NORMALISATION = {"cross_entropy": "softmax", "accuracy": "hardmax"}
 
 
 def squared_error(output: Array, target: Array) -> Array:
-    miss = output - target
-    return miss * miss
+    error = output - target
+    return error * error
 
 
 def absolute_error(output: Array, target: Array) -> Array:
@@ -25,3 +27,7 @@ def absolute_error(output: Array, target: Array) -> Array:
 
 def surprise(log_probability: Array, target: Array) -> Array:
     return -target * log_probability
+
+
+def miss(chosen: Array, target: Array) -> Array:
+    return target * (1.0 - chosen)

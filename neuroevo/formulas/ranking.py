@@ -1,12 +1,7 @@
-"""What a population's losses decide: who breeds, and when a run stops."""
+"""What a population's losses decide: who breeds."""
 
 from neuroevo.formulas.draws import SELECT, below, draw
-from neuroevo.formulas.primitives import Array, to_int64, where
-
-INFINITY = float("inf")
-
-STOP_REASONS = ("running", "generations", "patience", "diversity", "target", "overflow")
-RUNNING, GENERATIONS, PATIENCE, DIVERSITY, TARGET, OVERFLOW = range(len(STOP_REASONS))
+from neuroevo.formulas.primitives import Array, to_int64
 
 
 def entry(key: Array, turn: Array) -> Array:
@@ -38,20 +33,3 @@ def even_ticket(key: Array, place: Array, count: Array, tickets: Array) -> Array
     """Number `place` of `count` evenly spaced tickets, which one draw shifts together."""
     whole = tickets // count
     return place * whole + (place * (tickets - whole * count) + ticket(key, tickets)) // count
-
-
-def stop_reason(
-    generation: Array,
-    stalled: Array,
-    loss: Array,
-    diversity: Array,
-    generations: Array,
-    patience: Array,
-    target: Array,
-    least_diversity: Array,
-) -> Array:
-    reason = where(generation >= generations, GENERATIONS, generation * 0 + RUNNING)
-    reason = where(stalled >= patience, PATIENCE, reason)
-    reason = where(diversity <= least_diversity, DIVERSITY, reason)
-    reason = where(loss <= target, TARGET, reason)
-    return where(loss < INFINITY, reason, OVERFLOW)

@@ -13,12 +13,12 @@ import yaml
 from filelock import FileLock, Timeout
 
 from neuroevo.errors import UserError, require
+from neuroevo.problems import MODEL
 from neuroevo.storage import reading, remove_partials, stamped, unstamped, write_atomically
 
 MARKER, SWEEP_MARKER = "run.json", "sweep.json"
 CONFIG, RESULT, ERROR = "config.yaml", "result.json", "error.txt"
-CHECKPOINT, MODEL, PREDICTIONS = "checkpoint.safetensors", "model.safetensors", "predictions.csv"
-PLOTS = ("fit.png", "loss.png", "topology.png")
+CHECKPOINT = "checkpoint.safetensors"
 ANOTHER_FOLDER = "Choose another out=. Nothing was changed."
 
 
@@ -28,11 +28,12 @@ class JobFolder:
 
     path: Path
     identity: Mapping[str, Any]  # the settings that must stay the same for the job to go on
-    digest: str  # of its data and code, likewise
+    digest: str  # of its data, likewise
     config: Mapping[str, Any]
     names: Sequence[str]  # all that the job may write, beside the files that every job has
     stop: Mapping[str, Any] = field(default_factory=dict)  # a result under other rules is stale
     expected: Sequence[str] = ()  # patterns that a finished folder has, beside the result's files
+    code: str | None = None  # a digest of the user's own code that the job runs
 
     def check(self) -> None:
         """Refuse a folder with another job's work, or with files that this one would overwrite."""
@@ -51,6 +52,10 @@ class JobFolder:
         require(
             digest == self.digest,
             f"{self.path} holds a run on other data or from another start. {ANOTHER_FOLDER}",
+        )
+        require(
+            stored.get("code") == self.code,
+            f"Your code has changed since the run in {self.path} began. {ANOTHER_FOLDER}",
         )
         return None
 
@@ -71,7 +76,9 @@ class JobFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         remove_partials(self.path, self._own_names())
         if not (self.path / MARKER).exists():
-            marker = stamped("run", {"settings": self.identity, "data": self.digest})
+            marker = stamped(
+                "run", {"settings": self.identity, "data": self.digest, "code": self.code}
+            )
             write_atomically(self.path / MARKER, marker)
         dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
         text = yaml.dump(self.config, Dumper=dumper, sort_keys=False, allow_unicode=True)
@@ -100,6 +107,12 @@ def read_result(folder: Path) -> dict[str, Any] | None:
     except (FileNotFoundError, ValueError):
         return None
     return result
+
+
+def score(result: Mapping[str, Any]) -> float:
+    """The loss to rank by: the validation loss, if there is one."""
+    loss = result["loss"] if result["validation_loss"] is None else result["validation_loss"]
+    return math.inf if loss is None else float(loss)
 
 
 def find_model(run_dir: Path) -> Path:

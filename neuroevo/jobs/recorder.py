@@ -1,47 +1,42 @@
 """Turns a run's snapshots into its folder's files."""
 
 import time
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from neuroevo.api.training import Result
-from neuroevo.engine.preparation import Run
+from neuroevo.engine.result import Result
+from neuroevo.engine.runs import BY_CALLBACK, Run
 from neuroevo.engine.snapshot import Snapshot
-from neuroevo.jobs.assignment import Assignment
-from neuroevo.jobs.folder import CHECKPOINT, MODEL, PLOTS, PREDICTIONS
+from neuroevo.jobs.folder import CHECKPOINT
 from neuroevo.jobs.job import flattened
-from neuroevo.networks.model import Model
-from neuroevo.reports.assessment import assess
+from neuroevo.jobs.loaded import LoadedJob
+from neuroevo.problems import LOSS_PLOT
 from neuroevo.reports.event_files import event_files
 from neuroevo.reports.events import EventLog
-from neuroevo.reports.predictions import predictions_csv
 from neuroevo.storage import write_atomically
 
 CHECKPOINT_SHARE = 0.05  # of the time, at most, however large the population
-_ARRAYS = ("model", "history", "population")  # of a result; they have files of their own
 
 
 class Recorder:
-    def __init__(
-        self, assignment: Assignment, run: Run, hparams: dict[str, Any] | None = None
-    ) -> None:
-        self._job, self._material, self._data = assignment.job, assignment.material, run.data
+    def __init__(self, loaded: LoadedJob, run: Run, hparams: dict[str, Any] | None = None) -> None:
+        self._job, self._problem, self._instance = loaded.job, loaded.problem, run.instance
         self._checkpoint_due = time.monotonic() + self._job.checkpoint_seconds
-        for stale in PLOTS:
+        for stale in loaded.plots:
             (self._job.out / stale).unlink(missing_ok=True)
         self._events = None
         if self._job.tensorboard:
-            validates = run.data.validation is not None
             logged = run.saved if event_files(self._job.out) else None
             hparams = hparams or self._job.hyperparameters
-            self._events = EventLog(self._job.out, hparams, logged, validates)
+            self._events = EventLog(self._job.out, hparams, logged, run.instance.validates)
 
     def update(self, snapshot: Snapshot, *, save: bool = False) -> None:
         """Curves come before the checkpoint, so that a resumed run leaves no gap in them.
 
-        `save` is for a pause: it writes the checkpoint, and the best model so far.
+        `save` is for a pause: it writes the checkpoint, and the best so far.
         """
         if self._events:
             self._events.curves(snapshot)
@@ -53,40 +48,41 @@ class Recorder:
                 self._job.checkpoint_seconds, cost / CHECKPOINT_SHARE
             )
         if save and np.isfinite(snapshot.progress["champion_score"]):
-            self._save_model(snapshot)
-
-    def _save_model(self, snapshot: Snapshot) -> Model:
-        model = replace(self._data.model(snapshot), schema=asdict(self._material.dataset.schema))
-        model.save(self._job.out / MODEL)
-        return model
+            self._problem.save(self._job.out, Result.of(snapshot, self._instance))
 
     def finish(self, snapshot: Snapshot) -> dict[str, Any]:
-        """Write what a run that has stopped leaves behind, and return its result."""
-        out, dataset = self._job.out, self._material.dataset
-        model, outcome = self._save_model(snapshot), Result.of(snapshot, self._data)
-        outputs = {name: model.outputs(split.inputs) for name, split in dataset.splits.items()}
-        write_atomically(
-            out / PREDICTIONS, predictions_csv(dataset.schema, dataset.splits, outputs)
+        """Write what a run that has stopped leaves behind, and return what `result.json` holds."""
+        job, problem, result = self._job, self._problem, Result.of(snapshot, self._instance)
+        facts: dict[str, Any] = {"metrics": {}, "notes": []} | problem.finish(
+            job.out, result, job.settings
         )
-        result = (
-            {key: value for key, value in vars(outcome).items() if key not in _ARRAYS}
-            | {"loss_function": self._data.loss, "yardstick": self._material.yardstick(self._data)}
-            | {"network": str(model.topology), "targets": list(dataset.schema.targets)}
-            | {"stop": asdict(self._job.settings.stop)}
-            | {"files": [MODEL, PREDICTIONS, *PLOTS * self._job.plots]}
-            | assess(model, outputs, dataset, self._material.baselines)
-        )
-        fit = self._draw() if self._job.plots else None
+        images = draw_run(job.out, problem, result.facts()) if job.plots else {}
         if self._events:
-            scores = {"loss": result["loss"], "validation_loss": result["validation_loss"]}
-            self._events.finish(
-                snapshot.generation,
-                flattened({"result": scores, "metrics": result["metrics"]}),
-                fit,
-            )
-        return result
+            scores = {"loss": result.loss, "validation_loss": result.validation_loss}
+            scalars = flattened({"result": scores, "metrics": facts["metrics"]})
+            self._events.finish(snapshot.generation, scalars, dict(list(images.items())[:1]))
+        # A run that its callback ended has met no stop rule, so it may go on.
+        stop = (
+            {"callback": True} if result.stop_reason == BY_CALLBACK else asdict(job.settings.stop)
+        )
+        about = {
+            "problem": job.problem.name,
+            "yardstick": problem.measure(job.settings),
+            "stop": stop,
+        }
+        return result.facts() | about | facts | {"files": [*problem.files, *images]}
 
-    def _draw(self) -> bytes:
-        from neuroevo.jobs.plotting import draw_run  # matplotlib is slow to import
 
-        return draw_run(self._job.out)["fit.png"]
+def draw_run(folder: Path, problem: Any, result: dict[str, Any]) -> dict[str, bytes]:
+    """Write a finished run's plots, and return them by file name."""
+    from neuroevo.reports import plots  # matplotlib is slow to import
+
+    history, validates = (
+        Snapshot.load(folder / CHECKPOINT).history,
+        result["validation_loss"] is not None,
+    )
+    curves = plots.losses(history, result["best_generation"], validates=validates)
+    images: dict[str, bytes] = problem.draw(folder) | {LOSS_PLOT: plots.png(curves)}
+    for name, image in images.items():
+        write_atomically(folder / name, image)
+    return images

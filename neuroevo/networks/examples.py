@@ -1,6 +1,7 @@
 """The rows to learn from, checked and in one form."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,37 +11,41 @@ from numpy.typing import ArrayLike
 from neuroevo.errors import UserError, require
 
 
-class Rows(NamedTuple):
+class Part(NamedTuple):
     inputs: np.ndarray  # float64 [rows, features]
     targets: np.ndarray  # float64 [rows, targets], or one column of indices into the classes
+    weights: np.ndarray | None = None  # of the rows
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    train: Rows
-    validation: Rows | None = None
+    train: Part
+    validation: Part | None = None
     classes: tuple[Any, ...] = ()  # empty for regression
     features: tuple[str, ...] = ()  # the inputs' names, if they came in a data frame
+    target_dtype: Any = np.float64  # as they were given
 
     @classmethod
-    def from_arrays(
-        cls,
-        train: tuple[ArrayLike, ArrayLike],
-        validation: tuple[ArrayLike, ArrayLike] | None,
-        *,
-        classify: bool,
-    ) -> Self:
-        """Targets that are text or booleans are classes; numbers are if `classify` says so."""
-        pairs = [train] if validation is None else [train, validation]
-        targets = [_as_array(targets, "targets") for _, targets in pairs]
+    def from_arrays(cls, train: Sequence[Any], validation: Sequence[Any] | None = None) -> Self:
+        """From inputs, targets and perhaps rows' weights. Text and booleans are classes."""
+        require(
+            validation is None or (isinstance(validation, Sequence) and len(validation) in (2, 3)),
+            "validation takes (inputs, targets), or (inputs, targets, weights).",
+        )
+        given = [train] if validation is None else [train, validation]
+        targets = [_as_array(each[1], "targets") for each in given]
         classes: tuple[Any, ...] = ()
-        if classify or targets[0].dtype.kind in "bUS" or _holds_text(targets[0]):
+        if targets[0].dtype.kind in "bUS" or _holds_text(targets[0]):
             classes, targets = _indexed(targets)
         names = tuple(getattr(train[0], "columns", ()))
         features = names if all(isinstance(name, str) for name in names) else ()
         parts = [
-            Rows(as_matrix(by_name(inputs, features), "inputs"), as_matrix(own, "targets"))
-            for (inputs, _), own in zip(pairs, targets, strict=True)
+            Part(
+                as_matrix(by_name(inputs, features), "inputs"),
+                as_matrix(own, "targets"),
+                _weights(own.shape[:1], *rest),
+            )
+            for (inputs, _, *rest), own in zip(given, targets, strict=True)
         ]
         for part in parts:
             require(
@@ -53,7 +58,23 @@ class Examples:
             widths[0] == widths[-1],
             f"Training rows have {widths[0]} inputs and targets, but validation rows {widths[-1]}.",
         )
-        return cls(parts[0], None if validation is None else parts[1], classes, features)
+        return cls(
+            parts[0], None if validation is None else parts[1], classes, features, targets[0].dtype
+        )
+
+    def as_classes(self) -> Self:
+        """With each different number of the targets as a class."""
+        if self.classes:
+            return self
+        parts = [self.train, *([self.validation] if self.validation else [])]
+        classes, indices = _indexed([part.targets.astype(self.target_dtype) for part in parts])
+        train, *held_out = (
+            part._replace(targets=own[:, None].astype(np.float64))
+            for part, own in zip(parts, indices, strict=True)
+        )
+        return replace(
+            self, train=train, validation=held_out[0] if held_out else None, classes=classes
+        )
 
 
 def by_name(inputs: Any, features: tuple[str, ...]) -> Any:
@@ -96,6 +117,17 @@ def _as_array(values: ArrayLike, name: str) -> np.ndarray:
         return np.asarray(values)
     except ValueError:
         raise UserError(f"The rows of the {name} differ in length.") from None
+
+
+def _weights(rows: tuple[int, ...], given: Any = None) -> np.ndarray | None:
+    if given is None:
+        return None
+    weights = as_matrix(given, "weights")
+    require(
+        weights.shape == (*rows, 1) and (weights >= 0).all(),
+        "The weights must be numbers of 0 or more, one for each row.",
+    )
+    return weights[:, 0]
 
 
 def _holds_text(values: np.ndarray) -> bool:

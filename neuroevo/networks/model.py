@@ -1,5 +1,6 @@
 """A trained network with its scaling: the user's units in, the user's units out."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -8,13 +9,16 @@ import torch
 from numpy.typing import ArrayLike
 
 from neuroevo.errors import require
+from neuroevo.formulas.program import Program
 from neuroevo.networks import export
 from neuroevo.networks.examples import as_matrix, by_name
-from neuroevo.networks.scaling import Scaling
+from neuroevo.networks.module import ModuleTopology
+from neuroevo.networks.scaling import Scaling, affine, unscaled
 from neuroevo.networks.topology import Topology
 from neuroevo.storage import AnyPath, load_arrays, reading, save_arrays, write_atomically
+from neuroevo.threads import torch_threads
 
-ACTIVATIONS_AT_ONCE = 1 << 22
+ACTIVATIONS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,18 @@ class Model:
     classes: tuple[Any, ...] = ()  # empty for regression
     schema: dict[str, Any] = field(default_factory=dict)  # the columns, if it came from a file
     features: tuple[str, ...] = ()  # the inputs' names, if they came in a data frame
+    softmax: bool = True  # whether classes' scores are logits, or else were fitted to 0 and 1
+
+    @classmethod
+    def from_genome(cls, network: Topology, genome: ArrayLike) -> Self:
+        """The network that `Network(…).build(inputs, outputs)` gave, with no scaling."""
+        genes = as_matrix(genome, "genes").ravel()
+        require(
+            isinstance(network, Topology) and len(genes) == network.genes,
+            f"The genome has {len(genes)} genes. Give it the network that has as many, as "
+            "Network(…).build(inputs, outputs) returns it.",
+        )
+        return cls(network, genes.copy(), unscaled(network.sizes[0]), unscaled(network.sizes[-1]))
 
     def outputs(self, inputs: ArrayLike) -> np.ndarray:
         """`[rows, outputs]`: the targets in the user's units, or one score per class."""
@@ -36,9 +52,16 @@ class Model:
         )
         genome = torch.tensor(self.genome, dtype=torch.float64)[None, None]
         columns = torch.from_numpy(self.input_scaling.to_network(rows).T)[None]
-        parts = columns.split(max(1, ACTIVATIONS_AT_ONCE // max(self.topology.sizes)), dim=2)
-        outputs = torch.cat([self.topology.forward(genome, part)[0, 0] for part in parts], 1)
-        return self.target_scaling.to_user(outputs.numpy().T)
+        span = (
+            len(rows)
+            if self.topology.mixes_rows
+            else ACTIVATIONS_AT_ONCE // max(self.topology.sizes)
+        )
+        with torch_threads(1):
+            parts = [
+                self.topology.forward(genome, part)[0, 0] for part in columns.split(max(1, span), 2)
+            ]
+            return self.target_scaling.to_user(torch.cat(parts, 1).numpy().T)
 
     def predict(self, inputs: ArrayLike) -> np.ndarray:
         """A class or a value per row, or `[rows, targets]` if there are several targets."""
@@ -47,10 +70,21 @@ class Model:
             return np.asarray(self.classes)[outputs.argmax(1)]
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
+    def predict_proba(self, inputs: ArrayLike) -> np.ndarray:
+        """`[rows, classes]`, in the order of `classes`."""
+        require(self.classes, "This model predicts numbers, not classes. Use predict.")
+        return self.probabilities(self.outputs(inputs))
+
+    def probabilities(self, outputs: np.ndarray) -> np.ndarray:
+        if self.softmax:
+            return torch.from_numpy(outputs).softmax(1).numpy()
+        shares = outputs.clip(min=0) + 1e-12 * (outputs == outputs.max(1, keepdims=True))
+        return shares / shares.sum(1, keepdims=True)
+
     def linear_map(self) -> tuple[np.ndarray, np.ndarray]:
         """The coefficients `[targets, inputs]` and intercepts of an all-identity network."""
         require(self.topology.is_linear, "Only a network of identity activations is a linear map.")
-        product = np.diag(1 / self.input_scaling.scale)
+        product = np.diag(self.input_scaling.gain())
         for weights, _ in self.layers():
             product = weights @ product
         intercepts = self.outputs(np.zeros((1, self.topology.sizes[0])))[0]
@@ -58,40 +92,57 @@ class Model:
 
     def layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each layer's weights `[units, inputs]` and biases, which are empty if they are off."""
-        genome = torch.tensor(self.genome)
-        pairs = (layer.parameters(genome) for layer in self.topology.layers())
-        return [(weights.numpy(), biases.flatten().numpy()) for weights, biases in pairs]
+        return self.topology.arrays(self.genome)
 
     def to_torch(self, dtype: str = "float64") -> torch.nn.Sequential:
         """`outputs` as torch's own layers: the input scaling, the network, the target scaling."""
-        return export.to_torch(self, dtype)
+        scalings = (self.input_scaling, self.target_scaling)
+        return export.to_torch(self.topology, self.genome, *scalings, dtype)
 
     def to_onnx(self, path: AnyPath, dtype: str = "float64") -> None:
         """Write `outputs` as an ONNX graph from `inputs` to `outputs`."""
-        write_atomically(path, export.to_onnx(self, dtype))
+        scalings = (self.input_scaling, self.target_scaling)
+        facts = {"classes": self.classes, "schema": self.schema}
+        write_atomically(path, export.to_onnx(self.topology, self.genome, *scalings, dtype, facts))
 
     def save(self, path: AnyPath) -> None:
-        require(
-            type(self.topology) is Topology,
-            "A model file cannot hold your module's code. Save model.to_torch() with torch.",
-        )
-        arrays = {"genome": self.genome}
+        """The file holds no code. A module of the user's is there by its genes alone."""
+        arrays = {"genome": self.genome, "input_constant": self.input_scaling.constant}
         for side, scaling in (("input", self.input_scaling), ("target", self.target_scaling)):
             arrays |= {f"{side}_offset": scaling.offset, f"{side}_scale": scaling.scale}
-        facts = {"topology": asdict(self.topology), "classes": self.classes, "schema": self.schema}
-        save_arrays(path, "model", arrays, facts | {"features": self.features})
+        facts = {key: getattr(self, key) for key in ("classes", "schema", "features", "softmax")}
+        if isinstance(self.topology, ModuleTopology):
+            facts["module"] = str(self.topology)
+        save_arrays(path, "model", arrays, facts | {"topology": asdict(self.topology)})
 
     @classmethod
-    def load(cls, path: AnyPath) -> Self:
+    def load(cls, path: AnyPath, module: Any = None) -> Self:
+        """A model of the user's own network needs that `module` again, as `TorchModule` took it."""
         with reading(path, "model", "Copy it again, or train again."):
             arrays, facts = load_arrays(path, "model")
-            topology = Topology(**facts["topology"] | {"sizes": tuple(facts["topology"]["sizes"])})
-            return cls(
-                topology,
-                arrays["genome"].reshape(topology.genes),
-                Scaling(arrays["input_offset"], arrays["input_scale"]),
-                Scaling(arrays["target_offset"], arrays["target_scale"]),
-                tuple(facts["classes"]),
-                facts["schema"],
-                tuple(facts["features"]),
+            topology = _stored_topology(facts["topology"])
+            inputs = affine(arrays["input_offset"], arrays["input_scale"])
+            inputs = inputs._replace(constant=arrays.get("input_constant", inputs.constant))
+            targets = affine(arrays["target_offset"], arrays["target_scale"])
+            genome = arrays["genome"].reshape(-1 if "module" in facts else topology.genes)
+            columns = (tuple(facts["classes"]), facts["schema"], tuple(facts["features"]))
+        if "module" in facts:
+            require(
+                module is not None,
+                f"{path} holds the weights of your own {facts['module']}, but not its code. Name "
+                "that too: network=DOTTED.NAME in a command, or Model.load(path, module).",
             )
+            topology = ModuleTopology(module, topology.sizes[0], topology.sizes[-1])
+            require(
+                topology.genes == len(genome),
+                f"{path} holds {len(genome):,} weights, but {topology} has {topology.genes:,}.",
+            )
+        softmax = facts.get("softmax", topology.output == "identity")
+        return cls(topology, genome, inputs, targets, *columns, softmax)
+
+
+def _stored_topology(stored: Mapping[str, Any]) -> Topology:
+    own = {
+        key: Program.from_stored(value) for key, value in stored.items() if isinstance(value, dict)
+    }
+    return Topology(**{**stored, **own, "sizes": tuple(stored["sizes"])})

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from neuroevo.formulas.on_torch import formulas
+from neuroevo.formulas.activations import Activation, program_of
+from neuroevo.formulas.on_torch import run
 
 
 class Layer(NamedTuple):
@@ -17,7 +19,7 @@ class Layer(NamedTuple):
     inputs: int
     units: int
     bias: bool
-    activation: str
+    activation: Activation
     offset: int
 
     @property
@@ -40,9 +42,11 @@ class Topology:
     """A fully connected network. `sizes` runs from the inputs to the outputs."""
 
     sizes: tuple[int, ...]
-    activation: str = "tanh"
-    output: str = "identity"
+    activation: Activation = "tanh"
+    output: Activation = "identity"
     bias: bool = True
+
+    mixes_rows = False  # whether a row's outputs depend on the other rows
 
     def __str__(self) -> str:
         return "-".join(map(str, self.sizes))
@@ -62,6 +66,12 @@ class Topology:
     @property
     def is_linear(self) -> bool:
         return all(layer.activation == "identity" for layer in self.layers())
+
+    def arrays(self, genome: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each layer's weights `[units, inputs]` and biases, which are empty if they are off."""
+        genes = torch.tensor(genome)
+        pairs = (layer.parameters(genes) for layer in self.layers())
+        return [(weights.numpy(), biases.flatten().numpy()) for weights, biases in pairs]
 
     def forward(self, genomes: Tensor, inputs: Tensor) -> Tensor:
         return forward(self, genomes, inputs)
@@ -86,7 +96,7 @@ def forward(topology: Topology, genomes: Tensor, inputs: Tensor) -> Tensor:
         if layer.activation == "sigmoid":
             signal.sigmoid_()  # in place, the widest temporary is allocated once
         else:
-            signal = getattr(formulas, layer.activation)(signal)
+            (signal,) = run(program_of(layer.activation), signal)
         signal = signal.view(runs * individuals, layer.units, -1)
     return signal.view(runs, individuals, *signal.shape[1:])
 

@@ -1,9 +1,6 @@
 """Who survives."""
 
-import numpy as np
-import torch
-from torch import Tensor
-
+from neuroevo.lazy import Tensor, np, torch
 from neuroevo.operators.variation import pick
 from neuroevo.state import Headcounts, Population
 

@@ -2,19 +2,18 @@
 
 from functools import reduce
 
-import torch
-from torch import Tensor
-
 from neuroevo.formulas.on_torch import formulas
+from neuroevo.lazy import Tensor, torch
 from neuroevo.state import Headcounts, Operators
 
+SELECTIONS = ("tournament", "truncation", "roulette", "rank", "universal")
 TURNS_AT_ONCE = 16  # bounds the memory of a large tournament
 
 
 def individual_keys(seed: Tensor, generation: Tensor, count: int) -> Tensor:
     """`[runs, count]`: the key of all draws that make each individual of a generation."""
     index = torch.arange(count, dtype=torch.int32, device=seed.device)
-    return formulas.draw(formulas.generation_key(seed, generation)[:, None], index)
+    return formulas.draws.draw(formulas.draws.generation_key(seed, generation)[:, None], index)
 
 
 def select(losses: Tensor, keys: Tensor, operators: Operators, counts: Headcounts) -> Tensor:
@@ -26,7 +25,7 @@ def select(losses: Tensor, keys: Tensor, operators: Operators, counts: Headcount
     if operators.selection == "universal":
         pointers = _even_pointers(keys, wheel[:, -1:], counts.children)
     else:
-        pointers = formulas.ticket(keys, wheel[:, -1:])
+        pointers = formulas.ranking.ticket(keys, wheel[:, -1:])
     return torch.searchsorted(wheel, pointers, right=True)
 
 
@@ -37,7 +36,7 @@ def roulette_tickets(losses: Tensor) -> Tensor:
     leaders = (gaps == 0).sum(1, keepdim=True)
     middle = (leaders + finite.sum(1, keepdim=True) - 1).clamp_min(0) // 2
     typical = gaps.gather(1, middle)
-    tickets = formulas.fitness(gaps, torch.where(typical > 0, typical, 1))
+    tickets = formulas.ranking.fitness(gaps, torch.where(typical > 0, typical, 1))
     return _at_least_one(torch.where(finite, tickets, 0))
 
 
@@ -58,9 +57,10 @@ def _tournament_winners(keys: Tensor, largest: int, counts: Headcounts) -> Tenso
     # A smaller tournament repeats its last entrant.
     turns = torch.minimum(turns, counts.tournament[:, None] - 1)[:, :, None]
     entries = (
-        formulas.entry(keys[:, None], some).amin(1) for some in turns.split(TURNS_AT_ONCE, 1)
+        formulas.ranking.entry(keys[:, None], some).amin(1)
+        for some in turns.split(TURNS_AT_ONCE, 1)
     )
-    return formulas.entrant(reduce(torch.minimum, entries), counts.breeders[:, None]).long()
+    return formulas.ranking.entrant(reduce(torch.minimum, entries), counts.breeders[:, None]).long()
 
 
 def _even_pointers(keys: Tensor, tickets: Tensor, children: Tensor) -> Tensor:
@@ -68,4 +68,6 @@ def _even_pointers(keys: Tensor, tickets: Tensor, children: Tensor) -> Tensor:
     parents = (children + children % 2)[:, None]
     unused = torch.arange(keys.shape[1], device=keys.device) >= parents
     place = torch.where(unused, 2**32, keys.long() & 0xFFFFFFFF).argsort(dim=1, stable=True)
-    return formulas.even_ticket(keys[:, :1], torch.minimum(place, parents - 1), parents, tickets)
+    return formulas.ranking.even_ticket(
+        keys[:, :1], torch.minimum(place, parents - 1), parents, tickets
+    )

@@ -1,16 +1,16 @@
 """New genomes: the first generation, and children by crossover and mutation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
-
-import torch
-from torch import Tensor
+from typing import Any
 
 from neuroevo.formulas.on_torch import formulas
-from neuroevo.state import Box, Operators, Rates, Tree, map_tensors
+from neuroevo.lazy import Tensor, torch
+from neuroevo.state import Box, Breeding
+from neuroevo.threads import shared_map, thread_count
 
 # How large a temporary may be: within a CPU's cache, or enough to keep a GPU busy.
-CHUNK_ELEMENTS = {"cpu": 1 << 21, "cuda": 1 << 26}
+CHUNK_ELEMENTS = {"cpu": 1 << 19, "cuda": 1 << 26}
 
 
 def chunks(shape: Sequence[int], most: int) -> Iterator[tuple[slice, slice]]:
@@ -22,31 +22,50 @@ def chunks(shape: Sequence[int], most: int) -> Iterator[tuple[slice, slice]]:
         yield slice(run, run + height), slice(first, first + width)
 
 
+def each_chunk(
+    function: Callable[[Any], Tensor], parts: Sequence[Any], like: Tensor
+) -> Iterator[tuple[Any, Tensor]]:
+    """Each part and its result. The CPU's threads share them, a few at a time."""
+    size = 8 * thread_count() if like.is_cpu else 1
+    for first in range(0, len(parts), size):
+        some = parts[first : first + size]
+        yield from zip(some, shared_map(function, some), strict=True)
+
+
 def first_genomes(keys: Tensor, genes: int, box: Box) -> Tensor:
     """`[runs, individuals, genes]`, uniform in each run's starting range and within its bounds."""
     genomes = box.low.new_empty(*keys.shape, genes)
     gene = torch.arange(genes, dtype=torch.int32, device=keys.device)
     for runs, some in chunks(keys.shape, max(1, CHUNK_ELEMENTS[keys.device.type] // genes)):
-        own = _per_gene(box, runs)
-        values = formulas.first_value(keys[runs, some, None], gene, own.low, own.high)
-        genomes[runs, some] = formulas.clamp(values, own.floor, own.ceiling)
+        low, high, floor, ceiling, _ = (each[runs] for each in box)
+        values = formulas.mutations.first_value(keys[runs, some, None], gene, low, high)
+        genomes[runs, some] = formulas.mutations.clamp(values, floor, ceiling)
     return genomes
 
 
-def breed(
-    genomes: Tensor, parents: Tensor, keys: Tensor, operators: Operators, rates: Rates
-) -> Tensor:
+def breed(genomes: Tensor, parents: Tensor, keys: Tensor, breeding: Breeding) -> Tensor:
     """Two children from each pair of `parents`, as `[runs, parents, genes]`."""
-    genes = genomes.shape[2]
+    genes, operators = genomes.shape[2], breeding.operators
+    gene = torch.arange(genes, dtype=torch.int32, device=genomes.device)
+    crossover = getattr(formulas.crossovers, operators.crossover)
+    mutation = getattr(formulas.mutations, operators.mutation)
+
+    def twins(chunk: tuple[slice, slice]) -> Tensor:
+        """They lie along an axis of their own, and a pair draws with its first child's key."""
+        runs = chunk[0]
+        own = pick(genomes[runs], parents[chunk]).unflatten(1, (-1, 2))
+        key = keys[chunk].unflatten(1, (-1, 2, 1))
+        rates = [each[runs, None, None, None] for each in breeding.rates]
+        box = [each[runs, None] for each in breeding.box]
+        return formulas.breeding.child(
+            own, own.flip(2), key[:, :, :1], key, gene, genes, rates, box, crossover, mutation
+        ).flatten(1, 2)
+
+    pairs = max(1, CHUNK_ELEMENTS[genomes.device.type] // (4 * genes))  # a rule holds several
     children = genomes.new_empty(*parents.shape, genes)
-    pairs = max(
-        1, CHUNK_ELEMENTS[genomes.device.type] // (8 * genes)
-    )  # a rule holds several at once
-    for runs, some in chunks(parents.shape, 2 * pairs):
-        own = _per_gene(rates, runs)
-        chosen = pick(genomes[runs], parents[runs, some])
-        crossed = cross(chosen, keys[runs, some], operators.crossover, own)
-        children[runs, some] = mutate(crossed, keys[runs, some], operators.mutation, own)
+    parts = list(chunks(parents.shape, 2 * pairs))
+    for chunk, part in each_chunk(twins, parts, genomes):
+        children[chunk] = part
     return children
 
 
@@ -55,25 +74,3 @@ def pick(genomes: Tensor, index: Tensor) -> Tensor:
     runs, individuals, genes = genomes.shape
     rows = index + torch.arange(0, runs * individuals, individuals, device=index.device)[:, None]
     return genomes.reshape(-1, genes).index_select(0, rows.flatten()).view(runs, -1, genes)
-
-
-def cross(parents: Tensor, keys: Tensor, crossover: str, rates: Rates) -> Tensor:
-    genes = parents.shape[2]
-    gene = torch.arange(genes, dtype=torch.int32, device=parents.device)
-    own = parents.unflatten(1, (-1, 2))
-    key = keys[:, ::2, None, None]  # a pair draws with its first child's key
-    rule = getattr(formulas, crossover)
-    crossed = rule(own, own.flip(2), key, gene, genes, rates.spread[..., None])
-    return torch.where(formulas.mates(key, rates.crossover[..., None]), crossed, own).flatten(1, 2)
-
-
-def mutate(genomes: Tensor, keys: Tensor, mutation: str, rates: Rates) -> Tensor:
-    gene = torch.arange(genomes.shape[2], dtype=torch.int32, device=genomes.device)
-    key = keys[:, :, None]
-    mutates, chance = formulas.mutation_chance(key, gene, rates.mutation)
-    mutated = getattr(formulas, mutation)(genomes, chance, key, rates.step, rates.low, rates.high)
-    return formulas.clamp(torch.where(mutates, mutated, genomes), rates.floor, rates.ceiling)
-
-
-def _per_gene(rates: Tree, runs: slice) -> Tree:
-    return map_tensors(lambda rate: rate[runs, None, None], rates)

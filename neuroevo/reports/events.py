@@ -81,12 +81,16 @@ class EventLog:
 
         self._append(map(filled, steps.tolist(), rows[:, self._columns].tolist(), moments.tolist()))
 
-    def finish(self, step: int, scores: Mapping[str, float | None], fit: bytes | None) -> None:
+    def finish(
+        self, step: int, scores: Mapping[str, float | None], images: Mapping[str, bytes]
+    ) -> None:
         known = {key.replace(".", "/", 1): v for key, v in scores.items() if v is not None}
         final = known.get("result/validation_loss", known.get("result/loss"))
         event = _scalars_event(step, known if final is None else known | {FINAL_TAG: final})
-        if fit:
-            event.summary.value.add(tag="fit", image=Summary.Image(encoded_image_string=fit))
+        for name, image in images.items():
+            event.summary.value.add(
+                tag=Path(name).stem, image=Summary.Image(encoded_image_string=image)
+            )
         self._append([event])
 
     def _append(self, events: Iterable[Event]) -> None:

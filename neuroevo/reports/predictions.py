@@ -22,18 +22,23 @@ class Predictions(NamedTuple):
 
 
 def predictions_csv(
-    schema: Schema, splits: Mapping[str, Split], outputs: Mapping[str, np.ndarray]
+    schema: Schema,
+    splits: Mapping[str, Split],
+    outputs: Mapping[str, np.ndarray],
+    probabilities: np.ndarray | None = None,
 ) -> str:
-    """There is no split column if the only split has no name."""
+    """If the only split has no name, there is no split column, and may be `probabilities`."""
     suffixes = [f"_{name}" for name in schema.targets] if len(schema.targets) > 1 else [""]
     header = ["period" if schema.kind == "series" else "row", *(["split"] if any(splits) else [])]
     header += [f"{side}{suffix}" for suffix in suffixes for side in ("actual", "predicted")]
+    header += [] if probabilities is None else [f"probability_{name}" for name in schema.classes]
     parts = [to_csv([header])]
     for name, split in splits.items():
         columns: list[Any] = [map(as_text, split.labels), *([repeat(name)] if name else [])]
         predicted = outputs[name].argmax(1)[:, None] if schema.classes else outputs[name]
         for pair in zip(split.targets.T, predicted.T, strict=True):
             columns += [_cells(values, schema) for values in pair]
+        columns += [] if probabilities is None else probabilities.T.tolist()
         parts.append(to_csv(zip(*columns, strict=False)))
     return "".join(parts)
 

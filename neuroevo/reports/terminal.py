@@ -7,7 +7,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-MOST_LAGS = 24
+MOST_LAGS, MOST_GENES = 24, 12
 
 
 def describe_run(result: Mapping[str, Any], out: Path, tensorboard: bool) -> str:
@@ -16,14 +16,14 @@ def describe_run(result: Mapping[str, Any], out: Path, tensorboard: bool) -> str
     )
     lines = [
         *result["notes"],
-        f"Evolved a {result['network']} network to predict {', '.join(result['targets'][:3])}: "
+        f"Evolved {result.get('subject', 'a network')}: "
         f"{result['generations']:,} generations in "
         f"{result['seconds']:.2f} s ({result['backend']} on {result['device']}{reason}). "
         f"The best is from generation {result['best_generation']:,}.",
     ]
     if result["overflows"]:
-        lines.append(f"{result['overflows']:,} networks overflowed, and ranked last.")
-    lines += ["", _scores(result)]
+        lines.append(f"{result['overflows']:,} candidates had no finite loss, and ranked last.")
+    lines += ["", _scores(result) if result["metrics"] else _losses(result)]
     if "coefficients" in result:
         lines += ["", _coefficients(result)]
     lines += ["", f"Saved in {shown(out)}"]
@@ -55,6 +55,16 @@ def number(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.5g}"
     return "" if value is None else str(value)
+
+
+def _losses(result: Mapping[str, Any]) -> str:
+    rows = [(key.replace("_", " "), result[key]) for key in ("loss", "validation_loss")]
+    rows += [("evaluations", f"{result['evaluations']:,}")]
+    lines = [table([row for row in rows if row[1] is not None])]
+    if genome := result.get("genome"):
+        more = " …" if len(genome) > MOST_GENES else ""
+        lines.append(f"genome: {' '.join(map(number, genome[:MOST_GENES]))}{more}")
+    return "\n".join(lines)
 
 
 def _scores(result: Mapping[str, Any]) -> str:

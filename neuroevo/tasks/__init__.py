@@ -1,1 +1,87 @@
-"""What a population is scored on."""
+"""What a population is scored on. The engine knows a task by `Task` and `Instance` alone."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuroevo.errors import require
+from neuroevo.networks.model import Model
+from neuroevo.networks.topology import Layer
+from neuroevo.settings import Settings
+from neuroevo.state import Node
+
+
+class Task(Node):
+    """What all the runs of a pack are scored on, on their device."""
+
+    genes: int
+    dtype: torch.dtype
+    device: torch.device
+
+    is_network = True  # whether the genes are weights, which belong near zero
+    layers: tuple[Layer, ...] = ()  # if they are a perceptron's
+    capturable = True  # whether scoring stays on the device, and calls nothing of the user's
+    noisy = False  # whether a score depends on a key that is new in each generation
+    cost = 1  # the evaluations that one score counts as
+
+    steady: "Task | None" = None  # of a noisy task: the same loss with less noise, for the leader
+    validation: "Task | None" = None  # chooses the result
+    final: "Task | None" = None  # scores the result once more, on draws that chose nothing
+
+    @property
+    def loss_dtype(self) -> torch.dtype:
+        """The user's own losses keep their precision."""
+        return self.dtype if self.capturable else torch.float64
+
+    def score(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
+        """The losses `[runs, individuals]`, with +inf for one that is not finite.
+
+        `instance` and `key` hold a value per run. A task that is not noisy gets the run's seed.
+        """
+        raise NotImplementedError
+
+    def gradient(self, genomes: Tensor, instance: Tensor, key: Tensor, rows: int) -> Tensor:
+        """Of each genome's loss, on a minibatch of `rows` if the task has rows."""
+        with torch.inference_mode(False), torch.enable_grad():
+            genomes = genomes.clone().requires_grad_()
+            return gradient_of(self.score(genomes, instance, key), genomes)
+
+
+class Instance:
+    """One run's task, on the host. It can be sent to another process."""
+
+    genes: int
+    known: np.ndarray | None = None  # genomes for generation 0
+    validates: bool  # whether its task has a validation
+    no_finite_loss: str  # what to tell the user then
+
+    def shape(self, settings: Settings) -> Hashable:
+        """Runs can be a pack when this is equal, and their settings' shape too."""
+        raise NotImplementedError
+
+    @classmethod
+    def task(cls, instances: Sequence[Self], settings: Settings, device: torch.device) -> Task:
+        raise NotImplementedError
+
+    def preferred(self, genome: np.ndarray) -> dict[str, Any]:
+        """The fields of a result to give in place of this genome's, if any."""
+        return {}
+
+    def model(self, genome: np.ndarray) -> Model | None:
+        return None
+
+
+def gradient_of(losses: Tensor, genomes: Tensor) -> Tensor:
+    require(
+        losses.requires_grad,
+        "algorithm=hybrid needs gradients, and this function has none. "
+        "Write it in differentiable torch ops, or use another algorithm.",
+    )
+    return torch.autograd.grad(losses.sum(), genomes)[0]
+
+
+def worst_unless_finite(losses: Tensor) -> Any:
+    return losses.nan_to_num(torch.inf, torch.inf, torch.inf)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from neuroevo.errors import require
-from neuroevo.networks.examples import Examples, Rows
+from neuroevo.networks.examples import Examples, Part
 from neuroevo.networks.model import Model
 from neuroevo.settings import Network, Settings, TorchModule
 
@@ -12,16 +12,15 @@ def as_seen_by(model: Model, examples: Examples, settings: Settings) -> Examples
     """`examples` with their classes numbered as `model` numbers them, if it can learn from them."""
     topology, network = model.topology, settings.network
     inputs, outputs = topology.sizes[0], topology.sizes[-1]
-    given = (network.layers(inputs, outputs), network.activation, network.output, network.bias)
     require(
         network == Network()
         or isinstance(network, TorchModule)
-        or given == (topology.sizes, topology.activation, topology.output, topology.bias),
+        or network.build(inputs, outputs) == topology,
         f"A warm start keeps the model's network, {topology} with {topology.activation} units, "
         "but the settings describe another. Leave the network settings out.",
     )
     expected = (inputs, "classes" if model.classes else f"{outputs} targets")
-    width, targets = (part.shape[1] for part in examples.train)
+    width, targets = examples.train.inputs.shape[1], examples.train.targets.shape[1]
     found = (width, "classes" if examples.classes else f"{targets} targets")
     require(
         found == expected,
@@ -38,8 +37,8 @@ def as_seen_by(model: Model, examples: Examples, settings: Settings) -> Examples
     require(not new, f"The model to start from has no class {new[:1]}. Train a new one.")
     numbers = np.array([model.classes.index(label) for label in examples.classes], np.float64)
 
-    def renumbered(rows: Rows) -> Rows:
-        return Rows(rows.inputs, numbers[rows.targets.astype(np.intp)])
+    def renumbered(rows: Part) -> Part:
+        return rows._replace(targets=numbers[rows.targets.astype(np.intp)])
 
     validation = examples.validation and renumbered(examples.validation)
     return Examples(renumbered(examples.train), validation, model.classes)

@@ -2,6 +2,7 @@ import multiprocessing
 import os
 import re
 import socket
+import sys
 from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
@@ -11,7 +12,8 @@ import pytest
 from neuroevo.errors import UserError
 from neuroevo.jobs.sweep import runner, workers
 from neuroevo.jobs.sweep.executors import LocalProcesses
-from tests.commands.running import QUICK, assert_same_run, in_background, rows, wait_for
+from tests.commands.running import QUICK, assert_same_run, in_background, result, rows, wait_for
+from tests.commands.test_own_code import BOWL, MINE, forget, the_manuals_algorithm
 
 distributed = pytest.importorskip("distributed")
 
@@ -139,3 +141,17 @@ def test_no_scheduler_is_a_clear_error(neuroevo, monkeypatch):
         address = f"cluster.address=tcp://127.0.0.1:{closed.getsockname()[1]}"
         assert "No Dask scheduler" in neuroevo(*SWEEP, address, "out=sweep", status=2).err
     assert not Path("sweep").exists()
+
+
+def test_workers_get_the_users_code_without_its_files(neuroevo, client, monkeypatch):
+    Path("mine.py").write_text(MINE)
+    Path("helpers.py").write_text("CENTRE = 0.5\n")
+    Path("swarm.py").write_text(the_manuals_algorithm())
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for job in (BOWL, ("network=mine.Net", "loss=mine.pinball")):
+        command = ("train", "-m", *job, "algorithm=swarm.PSO", "seed=0,1", "stop.generations=5")
+        neuroevo(*command, f"cluster.address={client.scheduler.address}", f"out=there/{job[0]}")
+        neuroevo(*command, f"out=here/{job[0]}")
+        there, here = (result(f"{place}/{job[0]}/seed=1")["loss"] for place in ("there", "here"))
+        assert there == pytest.approx(here, rel=1e-4)
+    forget()

@@ -24,7 +24,10 @@ def test_a_series_gets_its_next_period(neuroevo, sales):
 def test_a_table_needs_no_target_and_its_columns_may_move(neuroevo, sales):
     neuroevo("train", sales, "problem.target=level", *QUICK, "out=run")
     Path("new.csv").write_text("SYRUP;Pills\n26,5;130\n14,5;70\n")
-    assert neuroevo("predict", "run", "new.csv").out == "row,actual,predicted\n2,,'=high\n3,,low\n"
+    header, *lines = (line.split(",") for line in neuroevo("predict", "run", "new.csv").out.split())
+    assert header == ["row", "actual", "predicted", "probability_=high", "probability_low"]
+    assert [line[:3] for line in lines] == [["2", "", "'=high"], ["3", "", "low"]]
+    assert [round(float(line[3])) for line in lines] == [1, 0]
 
 
 def test_a_workbook_with_booleans_as_numbers_predicts_the_same(neuroevo, sales):

@@ -149,3 +149,16 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(neuroevo, monkeypatch):
     assert checkpoint("run").generation == 20
     assert not list(Path("run").glob("*.partial"))
     assert_goes_on_exactly(neuroevo)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "predictions.csv"])
+def test_a_finished_folder_whose_file_was_cut_short_is_written_again(neuroevo, name):
+    neuroevo("train", *QUICK, "out=run")
+    file, notes = Path("run", name), Path("run/.notes.1.partial")
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-9])
+    notes.write_text("mine")
+    Path(f"run/.{name}.1.partial").write_text("half")
+    neuroevo("train", *QUICK, "out=run")
+    assert file.read_bytes() == whole
+    assert list(Path("run").glob(".*.partial")) == [notes]

@@ -190,7 +190,7 @@ def test_a_failed_job_is_recorded_and_the_others_finish(neuroevo):
 
 def test_a_pack_that_crashes_spoils_no_other_and_is_tried_again(neuroevo, monkeypatch):
     def follow(runs, should_pause, original=workers.follow):
-        if runs[0].data.topology.sizes[1] == 2:
+        if runs[0].instance.topology.sizes[1] == 2:
             raise MemoryError("no room")
         return original(runs, should_pause)
 
@@ -246,7 +246,7 @@ def test_users_text_stays_text_in_folders_tables_and_the_page(neuroevo):
 
 def test_the_report_tells_a_real_lead_from_luck_and_reruns_the_winner(neuroevo, sales):
     def report(out, swept):
-        series = (sales, "problem=series", "problem.target=pills")
+        series = (sales, "problem=series", "problem.target=pills", "start=random")
         ranking = neuroevo(*SWEEP, *series, "seed=range(8)", swept, f"out={out}").out
         neuroevo("report", out)
         return ranking, Path(out, "report.html").read_text("utf-8")

@@ -1,4 +1,4 @@
-from dataclasses import asdict
+from dataclasses import MISSING, fields
 from pathlib import Path
 
 import numpy as np
@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 from neuroevo import Network, Settings
+from neuroevo.algorithms import ALGORITHMS
 from neuroevo.cli.hydra_app import CONF
-from neuroevo.data.problems.config import PROBLEMS
-from neuroevo.jobs.job import Job, flattened
-from neuroevo.settings import ALGORITHMS
+from neuroevo.jobs.job import Job, described
+from neuroevo.problems.config import PROBLEMS
 from tests.commands.running import QUICK, checkpoint, curve, events, result, rows
 
 SERIES = ("problem=series", "problem.target=pills")
@@ -165,17 +165,19 @@ def test_weekly_pharmacy_sales(neuroevo, data_dir):
     )
 
 
-@pytest.mark.parametrize(
-    ("group", "name"),
-    [*(("problem", n) for n in PROBLEMS), *(("algorithm", n) for n in ALGORITHMS)],
-)
-def test_config_files_list_the_same_defaults_as_the_python_api(neuroevo, group, name):
-    config = yaml.safe_load(neuroevo("train", f"{group}={name}", "--cfg", "job").out)
-    kind = (PROBLEMS | ALGORITHMS)[name]
-    assert flattened(config[group]) == flattened(asdict(kind()))
-    settings = Job.from_config(config, Path()).settings
-    network = Network(activation="identity" if config["problem"]["name"] == "ar" else "tanh")
-    assert settings == Settings(network=network, algorithm=settings.algorithm)
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_a_problems_file_lists_the_defaults_of_its_class(neuroevo, name):
+    config = yaml.safe_load(neuroevo("train", f"problem={name}", "--cfg", "job").out)
+    keys = fields(PROBLEMS[name].config)
+    defaults = {k.name: k.default_factory() if k.default is MISSING else k.default for k in keys}
+    assert config["problem"] == described(defaults)
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_the_commands_defaults_are_those_of_python(neuroevo, name):
+    config = yaml.safe_load(neuroevo("train", f"algorithm={name}", "--cfg", "job").out)
+    expected = Settings(network=Network(activation="identity"), algorithm=ALGORITHMS[name]())
+    assert Job.from_config(config, Path()).settings == expected
 
 
 def test_a_stored_config_runs_again(neuroevo, sales):

@@ -9,15 +9,14 @@ import pytest
 import torch
 
 from neuroevo import Stop
-from neuroevo.backends.bmm import Bmm
+from neuroevo.algorithms import ALGORITHMS
+from neuroevo.backends import Backend
 from neuroevo.engine.snapshot import Snapshot
-from neuroevo.engine.step import Batch, step
-from neuroevo.operators.sampling import lengths
+from neuroevo.engine.step import step_unless_stopped
 from neuroevo.operators.variation import CHUNK_ELEMENTS
-from neuroevo.settings import ALGORITHMS
 from neuroevo.state import map_tensors
 from tests.cuda.test_graphs import OnTheDeviceOnly
-from tests.reference import evolution, random_task, reference_loss, same_bits
+from tests.reference import evolution, random_task, reference_loss, same_bits, with_rows
 
 
 def own_selection(losses, draws):
@@ -78,7 +77,7 @@ def test_it_learns_and_reports_its_champions_loss_on_all_rows(task, place, run):
     (end,) = evolution(task, place, run | {"stop": Stop(generations=60)}).run()
     champion = torch.tensor(end.progress["champion"])
     assert end.progress["champion_loss"] == pytest.approx(reference_loss(task, champion), rel=1e-4)
-    assert end.progress["champion_loss"] < task.train.targets.var()
+    assert end.progress["champion_loss"] < task.patterns.targets.var()
     assert end.state["genomes"].shape == (24, task.topology.genes)
     if "batch" not in run:
         expected = [reference_loss(task, torch.tensor(genome)) for genome in end.state["genomes"]]
@@ -98,7 +97,7 @@ def test_a_new_process_resumes_each_exactly():
     runs = [run for run, _ in VARIANTS.values() if run is not OWN]
     halves = [evolution(task, place, run | {"stop": Stop(generations=5)}).run() for run in runs]
     program = (
-        "import pickle, sys; from tests.reference import evolution;"
+        "import pickle, sys; from tests.reference import with_rows, evolution;"
         "task, place, runs, halves = pickle.load(sys.stdin.buffer);"
         "ends = [evolution(task, place, r, saved=s).run()[0] for r, s in zip(runs, halves)];"
         "pickle.dump(ends, sys.stdout.buffer)"
@@ -115,15 +114,16 @@ def test_a_run_is_the_same_alone_and_packed_with_longer_data(place, variant):
     exact = place == {"device": "cpu", "backend": "fused"}  # elsewhere, one step is promised
     options = {"validation": 15, "datasets": 2, "device": place["device"]}
     task = random_task((7, 5, 2), 70, **options)
-    task.train.weights[0, :, 45:] = 0
-    short = task._replace(train=task.train._make(part[:1, :, :45] for part in task.train))
+    task.patterns.weights[0, :, 45:] = 0
+    task = with_rows(task)
+    short = with_rows(task, task.patterns._make(part[:1, :, :45] for part in task.patterns))
     runs = [run | {"seed": 1}, run | numbers | {"seed": 2**32 - 1}, run | {"seed": 3}]
     stops = [10, 10, 4] if exact else [1, 1, 0]
     runs = [own | {"stop": Stop(generations=stop)} for own, stop in zip(runs, stops, strict=True)]
-    pack = evolution(task, place, *runs, dataset=[0, 1, 1])
+    pack = evolution(task, place, *runs, instance=[0, 1, 1])
     pack.advance(10)
     for own, data, together in zip(runs, [0, 1, 1], pack.snapshots(), strict=True):
-        (alone,) = evolution(task if data else short, place, own, dataset=[data]).run()
+        (alone,) = evolution(task if data else short, place, own, instance=[data]).run()
         np.testing.assert_allclose(alone.history, together.history, rtol=1e-5)
         assert not exact or same_bits(alone, together)
 
@@ -143,7 +143,7 @@ def test_nan_ranks_last_and_a_failed_run_spoils_no_other(place, run):
     known = torch.full((1, task.topology.genes), torch.nan, device=place["device"])
     known = torch.cat([known, torch.ones_like(known)])
     (end,) = evolution(task, place, run | {"stop": Stop(generations=0)}, known=known).run()
-    losses = end.state["losses"]
+    losses = end.state["losses"][end.outcome.get("order", ...)]
     assert 0 < end.progress["overflows"] == np.isinf(losses).sum() < 24
     assert losses.tolist() == sorted(losses)
     (end,) = evolution(task, place, run, known=known).run()
@@ -171,7 +171,7 @@ def test_genomes_stay_within_bounds(task, place, run):
 def test_a_seeded_optimum_is_returned(place, run):
     task = random_task((3, 1), device=place["device"])
     best = torch.tensor([[0.5, -2, 0.25, 1]], device=place["device"])
-    task.train.targets[:] = best[:, :3] @ task.train.inputs + 1
+    task.patterns.targets[:] = best[:, :3] @ task.patterns.inputs + 1
     (end,) = evolution(task, place, run, known=best).run()
     np.testing.assert_allclose(end.progress["champion"], best[0].cpu(), rtol=1e-6)
 
@@ -203,9 +203,10 @@ def test_float64_runs_stay_float64(run):
 def test_a_step_never_talks_to_the_host(monkeypatch, run):
     monkeypatch.setitem(CHUNK_ELEMENTS, "meta", CHUNK_ELEMENTS["cuda"])
     task = random_task(validation=5)
-    pack = evolution(task, {"device": "cpu", "backend": "bmm"}, run | {"bounds": (-9, 9)}).pack
-    task, pack = (map_tensors(lambda tensor: tensor.to("meta"), each) for each in (task, pack))
-    batch = Batch(run["batch"], lengths(task.train)) if "batch" in run else None
+    search = evolution(task, {"device": "cpu", "backend": "bmm"}, run | {"bounds": (-9, 9)})
+    task, pack = (
+        map_tensors(lambda tensor: tensor.to("meta"), each) for each in (search.task, search.pack)
+    )
     with OnTheDeviceOnly():
-        *_, row = step(pack.algorithm, Bmm(task), *pack[1:], batch)
+        _, row = step_unless_stopped(Backend(task), pack)
     assert row.is_meta

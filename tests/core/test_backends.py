@@ -7,11 +7,12 @@ import pytest
 import torch
 
 from neuroevo.backends import choose_backend
+from neuroevo.formulas.activations import ACTIVATIONS
 from neuroevo.formulas.crossovers import CROSSOVERS
 from neuroevo.formulas.mutations import MUTATIONS
 from neuroevo.operators import variation
-from neuroevo.settings import SELECTIONS
-from tests.reference import evolution, random_task, reference_loss
+from neuroevo.operators.selection import SELECTIONS
+from tests.reference import evolution, random_task, reference_loss, scores
 
 NETWORKS = [
     ((1, 1), 1, "mse", {"bias": False}),
@@ -22,6 +23,8 @@ NETWORKS = [
     ((9, 13, 4), 77, "cross_entropy", {}),
     ((32, 64, 29, 1), 300, "mse", {}),
     ((3, 4, 2), 70_001, "mse", {"output": "relu"}),
+    ((9, 13, 4), 77, "accuracy", {"activation": "gelu"}),
+    ((5, 7, 3), 40, "mse", {"activation": "sine", "output": "swish"}),
     ((103, 3, 35, 1), 150, "mse", {}),
 ]
 
@@ -29,14 +32,13 @@ NETWORKS = [
 def random_genomes(task, runs, individuals):
     shape = (runs, individuals, task.topology.genes)
     genomes = 2 * torch.rand(shape, generator=torch.Generator().manual_seed(2)) - 1
-    return genomes.to(task.train.inputs)
+    return genomes.to(task.patterns.inputs)
 
 
 def assert_scores_match_reference(task, backend, tolerance):
     genomes, dataset = random_genomes(task, 3, 5), [1, 0, 1]
-    index = torch.tensor(dataset, device=genomes.device)
     for validation in (False, True):
-        losses = choose_backend(backend, task).score(genomes, index, validation=validation)
+        losses = scores(choose_backend(backend, task), genomes, dataset, validation)
         expected = [
             [reference_loss(task, genome, own, validation) for genome in run]
             for run, own in zip(genomes, dataset, strict=True)
@@ -59,7 +61,7 @@ def test_float64_is_float64_throughout():
 def test_chunks_of_any_size_give_the_same_generation(monkeypatch):
     def children():
         task = random_task(rows=200, datasets=2)
-        pack = evolution(task, {"backend": "bmm"}, {}, {"seed": 1}, {"seed": 2}, dataset=[1, 0, 1])
+        pack = evolution(task, {"backend": "bmm"}, {}, {"seed": 1}, {"seed": 2}, instance=[1, 0, 1])
         pack.advance(1)
         return pack.pack.state
 
@@ -68,14 +70,14 @@ def test_chunks_of_any_size_give_the_same_generation(monkeypatch):
     torch.testing.assert_close(children(), whole)
 
 
-@pytest.mark.parametrize("activation", ["identity", "sigmoid", "tanh", "relu"])
-@pytest.mark.parametrize("loss", ["mse", "mae", "cross_entropy"])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("loss", ["mse", "mae", "cross_entropy", "accuracy"])
 def test_nan_never_becomes_a_good_loss(place, activation, loss):
     network = {"activation": activation, "output": activation}
     task = random_task((3, 4, 2), loss=loss, network=network, device=place["device"])
     genomes = random_genomes(task, 1, 3)
     genomes[0, 1, 0] = genomes[0, 2, -1] = torch.nan
-    losses = choose_backend(place["backend"], task).score(genomes, genomes.new_zeros(1).long())
+    losses = scores(choose_backend(place["backend"], task), genomes)
     assert losses[0].isposinf().tolist() == [False, True, True]
 
 
@@ -84,7 +86,7 @@ def test_saturated_units_stay_exact(place):
         task = random_task(network={"activation": activation}, device=place["device"])
         genome = random_genomes(task, 1, 1)
         genome[..., :16] *= 1e6
-        loss = choose_backend(place["backend"], task).score(genome, genome.new_zeros(1).long())
+        loss = scores(choose_backend(place["backend"], task), genome)
         assert float(loss) == pytest.approx(reference_loss(task, genome[0, 0]), rel=1e-5)
 
 
@@ -98,6 +100,7 @@ def test_saturated_units_stay_exact(place):
         {"replacement": "children", "children": 41},
         {"replacement": "plus", "children": 7, "selection": "universal"},
         {"elites": 6, "children": 30, "bounds": (-0.5, 0.25)},
+        {"mutation": "gaussian", "bounds": (-np.arange(1, 59) / 9, np.linspace(0.1, 3, 58))},
     ],
     ids=str,
 )
@@ -124,9 +127,10 @@ def test_each_generation_matches_bmm_on_the_cpu(place, options):
                 np.testing.assert_allclose(found, array, rtol=1e-5, atol=1e-5, err_msg=name)
 
 
-def test_kernels_for_a_cpu_without_wide_vectors(tmp_path):
-    plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    chosen = "fused-cpu and (float64_model or nan_never or gaussian)"
+@pytest.mark.parametrize("setting", [{"NUMBA_CPU_NAME": "generic"}, {"NUMBA_ENABLE_AVX": "0"}])
+def test_kernels_for_a_cpu_without_wide_vectors(tmp_path, setting):
+    plain = setting | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    chosen = "fused-cpu and (float64_model or nan_never)"
     command = [
         sys.executable,
         "-m",

@@ -6,11 +6,12 @@ import pytest
 import torch
 
 from neuroevo import Stop
+from neuroevo.algorithms.ga import REPLACEMENTS
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.engine.stopping import earlier_stop
 from neuroevo.formulas.crossovers import CROSSOVERS
 from neuroevo.formulas.mutations import MUTATIONS
-from neuroevo.settings import REPLACEMENTS, SELECTIONS
+from neuroevo.operators.selection import SELECTIONS
 from tests.reference import evolution, random_task, reference_loss, same_bits
 
 FUSED_CPU = {"device": "cpu", "backend": "fused"}
@@ -41,9 +42,9 @@ def test_a_run_is_the_same_alone_and_packed(place, selection):
     runs = [run | {"selection": selection} for run in UNLIKE_RUNS]
     if place["backend"] == "bmm":  # its rounding depends on the batch, so one step is promised
         runs = [run | {"stop": Stop(generations=1)} for run in runs]
-    packed = evolution(task, place, *runs, dataset=[0, 1, 1, 0]).run()
+    packed = evolution(task, place, *runs, instance=[0, 1, 1, 0]).run()
     for run, dataset, together in zip(runs, [0, 1, 1, 0], packed, strict=True):
-        (alone,) = evolution(task, place, run, dataset=[dataset]).run()
+        (alone,) = evolution(task, place, run, instance=[dataset]).run()
         np.testing.assert_allclose(alone.history, together.history, rtol=1e-5)
         assert place["backend"] == "bmm" or same_bits(alone, together)
 
@@ -164,13 +165,14 @@ def test_each_rule_stops_at_the_first_generation_at_which_it_holds(task, place):
         "target": (Stop(target=float(best[7])), np.argmax(best <= best[7])),
         "patience": (Stop(patience=2), stalled.index(2)),
         "diversity": (Stop(diversity=float(diversity[5])), np.argmax(diversity <= diversity[5])),
+        "evaluations": (Stop(evaluations=24 + 3 * 23), 3),
         "generations": (Stop(generations=0), 0),
     }
     for reason, (stop, generation) in cases.items():
         (end,) = evolution(task, place, {"stop": stop}).run()
         assert (end.stop_reason, end.generation) == (reason, generation)
-        assert earlier_stop(free.history, stop) == generation
-        assert earlier_stop(end.history, stop) is None
+        assert earlier_stop(free, stop) == generation
+        assert earlier_stop(end, stop) is None
 
 
 def test_a_time_limit_ends_a_run_that_nothing_else_would(task, place):

@@ -3,7 +3,6 @@ import pytest
 import torch
 
 from neuroevo import Hybrid, Network, Settings, Stop, train
-from neuroevo.backends.cpu import team
 from tests.reference import CRITERIA, evolution, random_task, reference_network, same_bits
 
 ALONE = {"name": "hybrid", "population": 1, "elites": 1, "rows_per_step": None}
@@ -19,7 +18,7 @@ def genome_of(network):
 def reference_descent(task, genome, optimizer, steps, **options):
     network = reference_network(task.topology, genome).requires_grad_()
     optimizer = optimizer(network.parameters(), **options)
-    inputs, targets, _ = (columns[0].T.double().cpu() for columns in task.train)
+    inputs, targets, _ = (columns[0].T.double().cpu() for columns in task.patterns)
     for _ in range(steps):
         optimizer.zero_grad()
         CRITERIA[task.loss](network(inputs), targets).backward()
@@ -43,6 +42,8 @@ def before_and_after(task, place, run, generations):
         ((48, 64, 18), 300, "mae", {"activation": "relu"}),
         ((7, 5, 3), 33, "mae", {"bias": False, "output": "tanh"}),
         ((9, 13, 4), 77, "cross_entropy", {}),
+        ((5, 7, 6, 3), 40, "mse", {"activation": "gelu", "output": "sine"}),
+        ((5, 7, 3), 40, "mse", {"activation": "swish"}),
         ((131, 83, 29, 2), 600, "mse", {}),
     ],
 )
@@ -66,7 +67,7 @@ def test_adam_steps_match_torchs_adamw(place, momentum):
 
 def test_the_learning_rate_halves_each_half_life(place):
     task = random_task((1, 1), network={"bias": False}, device=place["device"])
-    task.train.inputs.zero_()  # so that decay alone moves the weight
+    task.patterns.inputs.zero_()  # so that decay alone moves the weight
     run = {"steps": 1, "learning_rate": 0.5, "weight_decay": 1, "half_life": 1}
     first, last = before_and_after(task, place, run, 3)
     np.testing.assert_allclose(last, first * 0.5 * 0.75 * 0.875, rtol=1e-5)
@@ -106,7 +107,7 @@ def test_evolution_drops_inputs_that_only_mislead_and_their_weights_are_zero():
     targets = inputs[:, 0] + inputs[:, 1] + rng.normal(0, 0.5, 40)
     result = train(inputs, targets, settings, validation=(held_out, held_out[:, :2].sum(1)))
     assert result.population["inputs"][0, :2].all()
-    assert result.population["inputs"][0].sum() < 7
+    assert result.population["inputs"][:, 2:].mean() < 0.6
     for model, in_use in zip(result.models(), result.population["inputs"], strict=True):
         assert ((model.layers()[0][0][0] != 0) == in_use).all()
 
@@ -117,9 +118,7 @@ def test_a_learning_rate_that_is_far_too_low_evolves_upwards():
     assert np.median(end.state["learning_rate"]) > 1e-3
 
 
-@pytest.mark.parametrize("openmp", [team.OPENMP, (0, 0, 0)], ids=["torchs", "own"])
-def test_any_number_of_threads_gives_the_same_bits(monkeypatch, openmp):
-    monkeypatch.setattr(team, "OPENMP", openmp)
+def test_any_number_of_threads_gives_the_same_bits():
     task, before = random_task((48, 64, 18), 3000, validation=50), torch.get_num_threads()
     run = {"name": "hybrid", "population": 11, "stop": Stop(generations=3)}
     ends = []

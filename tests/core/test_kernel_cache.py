@@ -6,8 +6,8 @@ SCORE = """
 import torch
 from neuroevo.backends.cpu import FusedCpu
 from neuroevo.demand.forecast.seasonality import launched
-from tests.reference import random_task
-losses = FusedCpu(random_task()).score(torch.ones(1, 1, 21), torch.tensor([0]))
+from tests.reference import random_task, scores
+losses = scores(FusedCpu(random_task()), torch.ones(1, 1, 21))
 print(launched(losses[0].numpy())[0])
 """
 
@@ -33,8 +33,8 @@ def test_a_cache_that_is_shared_damaged_or_missing_changes_no_result(tmp_path):
     assert second[0] == loss
     assert outcome(scoring(tmp_path)) == (loss, False)
 
-    for pattern in ("score_all*.nbi", "_weighted_error*.nbc", "launched*.nbi"):
-        (file,) = tmp_path.rglob(f"*.{pattern}")
+    for pattern in ("*._score_all*.nbi", "routine_*", "*.launched*.nbi"):
+        (file,) = tmp_path.rglob(pattern)
         file.write_bytes(file.read_bytes()[:-50])
     assert outcome(scoring(tmp_path)) == (loss, True)
 

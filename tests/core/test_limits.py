@@ -6,13 +6,13 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from neuroevo import Settings, Stop, UserError, train
-from neuroevo.backends.bmm import Bmm
+from neuroevo import Settings, Stop, UserError, minimize, train
+from neuroevo.algorithms import ALGORITHMS
+from neuroevo.backends import Backend
 from neuroevo.engine import packing
 from neuroevo.operators.variation import CHUNK_ELEMENTS
-from neuroevo.settings import ALGORITHMS
 from neuroevo.state import map_tensors
-from tests.reference import random_task
+from tests.reference import random_task, scores
 
 
 class LargestTensor(TorchDispatchMode):
@@ -31,7 +31,7 @@ def test_ten_thousand_networks_on_100_000_rows_take_bounded_memory(monkeypatch):
     task = map_tensors(lambda tensor: tensor.to("meta"), random_task((8, 32, 1), 100_000))
     genomes = torch.empty(1, 10_000, task.topology.genes, device="meta")
     with LargestTensor() as largest:
-        Bmm(task).score(genomes, torch.zeros(1, dtype=torch.int64, device="meta"))
+        scores(Backend(task), genomes)
     assert 1 << 28 < largest.elements <= 1 << 29
 
 
@@ -51,4 +51,4 @@ def test_a_run_past_a_containers_memory_is_refused(monkeypatch, tmp_path):
     monkeypatch.setattr(packing, "CONTAINER_MEMORY", tmp_path / "memory.max")
     monkeypatch.setattr(packing, "_memory", packing._memory.__wrapped__)
     with pytest.raises(UserError, match=r"has 2\.0 GB"):
-        packing.require_room_for(Settings(device="cpu"), 10**6)
+        minimize(sum, 10**6, Settings(device="cpu"))

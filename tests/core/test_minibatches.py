@@ -4,7 +4,7 @@ import torch
 
 from neuroevo.operators.sampling import SCORED_ROWS, lengths, minibatch, stream_key
 from neuroevo.state import Patterns
-from tests.reference import evolution, random_task, reference_loss
+from tests.reference import evolution, random_task, reference_loss, with_rows
 
 
 @pytest.mark.parametrize(("length", "rows"), [(107, 32), (33, 32), (32, 32), (5, 32), (120, 1)])
@@ -31,7 +31,7 @@ def test_survivors_are_scored_again_on_their_childrens_batch(place, run):
     (end,) = evolution(task, place, run | {"batch": 8}).run()
     zero = torch.zeros(1, dtype=torch.int64, device=place["device"])
     key = stream_key(zero.int(), zero + end.generation, SCORED_ROWS)
-    last = task._replace(train=minibatch(task.train, zero, zero + 300, key, 8))
+    last = with_rows(task, minibatch(task.patterns, zero, zero + 300, key, 8))
     genomes = torch.tensor(end.state["genomes"])
     expected = [reference_loss(last, genome) for genome in genomes]
     np.testing.assert_allclose(end.state["losses"], expected, rtol=1e-4)

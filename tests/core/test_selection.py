@@ -7,8 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroevo import GA
-from neuroevo.operators.selection import individual_keys, rank_tickets, roulette_tickets, select
-from neuroevo.settings import SELECTIONS
+from neuroevo.operators.selection import (
+    SELECTIONS,
+    individual_keys,
+    rank_tickets,
+    roulette_tickets,
+    select,
+)
 from tests.reference import packed_ga
 
 
@@ -17,7 +22,7 @@ def parents(losses, count=60_000, **options):
     ga = GA(population=losses.shape[1], children=count, replacement="plus", **options)
     algorithm = packed_ga(ga)
     keys = individual_keys(torch.tensor([3], dtype=torch.int32), torch.tensor([1]), count)
-    return select(losses, keys, algorithm.operators, algorithm.counts)[0]
+    return select(losses, keys, algorithm.breeding.operators, algorithm.breeding.counts)[0]
 
 
 def shares(losses, **options):

@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy import stats
 
-from neuroevo import GA
+from neuroevo import GA, Search, Settings
 from neuroevo.formulas.crossovers import CROSSOVERS
 from neuroevo.operators.selection import individual_keys
 from neuroevo.operators.variation import breed
@@ -21,7 +21,7 @@ def children(first, second, genes=6, count=6000, **options):
     algorithm = packed_ga(ga)
     genomes = torch.tensor([[[first] * genes, [second] * genes]], dtype=torch.float32)
     keys, parents = individual_keys(SEED, SEED, count), torch.arange(count)[None] % 2
-    return breed(genomes, parents, keys, algorithm.operators, algorithm.rates)[0]
+    return breed(genomes, parents, keys, algorithm.breeding)[0]
 
 
 def assert_equally_often(genomes, expected):
@@ -99,6 +99,5 @@ def test_multiscale_gives_each_child_a_log_uniform_size():
 
 
 def test_generation_zero_is_uniform_in_the_starting_range():
-    algorithm = packed_ga(GA(start_range=(-2, 6)))
-    genes = algorithm.start(SEED, 50, None)[0].flatten()
+    genes = Search(50, Settings(algorithm=GA(start_range=(-2, 6)), device="cpu")).ask().flatten()
     assert stats.kstest(genes, stats.uniform(-2, 8).cdf).pvalue > UNLIKELY

@@ -27,14 +27,14 @@ from tests.reference import evolution, random_task
 # With the standard workloads: every formula, and large networks for each kernel.
 OTHERS = [
     ((10, 15, 1), "mse", {"activation": "relu"}),
-    ((3, 2, 4), "cross_entropy", {"bias": False}),
+    ((3, 2, 4), "accuracy", {"bias": False, "activation": "sine"}),
     ((784, 512, 128, 10), "cross_entropy", {}),
     ((9, 64, 64, 64), "mae", {"activation": "relu", "output": "sigmoid"}),
     ((300, 128), "mse", {"bias": False}),
 ]
-LESSONS = [
+DESCENTS = [
     ((48, 64, 18), "mae", {"activation": "relu"}, "adam"),
-    ((12, 9, 3), "cross_entropy", {}, "momentum"),
+    ((12, 9, 3), "cross_entropy", {"activation": "gelu"}, "momentum"),
 ]
 
 
@@ -45,11 +45,11 @@ def one_generation(workload, loss="mse", network=None, validation=0, **ga):
     runs, size = workload.runs, workload.population
     pack = map_tensors(lambda each: each.new_empty(runs, *each.shape[1:], device="meta"), pack)
     task = map_tensors(lambda each: each.to("meta"), task)
-    empty = pack.progress.loss.new_empty
-    FusedCuda(task._replace(validation=task.train) if validation else task).run_generations(
-        pack.algorithm.operators._replace(population=size, children=size - 1),
-        pack.algorithm.counts,
-        pack.algorithm.rates,
+    empty, breeding = pack.progress.champion.new_empty, pack.algorithm.breeding
+    breeding = breeding._replace(
+        operators=breeding.operators._replace(population=size, children=size - 1)
+    )
+    FusedCuda(task.with_attributes(validation=task) if validation else task).ga_loop(breeding)(
         pack.runs,
         Population(empty(runs, size, workload.genes), empty(runs, size)),
         pack.progress,
@@ -57,14 +57,14 @@ def one_generation(workload, loss="mse", network=None, validation=0, **ga):
     )
 
 
-def one_lesson(sizes, loss, network, optimizer):
+def one_descent(sizes, loss, network, optimizer):
     task = random_task(sizes, 200, loss=loss, network=network)
     run = {"name": "hybrid", "population": 2, "elites": 2, "optimizer": optimizer}
     pack = evolution(task, {"device": "cpu", "backend": "bmm"}, run).pack
     task, pack = (map_tensors(lambda each: each.to("meta"), tree) for tree in (task, pack))
-    backend, generation = FusedCuda(task), pack.progress.generation
+    backend, generation = FusedCuda(task), pack.progress.tally.generation
     backend.noise(pack.runs.seed, generation, 2, 3, "normal")
-    pack.algorithm.ask(pack.state, pack.runs, generation, backend)
+    pack.algorithm.ask(pack.state, pack.generation(generation, backend))
 
 
 def jobs():
@@ -76,10 +76,12 @@ def jobs():
     for (sizes, loss, network), *rules in zip(OTHERS, CROSSOVERS, MUTATIONS, strict=True):
         options = dict(zip(("crossover", "mutation"), rules, strict=True))
         options |= {"loss": loss, "network": network, "validation": True}
+        if sizes == (10, 15, 1):
+            options["bounds"] = (0, range(1, 182))
         workload = Workload("", sizes, "tanh", 1, 10, 50)
         yield "-".join(map(str, sizes)), partial(one_generation, workload, **options)
-    for lesson in LESSONS:
-        yield "-".join(map(str, lesson[0])), partial(one_lesson, *lesson)
+    for descent in DESCENTS:
+        yield "-".join(map(str, descent[0])), partial(one_descent, *descent)
 
 
 def report(architecture):

@@ -9,7 +9,7 @@ from neuroevo.formulas.crossovers import CROSSOVERS
 from neuroevo.formulas.mutations import MUTATIONS
 from neuroevo.operators import sampling, selection, variation
 from neuroevo.operators.replacement import replace
-from neuroevo.settings import SELECTIONS
+from neuroevo.operators.selection import SELECTIONS
 from neuroevo.state import Population, map_tensors
 from tests.reference import evolution, random_task, same_bits
 
@@ -30,7 +30,7 @@ UNLIKE_RUNS = [
 
 
 def packed(*runs):
-    return evolution(random_task(), BMM_CPU, *runs).pack.algorithm
+    return evolution(random_task(), BMM_CPU, *runs).pack.algorithm.breeding
 
 
 def on(place, *trees):
@@ -66,7 +66,7 @@ def test_children_are_the_cpus(fused, crossover, mutation, genes):
     other = {"crossover_rate": 0.5, "mutation_rate": 0, "bounds": (0.25, 0.75)}
     ga = packed(shared | {"mutation_rate": 0.4}, shared | other)
     keys = selection.individual_keys(torch.tensor([3, 4]).int(), torch.tensor([1, 9]), 18)
-    arguments = (uniform(2, 5, genes), keys.long() % 5, keys, ga.operators, ga.rates)
+    arguments = (uniform(2, 5, genes), keys.long() % 5, keys, ga)
     children = choose_backend("fused", random_task(device=fused["device"])).breed(
         *on(fused, *arguments)
     )
@@ -98,9 +98,9 @@ def test_ties_and_infinities_survive_as_on_the_cpu(
     genomes = uniform(3, size + born, genes)
     parents = Population(genomes[:, :size].clone(), losses[:, :size].sort().values)
     children = Population(genomes[:, size:].clone(), losses[:, size:].clone())
-    counts = pack.algorithm.counts
+    counts = pack.algorithm.breeding.counts
     found = kernels.survivors(
-        *on(fused, parents, children, counts, pack.progress, pack.runs.limits)
+        *on(fused, parents, children, counts, pack.progress.tally, pack.runs.limits)
     )
     expected = replace(parents, *children, counts)
     assert [each.tolist() for each in found] == [each.tolist() for each in expected]
@@ -114,9 +114,18 @@ def test_ties_and_infinities_survive_as_on_the_cpu(
         ((2, 1), 5, [{"population": 8, "islands": 2}]),
         ((2, 1), 5, [{"population": 5, "batch": 4}]),
         ((2, 1), 5, [{"population": 5, "name": "de"}]),
+        ((2, 1), 5, [{"population": 6, "mutation_rate": 0.5, "bounds": ([-1, 2, -9], [0, 3, 9])}]),
         ((1040, 1), 0, [{"population": 2, "replacement": "children", "stop": Stop(generations=1)}]),
     ],
-    ids=["unlike runs", "overflows", "islands", "minibatches", "de", "many genes"],
+    ids=[
+        "unlike runs",
+        "overflows",
+        "islands",
+        "minibatches",
+        "de",
+        "bounds by gene",
+        "many genes",
+    ],
 )
 def test_generations_match_bmm_on_the_cpu(fused, sizes, validation, runs):
     tasks = [
@@ -137,9 +146,9 @@ def test_generations_match_bmm_on_the_cpu(fused, sizes, validation, runs):
 def test_a_run_is_the_same_alone_and_packed(fused):
     task = random_task((2, 1), 9, validation=5, datasets=2, device=fused["device"])
     runs, datasets = [run | {"population": 5} for run in UNLIKE_RUNS], [1, 0, 1]
-    pack = evolution(task, fused, *runs, dataset=datasets)
+    pack = evolution(task, fused, *runs, instance=datasets)
     for run, dataset, start, end in zip(runs, datasets, pack.snapshots(), pack.run(), strict=True):
-        (alone,) = evolution(task, fused, run, dataset=[dataset], saved=[start]).run()
+        (alone,) = evolution(task, fused, run, instance=[dataset], saved=[start]).run()
         assert same_bits(alone, end)
 
 

@@ -1,5 +1,4 @@
 from functools import partial
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import pytest
@@ -8,16 +7,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from neuroevo import Stop
-from neuroevo.backends import graphs
-from neuroevo.backends.bmm import Bmm
-from neuroevo.engine.step import step
-from neuroevo.engine.stepping import Stepper
+from neuroevo.algorithms import ALGORITHMS
+from neuroevo.backends import Backend, graphs
+from neuroevo.engine.step import step_unless_stopped
+from neuroevo.operators.selection import SELECTIONS
 from neuroevo.operators.variation import CHUNK_ELEMENTS
-from neuroevo.settings import ALGORITHMS, SELECTIONS
 from neuroevo.state import map_tensors
 from tests.reference import evolution, random_task, same_bits
-
-CAPTURABLE = SimpleNamespace(capturable=True)
 
 
 class Pair(NamedTuple):
@@ -58,14 +54,14 @@ def recordings(monkeypatch):
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_replayed_blocks_equal_eager_ones(recordings, device):
-    stepper = Stepper(shuffle, CAPTURABLE)
+    stepper = graphs.Replay(shuffle)
     for start, generations in enumerate([3, 16, 35, 1, 0]):
         run = partial(outcome, generations=generations, start=start, device=device)
-        assert run(stepper) == run(Stepper(shuffle))
+        assert run(stepper) == run(partial(graphs.repeat, shuffle))
 
 
 def test_graphs_are_recorded_again_only_for_another_shape(recordings):
-    stepper, counts = Stepper(shuffle, CAPTURABLE), []
+    stepper, counts = graphs.Replay(shuffle), []
     for generations, options in [
         (15, {}),
         (16, {}),
@@ -74,31 +70,23 @@ def test_graphs_are_recorded_again_only_for_another_shape(recordings):
         (16, {"runs": 3}),
         (16, {"runs": 3, "gain": 2}),
     ]:
-        expected = outcome(Stepper(shuffle), generations, **options)
+        expected = outcome(partial(graphs.repeat, shuffle), generations, **options)
         assert outcome(stepper, generations, **options) == expected
         counts.append(len(recordings) // len(graphs.LENGTHS))
     assert counts == [0, 1, 1, 1, 2, 3]
 
 
 def test_a_result_outlives_the_next_block(recordings):
-    stepper, rows = Stepper(shuffle, CAPTURABLE), torch.empty(1, 16, 2, dtype=torch.int64)
+    stepper, rows = graphs.Replay(shuffle), torch.empty(1, 16, 2, dtype=torch.int64)
     first = stepper(Pair(1, *torch.arange(5)[:, None]), rows)
     before = map_tensors(torch.Tensor.tolist, first)
     stepper(first, rows)
     assert map_tensors(torch.Tensor.tolist, first) == before
 
 
-@pytest.mark.parametrize(
-    "parts", [(), (object(),), (CAPTURABLE, object()), (SimpleNamespace(capturable=False),)]
-)
-def test_a_step_is_eager_unless_every_part_allows_graphs(recordings, parts):
-    outcome(Stepper(shuffle, *parts), 20)
-    assert not recordings
-
-
 def test_a_large_pack_is_not_copied_into_graphs(recordings, monkeypatch):
     monkeypatch.setattr(graphs, "LARGEST_PACK_BYTES", 79)
-    outcome(Stepper(shuffle, CAPTURABLE), 20)
+    outcome(graphs.Replay(shuffle), 20)
     assert not recordings
 
 
@@ -159,12 +147,11 @@ def test_a_capturable_step_never_talks_to_the_host(monkeypatch, run):
     task = random_task(validation=5)
     search = evolution(task, {"device": "cpu", "backend": "bmm"}, run)
     assert search.pack.algorithm.capturable
-    task, pack, batch = (
-        map_tensors(lambda tensor: tensor.to("meta"), each)
-        for each in (task, search.pack, search._batch)
+    task, pack = (
+        map_tensors(lambda tensor: tensor.to("meta"), each) for each in (search.task, search.pack)
     )
     with OnTheDeviceOnly():
-        *_, row = step(pack.algorithm, Bmm(task), *pack[1:], batch)
+        _, row = step_unless_stopped(Backend(task), pack)
         with pytest.raises(AssertionError):
             torch.ones(1).to("meta")
     assert row.is_meta

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from neuroevo import Stop
-from neuroevo.state import Patterns, map_tensors
-from tests.reference import evolution, random_task, same_bits
+from neuroevo.state import Patterns
+from tests.reference import evolution, random_task, same_bits, with_rows
 
 learning = pytest.importorskip("neuroevo.backends.cuda.learning", reason="Triton is not installed")
 
@@ -19,12 +19,13 @@ MOMENTUM = {"optimizer": "momentum", "learning_rate": 0.05}
         ((6, 3, 3, 1), 94, "mse", {"activation": "identity"}, MOMENTUM | {"bounds": (-0.2, 0.2)}),
         ((12, 9, 1), 192, "mse", {"output": "sigmoid"}, {"input_share": 0.5, "learners": 2}),
         ((67, 65, 18), 140, "mae", {"activation": "relu"}, MOMENTUM | {"rows_per_step": None}),
+        ((5, 7, 3), 20, "mse", {"activation": "gelu", "output": "sine"}, MOMENTUM),
         ((9, 13, 17), 77, "cross_entropy", {}, MOMENTUM | {"rows_per_step": 20}),
     ],
 )
 def test_learners_step_as_autograd_does_in_float64(fused, sizes, rows, loss, network, run):
     task = random_task(sizes, rows, loss=loss, network=network, device=fused["device"])
-    exact = map_tensors(lambda each: each.double().cpu(), task)
+    exact = with_rows(task, Patterns(*(each.double().cpu() for each in task.patterns)))
     reference = evolution(exact, {"device": "cpu", "backend": "bmm"}, HYBRID | run)
     (first,), (expected,) = reference.snapshots(), reference.run()
     (actual,) = evolution(task, fused, HYBRID | run).run()
@@ -37,9 +38,9 @@ def test_learners_step_as_autograd_does_in_float64(fused, sizes, rows, loss, net
 def test_other_runs_and_padded_rows_change_no_bit(fused, monkeypatch):
     task = random_task((3, 4, 2), 20, datasets=2, device=fused["device"])
     run = HYBRID | {"population": 2, "elites": 2, "rows_per_step": None}
-    (alone,) = evolution(task, fused, run, dataset=[1]).run()
-    padded = Patterns(*(each[:, :, torch.arange(70).clamp_max(19)] for each in task.train))
+    (alone,) = evolution(task, fused, run, instance=[1]).run()
+    padded = Patterns(*(each[:, :, torch.arange(70).clamp_max(19)] for each in task.patterns))
     padded.weights[:, :, 20:] = 0
     monkeypatch.setattr(learning, "MOST_PROGRAMS", 3)
-    _, packed = evolution(task._replace(train=padded), fused, run, run, dataset=[0, 1]).run()
+    _, packed = evolution(with_rows(task, padded), fused, run, run, instance=[0, 1]).run()
     assert same_bits(alone, packed)

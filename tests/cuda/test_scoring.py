@@ -4,7 +4,7 @@ import torch
 
 from neuroevo.backends import choose_backend
 from neuroevo.state import Patterns
-from tests.reference import random_task, reference_loss
+from tests.reference import random_task, reference_loss, scores, with_rows
 
 scoring = pytest.importorskip("neuroevo.backends.cuda.scoring", reason="Triton is not installed")
 
@@ -16,6 +16,9 @@ NETWORKS = [
     ("narrow", (2, 3, 1, 2, 2), 64, "mape", {"bias": False}),
     ("narrow", (3, 2, 4), 45, "cross_entropy", {}),
     ("narrow", (2, 1), 1100, "mse", {"output": "relu"}),
+    ("narrow", (3, 2, 4), 45, "accuracy", {"activation": "swish"}),
+    ("narrow", (3, 2, 2), 45, "mse", {"activation": "sine", "output": "gelu"}),
+    ("wide", (33, 70, 3), 50, "accuracy", {"activation": "gelu"}),
     ("wide", (32, 64, 32, 1), 129, "mse", {}),
     ("wide", (33, 70, 3), 5, "cross_entropy", {"activation": "sigmoid"}),
     ("wide", (5, 17, 65, 1, 19, 2), 65, "mae", {"activation": "relu", "bias": False}),
@@ -28,16 +31,15 @@ SIZES = {"narrow": (3, 4, 2), "wide": (3, 37, 3)}
 def genomes_for(task, runs, individuals):
     shape = (runs, individuals, task.topology.genes)
     genomes = 2 * torch.rand(shape, generator=torch.Generator().manual_seed(2)) - 1
-    return genomes.to(task.train.inputs)
+    return genomes.to(task.patterns.inputs)
 
 
 def score(task, genomes, dataset=(0,), **options):
-    dataset = torch.tensor(dataset, device=genomes.device)
-    return choose_backend("fused", task).score(genomes, dataset, **options).cpu()
+    return scores(choose_backend("fused", task), genomes, dataset, **options).cpu()
 
 
 def assert_kernel(task, kernel):
-    assert scoring.make_plan(task.topology, task.loss).kernel.__name__ == f"score_{kernel}"
+    assert scoring.choose_layout(task.topology, task.loss).kernel.__name__ == f"score_{kernel}"
 
 
 @pytest.mark.parametrize(("kernel", "sizes", "rows", "loss", "network"), NETWORKS)
@@ -55,7 +57,8 @@ def test_losses_match_a_float64_model(fused, kernel, sizes, rows, loss, network)
 
 @pytest.mark.parametrize("kernel", SIZES)
 @pytest.mark.parametrize(
-    ("activation", "loss"), [("relu", "mae"), ("sigmoid", "mse"), ("tanh", "cross_entropy")]
+    ("activation", "loss"),
+    [("relu", "mae"), ("sigmoid", "mse"), ("tanh", "cross_entropy"), ("sine", "accuracy")],
 )
 def test_nan_never_becomes_a_good_loss(fused, kernel, activation, loss):
     network = {"activation": activation, "output": activation}
@@ -80,9 +83,9 @@ def test_other_runs_and_padded_rows_change_no_bit(fused, sizes, rows):
     task = random_task(sizes, rows, datasets=2, device=fused["device"])
     genomes = genomes_for(task, 2, 3)
     repeated = torch.arange(2 * rows - 1).clamp_max(rows - 1)
-    padded = Patterns(*(columns[:, :, repeated] for columns in task.train))
+    padded = Patterns(*(columns[:, :, repeated] for columns in task.patterns))
     padded.weights[:, :, rows:] = 0
-    together = score(task._replace(train=padded), genomes, [0, 1])
+    together = score(with_rows(task, padded), genomes, [0, 1])
     assert torch.equal(score(task, genomes[1:, 1:], [1]), together[1:, 1:])
 
 
@@ -110,6 +113,6 @@ def test_a_network_too_wide_for_the_chip_is_scored_by_bmm_and_says_so(fused):
     assert backend.name == "fused+bmm"
     genome = genomes_for(task, 1, 1)
     for validation in (False, True):
-        loss = backend.score(genome, genome.new_zeros(1).long(), validation=validation)
+        loss = scores(backend, genome, validation=validation)
         expected = reference_loss(task, genome[0, 0], validation=validation)
         assert float(loss) == pytest.approx(expected, rel=1e-5)

@@ -80,3 +80,25 @@ def test_a_class_of_one_row_keeps_its_column():
 def test_an_unknown_algorithm_is_refused():
     with pytest.raises(UserError, match="Did you mean cmaes"):
         EvoRegressor("cma").fit([[1], [2]], [1, 2])
+
+
+def test_a_search_reaches_the_algorithms_own_settings():
+    inputs = np.random.default_rng(0).normal(size=(200, 2))
+    grid = {"algorithm__learning_rate": [1e-7, 0.02], "algorithm__population": [4]}
+    search = GridSearchCV(EvoRegressor(generations=15), grid, cv=2).fit(inputs, inputs.prod(1))
+    assert search.best_estimator_.algorithm == Hybrid(learning_rate=0.02, population=4)
+    assert search.best_estimator_.get_params()["algorithm__population"] == 4
+
+
+def test_weights_of_rows_and_classes_make_a_rare_class_count():
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(600, 1))
+    rare = inputs[:, 0] + rng.normal(size=600) > 2
+
+    def recall(class_weight=None, **options):
+        fitted = EvoClassifier(class_weight=class_weight, generations=20).fit(
+            inputs, rare, **options
+        )
+        return fitted.predict(inputs)[rare].mean()
+
+    assert min(recall("balanced"), recall(sample_weight=1 + 11 * rare)) > recall() + 0.3

@@ -1,69 +1,61 @@
-"""Scoring, breeding and noise on their own, for algorithms whose other steps run in torch."""
+"""Breeding and noise on their own, for algorithms whose other steps run in torch."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from numba import float32, int32, int64
+from torch import Tensor
 
-from neuroevo.backends.cpu import team
-from neuroevo.backends.cpu.compiling import FLOATS, call, routine
-from neuroevo.backends.cpu.generations import generation_key
-from neuroevo.backends.cpu.lanes import Floats, Lanes, constant, each_vector
+from neuroevo.backends.cpu import breeding, queues
+from neuroevo.backends.cpu.compiling import call, entry_point
+from neuroevo.backends.cpu.lanes import INT32, INT64, Floats, Lanes, each_vector
 from neuroevo.backends.cpu.primitives import formulas
-from neuroevo.backends.cpu.ranking import draw
-from neuroevo.backends.cpu.scoring import Scorer, score_group
+from neuroevo.backends.cpu.ranking import draw, generation_key
+from neuroevo.backends.cpu.routines import FLOATS, Routine
+from neuroevo.state import ceil_div
+from neuroevo.threads import share
 
-BATCH = 128  # individuals in a task of breeding or noise, an even number
-
-
-@team.shared
-def score_all(
-    seat: int,
-    tasks: range,
-    scorer: Scorer,
-    genomes: np.ndarray,
-    dataset: np.ndarray,
-    slots: np.ndarray,
-    losses: np.ndarray,
-    sums: np.ndarray,
-    scratch: np.ndarray,
-) -> None:
-    """One thread's part of scoring `genomes`, `[runs, individuals, genes]`, `slots` at a time."""
-    groups = -(-genomes.shape[1] // len(slots))
-    for task in tasks:
-        run, first = task // groups, task % groups * len(slots)
-        some = slots[: genomes.shape[1] - first]
-        own, results = genomes[run][first:], losses[run][first:]
-        score_group(scorer, dataset[run], own, some, results, sums[seat], scratch[seat])
+BATCH = 16  # individuals in a task, an even number
 
 
-@team.shared
+def fill(kernel: Callable[..., None], genomes: Tensor, *arguments: Any) -> None:
+    """Share a kernel that makes new `genomes` between threads."""
+    queue = queues.new_queue(ceil_div(genomes.shape[0] * genomes.shape[1], BATCH))
+    share(lambda _: kernel(queue, *arguments), queues.threads_for(genomes.numel() * breeding.WORK))
+
+
+@entry_point
 def breed_all(
-    seat: int,
-    tasks: range,
-    breeder: int,
+    queue: np.ndarray,
+    breeder: breeding.Arguments,
     genomes: np.ndarray,
     parents: np.ndarray,
     keys: np.ndarray,
-    rates: np.ndarray,
     children: np.ndarray,
 ) -> None:
     runs, count, genes = children.shape
-    for task in tasks:
+    while True:
+        task = queues.claim(queue)
+        if task < 0:
+            break
         for index in range(task * BATCH, min((task + 1) * BATCH, runs * count), 2):
             run, child = divmod(index, count)
             pair = genomes[run, parents[run, child]], genomes[run, parents[run, child + 1]]
             twins = children[run, child], children[run, child + 1]
-            call(breeder, *pair, *twins, keys[run, child], keys[run, child + 1], genes, rates[run])
+            own = keys[run, child], keys[run, child + 1]
+            breeding.breed_twins(breeder, run, pair, twins, own, genes)
 
 
-@team.shared
+@entry_point
 def fill_noise(
-    seat: int, tasks: range, law: int, seed: np.ndarray, generation: np.ndarray, noise: np.ndarray
+    queue: np.ndarray, law: int, seed: np.ndarray, generation: np.ndarray, noise: np.ndarray
 ) -> None:
     runs, count, genes = noise.shape
-    for task in tasks:
+    while True:
+        task = queues.claim(queue)
+        if task < 0:
+            break
         for index in range(task * BATCH, min((task + 1) * BATCH, runs * count)):
             run, individual = divmod(index, count)
             key = draw(generation_key(seed[run], generation[run]), individual)
@@ -71,12 +63,13 @@ def fill_noise(
 
 
 @cache
-def compiled_noise(law: str) -> Any:
-    return routine(partial(_noise, law), float32(FLOATS, int32, int64))
+def compiled_noise(law: str) -> Routine:
+    return Routine(partial(_noise, law), FLOATS, INT32, INT64)
 
 
-def _noise(law: str, values: Floats, key: Lanes, genes: Lanes) -> Lanes:
+def _noise(law: str, values: Floats, key: Lanes, genes: Lanes) -> None:
     with each_vector(genes) as (offset, gene, inside):
-        chance = formulas.unit(formulas.draw(key, gene))
-        (values + offset).store(formulas.normal(chance) if law == "normal" else chance, inside)
-    return constant(genes.builder, 0.0)
+        chance = formulas.draws.unit(formulas.draws.draw(key, gene))
+        (values + offset).store(
+            formulas.draws.normal(chance) if law == "normal" else chance, inside
+        )

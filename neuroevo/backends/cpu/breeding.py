@@ -1,25 +1,55 @@
 """Two children of two parents: draws, crossover, mutation and bounds in one pass over the genes."""
 
-from functools import cache, partial
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
-from numba import float32, int32, int64
+import numpy as np
+import torch
 
-from neuroevo.backends.cpu.compiling import FLOATS, routine
-from neuroevo.backends.cpu.lanes import INT32, WIDTH, Floats, Lanes, constant, each_vector, where
+from neuroevo.backends.cpu.compiling import call, kernel
+from neuroevo.backends.cpu.lanes import INT32, INT64, WIDTH, Floats, Lanes, each_vector
 from neuroevo.backends.cpu.primitives import formulas
-from neuroevo.state import Rates
+from neuroevo.backends.cpu.routines import FLOATS, Routine, remembered
+from neuroevo.state import Box, Breeding, Rates
+
+WORK = 64  # multiply-adds that take as long as breeding one gene
 
 
-@cache
-def compiled_breeder(crossover: str, mutation: str) -> Any:
-    signature = float32(FLOATS, FLOATS, FLOATS, FLOATS, int32, int32, int64, FLOATS)
-    return routine(partial(_twins, crossover, mutation), signature)
+class Arguments(NamedTuple):
+    address: int
+    numbers: np.ndarray  # [runs, the fields of Rates and then of Box]
+
+
+class Breeder:
+    def __init__(self, breeding: Breeding) -> None:
+        operators, _, rates, box = breeding
+        self._routine = _compiled(operators.crossover, operators.mutation, box.low.shape[2] > 1)
+        numbers = torch.cat([*(each[:, None] for each in rates), *(each[:, 0] for each in box)], 1)
+        self.arguments = Arguments(self._routine.address, numbers.numpy())
+
+
+@kernel
+def breed_twins(
+    breeder: Arguments,
+    run: int,
+    parents: tuple[np.ndarray, np.ndarray],
+    twins: tuple[np.ndarray, np.ndarray],
+    keys: tuple[int, int],
+    genes: int,
+) -> None:
+    call(breeder.address, *parents, *twins, *keys, genes, breeder.numbers[run])
+
+
+@remembered
+def _compiled(crossover: str, mutation: str, per_gene: bool) -> Routine:
+    emit = partial(_twins, crossover, mutation, per_gene)
+    return Routine(emit, *[FLOATS] * 4, INT32, INT32, INT64, FLOATS)
 
 
 def _twins(
     crossover: str,
     mutation: str,
+    per_gene: bool,
     mother: Floats,
     father: Floats,
     first: Floats,
@@ -27,21 +57,21 @@ def _twins(
     first_key: Lanes,
     second_key: Lanes,
     genes: Lanes,
-    rate_values: Floats,
-) -> Lanes:
-    cross, mutate = getattr(formulas, crossover), getattr(formulas, mutation)
-    rates: Any = Rates._make((rate_values + index).load() for index in range(len(Rates._fields)))
+    numbers: Floats,
+) -> None:
+    rules = getattr(formulas.crossovers, crossover), getattr(formulas.mutations, mutation)
+    rates = [(numbers + index).load() for index in range(len(Rates._fields))]
+    ends = [
+        numbers + len(rates) + at * (genes if per_gene else 1) for at in range(len(Box._fields))
+    ]
+    box = [each.load() for each in ends]
     with each_vector(genes) as (offset, gene, inside):
         parents = (mother + offset).load(WIDTH, inside), (father + offset).load(WIDTH, inside)
+        if per_gene:
+            box = [(each + offset).load(WIDTH, inside) for each in ends]
         # The twins' crossover draws are the same expressions, which LLVM computes once.
-        for child, key, (own, other) in (
-            (first, first_key, parents),
-            (second, second_key, parents[::-1]),
-        ):
-            crossed = cross(own, other, first_key, gene, genes.cast(INT32), rates.spread)
-            value = where(formulas.mates(first_key, rates.crossover), crossed, own)
-            mutates, chance = formulas.mutation_chance(key, gene, rates.mutation)
-            mutated = mutate(value, chance, key, rates.step, rates.low, rates.high)
-            value = formulas.clamp(where(mutates, mutated, value), rates.floor, rates.ceiling)
-            (child + offset).store(value, inside)
-    return constant(genes.builder, 0.0)
+        for child, key, pair in ((first, first_key, parents), (second, second_key, parents[::-1])):
+            place = (first_key, key, gene, genes.cast(INT32))
+            (child + offset).store(
+                formulas.breeding.child(*pair, *place, rates, box, *rules), inside
+            )

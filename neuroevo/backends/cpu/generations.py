@@ -1,43 +1,68 @@
-"""Whole generations of the GA, without returning to Python. They mirror `engine.step`."""
+"""Whole generations of the GA, without returning to Python.
+
+Each run has a leading thread, which posts a generation's tasks and then ranks its children. A pack
+gives each thread runs of its own, and a single run has the other threads as helpers.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float32, int32, int64
+from numba import boolean, float32, int64, types
+from torch import Tensor
 
-from neuroevo.backends.cpu import crew, ranking
-from neuroevo.backends.cpu.compiling import call, entry_point, kernel, traced
+from neuroevo.backends.cpu import breeding, queues, ranking
+from neuroevo.backends.cpu.compiling import entry_point, inlined, kernel
 from neuroevo.backends.cpu.lanes import WIDTH
 from neuroevo.backends.cpu.primitives import formulas
-from neuroevo.backends.cpu.scoring import Scorer, aligned_empty, score_group
-from neuroevo.formulas.ranking import RUNNING
-from neuroevo.state import DIVERSITY_SAMPLE
+from neuroevo.backends.cpu.scoring import (
+    KernelScorer,
+    Scorer,
+    Scratch,
+    aligned_empty,
+    group_size,
+    score_group,
+)
+from neuroevo.formulas.progress import RUNNING
+from neuroevo.operators.selection import SELECTIONS
+from neuroevo.state import (
+    DIVERSITY_SAMPLE,
+    Breeding,
+    Population,
+    Progress,
+    Runs,
+    ceil_div,
+    map_tensors,
+)
+from neuroevo.threads import share
 
-generation_key = traced(formulas.generation_key, int32(int32, int32))
-stop_reason = traced(
-    formulas.stop_reason, int64(int64, int64, float32, float32, int64, int64, float32, float32)
+HELPER_WORK = 300_000  # multiply-adds in each generation that are worth one more helper
+
+_TALLY = types.Tuple([int64] * 3 + [float32] * 4 + [int64])
+_LIMITS = types.Tuple([int64] * 3 + [float32] * 2)
+stop_reason = inlined(formulas.progress.stop_reason, int64(_TALLY, _LIMITS))
+observed = inlined(
+    formulas.progress.observed,
+    types.Tuple([boolean, _TALLY])(_TALLY, float32, float32, float32, int64, int64),
 )
 
 
-class Plan(NamedTuple):
-    """What is fixed during a call. `counts` is `Headcounts` with arrays for tensors."""
+class Setup(NamedTuple):
+    """What is fixed during a call. The last two are those in `state`, with arrays for tensors."""
 
     train: Scorer
-    validation: Scorer
-    breeder: int  # an address
+    validation: Scorer  # with no tiles, if there is none
+    breeder: breeding.Arguments
     selection: int
     group: int  # children per task, an even number
-    tasks: int  # per generation and member of a crew
+    tasks: int  # per generation and thread
     counts: Any
-    rates: np.ndarray  # [runs, fields of Rates]
-    seed: np.ndarray
-    dataset: np.ndarray
+    runs: Any
 
 
-class Nursery(NamedTuple):
-    """The memory in which one run evolves, shared by its crew."""
+class Workspace(NamedTuple):
+    """The memory in which one run evolves, shared by its threads."""
 
-    boards: np.ndarray  # one per member, who takes its tasks first and then helps the others
+    queues: np.ndarray  # one per thread, which takes its own tasks first and then the others'
     current: np.ndarray  # the run, and the generation's key
     genomes: np.ndarray  # [population + children, genes padded to whole cache lines]
     slots: np.ndarray  # rows of `genomes`: the population by rank, then the children by birth
@@ -52,17 +77,52 @@ class Nursery(NamedTuple):
     sorter: ranking.Sorter
 
 
-class Desk(NamedTuple):
-    """One thread's own memory."""
+def run(
+    train: KernelScorer,
+    validation: KernelScorer | None,
+    settings: Breeding,
+    runs: Runs,
+    population: Population,
+    progress: Progress,
+    history: Tensor,
+) -> None:
+    (pack, size, genes), children = population.genomes.shape, settings.operators.children
+    each = train.work + genes * breeding.WORK
+    threads = queues.threads_for(pack * history.shape[1] * each * children)
+    leaders = min(pack, threads)
+    members = min(threads // leaders, max(1, each * children // HELPER_WORK))
+    tasks = ceil_div(children, members * group_size(each, children))
+    breeder = breeding.Breeder(settings)
+    setup = Setup(
+        train.scorer,
+        validation.scorer if validation else train.scorer._replace(tiles=train.scorer.tiles[:0]),
+        breeder.arguments,
+        SELECTIONS.index(settings.operators.selection),
+        2 * ceil_div(children, 2 * members * tasks),
+        tasks,
+        map_tensors(Tensor.numpy, settings.counts),
+        map_tensors(Tensor.numpy, runs),
+    )
+    arrays = [map_tensors(Tensor.numpy, part) for part in (population, progress, history)]
+    unclaimed = queues.new_queue(pack)
+    spaces = [_new_workspace(size, children, genes, members) for _ in range(leaders)]
 
-    sums: np.ndarray
-    scratch: np.ndarray
+    def work(thread: int) -> None:
+        """Leaders come first, so that no helper starts whose leader never will."""
+        member, space = thread // leaders, spaces[thread % leaders]
+        try:
+            _work(member, unclaimed, setup, space, train.new_scratch(), *arrays)
+        finally:
+            if member == 0:
+                space.queues[0, queues.CLOSED] = 1
+
+    share(work, leaders * members)
 
 
-def new_nursery(population: int, children: int, genes: int, members: int) -> Nursery:
+def _new_workspace(population: int, children: int, genes: int, members: int) -> Workspace:
     children += children % 2
-    return Nursery(
-        boards=np.stack([crew.new_board()] * members),
+    return Workspace(
+        queues=np.stack([queues.new_queue(0)] * members),
         current=np.zeros(2, np.int32),
         genomes=aligned_empty(population + children, genes + -genes % WIDTH),
         slots=np.empty(population + children, np.uint32),
@@ -79,121 +139,118 @@ def new_nursery(population: int, children: int, genes: int, members: int) -> Nur
 
 
 @entry_point
-def work(
+def _work(
     member: int,
-    queue: np.ndarray,
-    plan: Plan,
-    nursery: Nursery,
-    desk: Desk,
+    unclaimed: np.ndarray,
+    setup: Setup,
+    space: Workspace,
+    scratch: Scratch,
     population: Any,
     progress: Any,
-    limits: Any,
     history: np.ndarray,
 ) -> None:
-    """One thread's part: lead runs from `queue` through their generations, or help a leader."""
-    board, leads = nursery.boards[0], member == 0
-    while not leads and not crew.read(board, crew.CLOSED):
-        _take_tasks(plan, nursery, desk, member)
-    while leads:
-        run = crew.claim(queue)
+    """One thread's part: lead `unclaimed` runs through their generations, or help a leader."""
+    while member and not queues.read(space.queues[0], queues.CLOSED):
+        _take_tasks(setup, space, scratch, member)
+    while not member:
+        run = queues.claim(unclaimed)
         if run < 0:
             break
-        if _is_running(progress, limits, run):
-            _evolve(plan, nursery, desk, population, progress, limits, history[run], run)
-    crew.add(board, crew.CLOSED, 1)
+        if _is_running(progress.tally, setup.runs.limits, run):
+            _evolve(setup, space, scratch, population, progress, history[run], run)
+    queues.add(space.queues[0], queues.CLOSED, 1)
 
 
 @kernel
 def _evolve(
-    plan: Plan,
-    nursery: Nursery,
-    desk: Desk,
+    setup: Setup,
+    space: Workspace,
+    scratch: Scratch,
     population: Any,
     progress: Any,
-    limits: Any,
     history: np.ndarray,
     run: int,
 ) -> None:
     genomes, losses = population.genomes[run], population.losses[run]
-    children = plan.counts.children[run]
-    child_losses = nursery.child_losses[:children]
-    for slot in range(len(nursery.slots)):
-        nursery.slots[slot] = slot
+    children = setup.counts.children[run]
+    child_losses = space.child_losses[:children]
+    for slot in range(len(space.slots)):
+        space.slots[slot] = slot
     for rank in range(len(losses)):
-        _copy(genomes[rank], nursery.genomes[rank])
+        _copy(genomes[rank], space.genomes[rank])
 
     for row in range(len(history)):
-        key = generation_key(plan.seed[run], progress.generation[run] + 1)
-        nursery.current[0], nursery.current[1] = run, key
-        if plan.selection >= ranking.ROULETTE:
-            ranking.fill_wheel(plan.selection, losses, nursery.wheel)
-        if plan.selection == ranking.UNIVERSAL:
-            parents = children + children % 2
-            ranking.shuffle(nursery.sorter, key, parents, nursery.keys, nursery.order)
+        key = ranking.generation_key(setup.runs.seed[run], progress.tally.generation[run] + 1)
+        space.current[0], space.current[1] = run, key
+        if setup.selection >= ranking.ROULETTE:
+            ranking.fill_wheel(setup.selection, losses, space.wheel)
+        if setup.selection == ranking.UNIVERSAL:
+            ranking.shuffle(space.sorter, key, children + children % 2, space.keys, space.order)
 
         posted = 0
-        for board in nursery.boards:
-            posted += crew.add(board, crew.POSTED, plan.tasks) + plan.tasks
-        while crew.read(nursery.boards[0], crew.FINISHED) < posted:
-            _take_tasks(plan, nursery, desk, np.int64(0))
+        for queue in space.queues:
+            posted += queues.add(queue, queues.POSTED, setup.tasks) + setup.tasks
+        while queues.read(space.queues[0], queues.FINISHED) < posted:
+            _take_tasks(setup, space, scratch, np.int64(0))
 
-        ranking.sort_losses(nursery.sorter, child_losses, nursery.keys, nursery.order)
+        ranking.sort_losses(space.sorter, child_losses, space.keys, space.order)
         ranking.replace(
-            nursery.slots,
+            space.slots,
             losses,
             child_losses,
-            nursery.order,
-            plan.counts.kept_parents[run],
-            plan.counts.kept_children[run],
-            nursery.merged_slots,
-            nursery.merged_losses,
-            nursery.taken,
+            space.order,
+            setup.counts.kept_parents[run],
+            setup.counts.kept_children[run],
+            space.merged_slots,
+            space.merged_losses,
+            space.taken,
         )
-        _observe(plan, nursery, desk, losses, child_losses, progress, history[row], run)
-        if not _is_running(progress, limits, run):
+        _observe(setup, space, scratch, losses, child_losses, progress, history[row], run)
+        if not _is_running(progress.tally, setup.runs.limits, run):
             break
 
     for rank in range(len(losses)):
-        _copy(nursery.genomes[nursery.slots[rank]], genomes[rank])
+        _copy(space.genomes[space.slots[rank]], genomes[rank])
 
 
 @kernel
-def _take_tasks(plan: Plan, nursery: Nursery, desk: Desk, member: int) -> None:
+def _take_tasks(setup: Setup, space: Workspace, scratch: Scratch, member: int) -> None:
     """Breed and score groups of children, each while it is in cache, until none is waiting."""
-    genomes, slots, size = nursery.genomes, nursery.slots, len(nursery.wheel)
+    genomes, slots, size = space.genomes, space.slots, len(space.wheel)
     done = emptied = 0
-    while emptied < len(nursery.boards):
-        owner = (member + emptied) % len(nursery.boards)
-        task = crew.claim(nursery.boards[owner])
+    while emptied < len(space.queues):
+        owner = (member + emptied) % len(space.queues)
+        task = queues.claim(space.queues[owner])
         if task < 0:
             emptied += 1
             continue
-        run, key = nursery.current[0], nursery.current[1]
-        first = (owner * plan.tasks + task % plan.tasks) * plan.group
-        last = min(first + plan.group, plan.counts.children[run])
-        rates, genes = plan.rates[run], nursery.moments.shape[1]
+        run, key = space.current[0], space.current[1]
+        first = (owner * setup.tasks + task % setup.tasks) * setup.group
+        last = min(first + setup.group, setup.counts.children[run])
         for child in range(first, last, 2):
             keys = ranking.draw(key, child), ranking.draw(key, child + 1)
-            mother = genomes[slots[_parent(plan, nursery, run, child, keys[0])]]
-            father = genomes[slots[_parent(plan, nursery, run, child + 1, keys[1])]]
+            mother = genomes[slots[_parent(setup, space, run, child, keys[0])]]
+            father = genomes[slots[_parent(setup, space, run, child + 1, keys[1])]]
             twins = genomes[slots[size + child]], genomes[slots[size + child + 1]]
-            call(plan.breeder, mother, father, twins[0], twins[1], keys[0], keys[1], genes, rates)
-        born, losses = slots[size + first : size + last], nursery.child_losses[first:last]
-        score_group(plan.train, plan.dataset[run], genomes, born, losses, desk.sums, desk.scratch)
+            genes = space.moments.shape[1]
+            breeding.breed_twins(setup.breeder, run, (mother, father), twins, keys, genes)
+        born, losses = slots[size + first : size + last], space.child_losses[first:last]
+        instance, seed = setup.runs.instance[run], setup.runs.seed[run]
+        score_group(setup.train, instance, seed, genomes, born, losses, scratch)
         done += 1
     if done:
-        crew.add(nursery.boards[0], crew.FINISHED, done)
+        queues.add(space.queues[0], queues.FINISHED, done)
 
 
 @kernel
-def _parent(plan: Plan, nursery: Nursery, run: int, index: int, key: int) -> int:
-    counts, wheel = plan.counts, nursery.wheel
-    if plan.selection < ranking.ROULETTE:
+def _parent(setup: Setup, space: Workspace, run: int, index: int, key: int) -> int:
+    counts, wheel = setup.counts, space.wheel
+    if setup.selection < ranking.ROULETTE:
         return ranking.tournament_winner(key, counts.tournament[run], counts.breeders[run])
-    if plan.selection == ranking.UNIVERSAL:
+    if setup.selection == ranking.UNIVERSAL:
         parents = counts.children[run] + counts.children[run] % 2
-        first_key = ranking.draw(nursery.current[1], 0)
-        ticket = ranking.even_ticket(first_key, nursery.order[index], parents, wheel[-1])
+        first_key = ranking.draw(space.current[1], 0)
+        ticket = ranking.even_ticket(first_key, space.order[index], parents, wheel[-1])
     else:
         ticket = ranking.ticket(key, wheel[-1])
     return ranking.ticket_holder(wheel, ticket)
@@ -201,75 +258,64 @@ def _parent(plan: Plan, nursery: Nursery, run: int, index: int, key: int) -> int
 
 @kernel
 def _observe(
-    plan: Plan,
-    nursery: Nursery,
-    desk: Desk,
+    setup: Setup,
+    space: Workspace,
+    scratch: Scratch,
     losses: np.ndarray,
     child_losses: np.ndarray,
     progress: Any,
     row: np.ndarray,
     run: int,
 ) -> None:
-    total, finite, overflows = 0.0, 0, 0
+    total, finite, failed = 0.0, 0, 0
     while finite < len(losses) and losses[finite] < np.inf:
         total += losses[finite]
         finite += 1
     for child in range(len(child_losses)):
-        overflows += child_losses[child] == np.inf
+        failed += child_losses[child] == np.inf
     row[0], row[1], row[2] = losses[0], total / finite, losses[0]
-    row[3] = _diversity(nursery, len(losses))
-    if plan.validation.tiles.shape[1]:
-        leader, dataset = nursery.slots[:1], plan.dataset[run]
-        score_group(
-            plan.validation, dataset, nursery.genomes, leader, row[2:], desk.sums, desk.scratch
-        )
+    row[3] = _diversity(space, len(losses))
+    if len(setup.validation.tiles):
+        instance, seed = setup.runs.instance[run], setup.runs.seed[run]
+        leader = space.slots[:1]
+        score_group(setup.validation, instance, seed, space.genomes, leader, row[2:], scratch)
 
-    progress.generation[run] += 1
-    progress.evaluations[run] += len(child_losses)
-    progress.overflows[run] += overflows
-    progress.loss[run], progress.diversity[run] = row[0], row[3]
-    if finite and row[2] < progress.champion_score[run]:
-        _copy(nursery.genomes[nursery.slots[0]], progress.champion[run])
-        progress.champion_loss[run], progress.champion_score[run] = row[0], row[2]
-        progress.champion_generation[run] = progress.generation[run]
+    t = progress.tally
+    better, new = observed(_tally(t, run), row[0], row[2], row[3], len(child_losses), failed)
+    t[0][run], t[1][run], t[2][run], t[3][run], t[4][run], t[5][run], t[6][run], t[7][run] = new
+    if better:
+        _copy(space.genomes[space.slots[0]], progress.champion[run])
 
 
 @kernel
-def _diversity(nursery: Nursery, size: int) -> float:
-    sample = range(0, size, -(-size // DIVERSITY_SAMPLE))
-    means, squares = nursery.moments[0], nursery.moments[1]
-    genes, share = len(means), np.float32(1 / len(sample))
+def _diversity(space: Workspace, size: int) -> float:
+    """From offsets to the leader, so that equal genomes give exactly 0."""
+    sample = range(0, size, (size + DIVERSITY_SAMPLE - 1) // DIVERSITY_SAMPLE)
+    sums, squares, leader = space.moments[0], space.moments[1], space.genomes[space.slots[0]]
+    genes = len(sums)
     for gene in range(genes):
-        means[gene] = squares[gene] = 0
+        sums[gene] = squares[gene] = 0
     for rank in sample:
-        genome = nursery.genomes[nursery.slots[rank]]
+        genome = space.genomes[space.slots[rank]]
         for gene in range(genes):
-            means[gene] += genome[gene]
-    for rank in sample:
-        genome = nursery.genomes[nursery.slots[rank]]
-        for gene in range(genes):
-            deviation = genome[gene] - means[gene] * share
-            squares[gene] += deviation * deviation
+            offset = genome[gene] - leader[gene]
+            sums[gene] += offset
+            squares[gene] += offset * offset
     total = 0.0
     for gene in range(genes):
-        total += squares[gene]
-    return np.sqrt(total * share / genes)
+        total += squares[gene] - np.float64(sums[gene]) ** 2 / len(sample)
+    return np.sqrt(max(total, 0.0) / len(sample) / genes)
 
 
 @kernel
-def _is_running(progress: Any, limits: Any, run: int) -> bool:
-    generation = progress.generation[run]
-    reason = stop_reason(
-        generation,
-        generation - progress.champion_generation[run],
-        progress.loss[run],
-        progress.diversity[run],
-        limits.generations[run],
-        limits.patience[run],
-        limits.target[run],
-        limits.diversity[run],
-    )
-    return reason == RUNNING
+def _tally(t: Any, run: int) -> Any:
+    return t[0][run], t[1][run], t[2][run], t[3][run], t[4][run], t[5][run], t[6][run], t[7][run]
+
+
+@kernel
+def _is_running(tally: Any, limits: Any, run: int) -> bool:
+    own = limits[0][run], limits[1][run], limits[2][run], limits[3][run], limits[4][run]
+    return stop_reason(_tally(tally, run), own) == RUNNING
 
 
 @kernel

@@ -2,12 +2,10 @@
 
 from functools import cache, partial
 from itertools import accumulate
-from typing import Any
 
-from numba import float32, int64
-
-from neuroevo.backends.cpu.compiling import FLOATS, routine
 from neuroevo.backends.cpu.lanes import (
+    FLOAT32,
+    INT64,
     WIDTH,
     Floats,
     Lanes,
@@ -19,8 +17,9 @@ from neuroevo.backends.cpu.lanes import (
     vector_at,
 )
 from neuroevo.backends.cpu.primitives import formulas
-from neuroevo.backends.cpu.scoring import TILE, UNITS, dense, log_sum_exp, tile_row, weighted_sums
-from neuroevo.formulas.losses import ERROR_OF_LOSS, SOFTMAX_LOSSES
+from neuroevo.backends.cpu.routines import FLOATS, Routine, remembered
+from neuroevo.backends.cpu.rows import TILE, UNITS, dense, normalised, tile_row, weighted_sums
+from neuroevo.formulas.losses import ERROR_OF_LOSS
 from neuroevo.networks.topology import Layer, Topology
 
 SUMS = UNITS * TILE // WIDTH  # vectors that can be summed in registers at once
@@ -36,30 +35,28 @@ def row_width(topology: Topology) -> int:
 
 
 def scratch_size(topology: Topology) -> int:
-    """Every layer's activations on a tile, and one layer's again, row by row."""
-    return (sum(topology.sizes[1:]) + WIDTH + padded(max(topology.sizes[1:]))) * TILE
+    """Every layer's activations and their slopes on a tile, and one layer's again, row by row."""
+    return (2 * sum(topology.sizes[1:]) + WIDTH + padded(max(topology.sizes[1:]))) * TILE
+
+
+@remembered
+def compiled_tiler(width: int) -> Routine:
+    return Routine(partial(_tiles_from_rows, width), FLOATS, FLOATS, INT64)
+
+
+@remembered
+def compiled_gradient(topology: Topology, loss: str) -> Routine:
+    return Routine(partial(_add_gradient, topology, loss), *[FLOATS] * 4, INT64, FLOATS)
 
 
 @cache
-def compiled_tiler(width: int) -> Any:
-    return routine(partial(_tiles_from_rows, width), float32(FLOATS, FLOATS, int64))
+def compiled_update(optimizer: str) -> Routine:
+    return Routine(partial(_update, optimizer), *[FLOATS] * 5, INT64, *[FLOAT32] * 7)
 
 
-@cache
-def compiled_gradient(topology: Topology, loss: str) -> Any:
-    signature = float32(FLOATS, FLOATS, FLOATS, FLOATS, int64, FLOATS)
-    return routine(partial(_add_gradient, topology, loss), signature)
-
-
-@cache
-def compiled_update(optimizer: str) -> Any:
-    return routine(partial(_update, optimizer), float32(*[FLOATS] * 5, int64, *[float32] * 7))
-
-
-def _tiles_from_rows(width: int, rows: Floats, tiles: Floats, count: Lanes) -> Lanes:
+def _tiles_from_rows(width: int, rows: Floats, tiles: Floats, count: Lanes) -> None:
     with loop(count.builder, count) as index:
         _transpose(rows + index * (width * TILE), tiles + index * (width * TILE), TILE, width)
-    return constant(count.builder, 0.0)
 
 
 def _add_gradient(
@@ -71,46 +68,43 @@ def _add_gradient(
     tiles: Floats,
     count: Lanes,
     scratch: Floats,
-) -> Lanes:
+) -> None:
     """Add the gradient on `count` tiles. `rows` holds the same values, row by row."""
     layers, width = list(topology.layers()), row_width(topology)
-    *results, end = (scratch + at * TILE for at in accumulate(topology.sizes[1:], initial=0))
-    by_row = end + WIDTH * TILE
+    *places, end = (scratch + at * TILE for at in accumulate(topology.sizes[1:] * 2, initial=0))
+    results, slopes, by_row = places[: len(layers)], places[len(layers) :], end + WIDTH * TILE
     with loop(count.builder, count) as index:
         signals = [tiles + index * (width * TILE), *results]
-        for layer, signal, result in zip(layers, signals, results, strict=False):
-            dense(layer, genome + layer.offset, signal, result)
-        # From here on, a layer's activations give way to the loss's slopes in its sums.
-        _output_slopes(layers[-1], loss, signals[0] + topology.sizes[0] * TILE, results[-1])
+        for layer, signal, result, slope in zip(layers, signals, results, slopes, strict=False):
+            dense(layer, genome + layer.offset, signal, result, slope)
+        # From here on, a layer's slopes become those of the loss in the layer's sums.
+        targets = signals[0] + topology.sizes[0] * TILE
+        _output_slopes(topology.sizes[-1], loss, targets, results[-1], slopes[-1])
         for depth in range(len(layers) - 1, 0, -1):
-            layer, signal, slopes = layers[depth], signals[depth], results[depth]
-            _transpose(signal, by_row, padded(layer.inputs), TILE)
-            _weight_slopes(layer, slopes, by_row, padded(layer.inputs), gradient + layer.offset)
-            _input_slopes(layer, topology.activation, genome + layer.offset, slopes, signal)
-        _weight_slopes(layers[0], results[0], rows + index * (width * TILE), width, gradient)
-    return constant(count.builder, 0.0)
+            layer, own = layers[depth], gradient + layers[depth].offset
+            _transpose(signals[depth], by_row, padded(layer.inputs), TILE)
+            _weight_slopes(layer, slopes[depth], by_row, padded(layer.inputs), own)
+            _input_slopes(layer, genome + layer.offset, slopes[depth], slopes[depth - 1])
+        _weight_slopes(layers[0], slopes[0], rows + index * (width * TILE), width, gradient)
 
 
-def _output_slopes(layer: Layer, loss: str, targets: Floats, outputs: Floats) -> None:
-    error_slope = getattr(formulas, f"{ERROR_OF_LOSS[loss]}_slope")
-    own_slope = getattr(formulas, f"{layer.activation}_slope")
-    shift = log_sum_exp(outputs, layer.units) if loss in SOFTMAX_LOSSES else 0.0
-    with loop(outputs.builder, layer.units) as unit:
-        output, weight = tile_row(outputs, unit), tile_row(targets, unit + layer.units)
-        slope = weight * error_slope(output - shift, tile_row(targets, unit))
-        (outputs + unit * TILE).store(slope * own_slope(output))
+def _output_slopes(units: int, loss: str, targets: Floats, outputs: Floats, slopes: Floats) -> None:
+    error_slope = getattr(formulas.learning, f"{ERROR_OF_LOSS[loss]}_slope")
+    output = normalised(loss, outputs, units)
+    with loop(outputs.builder, units) as unit:
+        slope = tile_row(targets, unit + units) * error_slope(output(unit), tile_row(targets, unit))
+        (slopes + unit * TILE).store(slope * tile_row(slopes, unit))
 
 
-def _input_slopes(
-    layer: Layer, activation: str, weights: Floats, slopes: Floats, signal: Floats
-) -> None:
-    own_slope, zero = getattr(formulas, f"{activation}_slope"), constant(weights.builder, 0.0)
+def _input_slopes(layer: Layer, weights: Floats, above: Floats, below: Floats) -> None:
+    zero = constant(weights.builder, 0.0)
     for first, count in in_passes(weights.builder, layer.inputs, UNITS):
         own = [weights + first + each for each in range(count)]
-        sums = weighted_sums([zero] * count, own, layer.stride, slopes, layer.units)
-        for each, total in enumerate(sums):
-            place = signal + (first + each) * TILE
-            place.store(total * own_slope(place.load(TILE)))
+        for each, total in enumerate(
+            weighted_sums([zero] * count, own, layer.stride, above, layer.units)
+        ):
+            place = below + (first + each) * TILE
+            place.store(total * place.load(TILE))
 
 
 def _weight_slopes(
@@ -162,17 +156,16 @@ def _update(
     gradient: Floats,
     genes: Lanes,
     *numbers: Lanes,
-) -> Lanes:
+) -> None:
     """One step, which leaves `gradient` at 0 for the next."""
     age, learning_rate, weight_decay, gain, inertia, floor, ceiling = numbers
     with each_vector(genes) as (offset, _, inside):
         places = [each + offset for each in (genome, velocity, variance, gradient, in_use)]
         value, speed, spread, slope, used = (place.load(WIDTH, inside) for place in places)
-        rule = getattr(formulas, optimizer)
+        rule = getattr(formulas.learning, optimizer)
         direction, speed, spread = rule(gain * slope, speed, spread, age, inertia)
-        value = formulas.stepped(value, direction, learning_rate, weight_decay)
-        value = formulas.clamp(value, floor, ceiling) * used
+        value = formulas.learning.stepped(value, direction, learning_rate, weight_decay)
+        value = formulas.mutations.clamp(value, floor, ceiling) * used
         zero = constant(genes.builder, 0.0, WIDTH)
         for place, new in zip(places, (value, speed, spread, zero), strict=False):
             place.store(new, inside)
-    return constant(genes.builder, 0.0)

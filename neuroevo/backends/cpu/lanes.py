@@ -7,10 +7,12 @@ instructions, so the shared formulas run on it as they are. LLVM splits a vector
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from llvmlite import ir
 from numba.core import cgutils
+
+from neuroevo.state import ceil_div
 
 FLOAT32, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 WIDTH = 16  # 32-bit lanes in the widest register
@@ -56,6 +58,14 @@ class Lanes:
     __lshift__, __rshift__ = _operator("", "shl"), _operator("", "ashr")
     __lt__, __le__ = _comparison("<"), _comparison("<=")
     __gt__, __ge__ = _comparison(">"), _comparison(">=")
+
+    __eq__ = _comparison("==")  # type: ignore[assignment]
+
+    def __invert__(self) -> Self:
+        return self.like(self.builder.not_(self.value))
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("A formula cannot branch on a value. Use where(condition, a, b).")
 
     def __neg__(self) -> Self:
         return self.like(self.builder.fneg(self.value))
@@ -181,7 +191,7 @@ def each_vector(length: Lanes) -> Iterator[tuple[Lanes, Lanes, Lanes]]:
 
 def in_passes(builder: ir.IRBuilder, count: int, most: int) -> Iterator[tuple[Lanes, int]]:
     """A loop over `count` items, at most `most` at once: a pass's first item, and how many."""
-    size = -(-count // -(-count // most))  # even passes: 16 as 8 + 8, not 12 + 4
+    size = ceil_div(count, ceil_div(count, most))  # even passes: 16 as 8 + 8, not 12 + 4
     whole, rest = divmod(count, size)
     with loop(builder, whole) as turn:
         yield turn * size, size
@@ -214,6 +224,8 @@ def _matched(*operands: Any) -> list[Lanes]:
 
 
 def where(condition: Lanes, chosen: Lanes | float, otherwise: Lanes | float) -> Lanes:
+    if not isinstance(chosen, Lanes) and not isinstance(otherwise, Lanes):
+        chosen = constant(condition.builder, chosen)
     pair = _matched(chosen, otherwise)
     width = max(condition.width, pair[0].width)
     return condition.like(

@@ -14,6 +14,14 @@ from neuroevo.formulas import bind
 PADE_EVEN, PADE_ODD = 25.039107, 8.6778389
 
 
+def at_least(x: Lanes, floor: Lanes | float) -> Lanes:
+    return where(x < floor, floor, x)
+
+
+def at_most(x: Lanes, ceiling: Lanes | float) -> Lanes:
+    return where(x > ceiling, ceiling, x)
+
+
 def _reduced(x: Lanes, gain: float) -> tuple[Lanes, float, Callable[[Lanes], Lanes]]:
     """Split exp(gain · x) into 2ⁿ · 2ᶠ, with whole n and |f| ≤ ½.
 
@@ -24,7 +32,7 @@ def _reduced(x: Lanes, gain: float) -> tuple[Lanes, float, Callable[[Lanes], Lan
         exponent = x * gain + 0.5
         fraction = _avx512("reduce", exponent, INT32(9))  # what rounding down would drop
         return fraction, 0.5, lambda value: _avx512("scalef", value, exponent)
-    x = formulas.clamp(x, -120 / abs(gain), 120 / abs(gain))
+    x = at_most(at_least(x, -120 / abs(gain)), 120 / abs(gain))
     # Adding 1.5 · 2²³ rounds to a whole number, and leaves it with its bias in the lowest bits.
     rounder = 1.5 * 2**23 + 127
     rounded = x * gain + rounder
@@ -57,7 +65,7 @@ def exp(x: Lanes) -> Lanes:
     return numerator / denominator
 
 
-def logistic(x: Lanes, gain: float) -> Lanes:
+def _logistic(x: Lanes, gain: float) -> Lanes:
     numerator, denominator = _exp_as_ratio(x, -gain)
     return denominator / (denominator + numerator)  # one division serves both ratios
 
@@ -80,18 +88,35 @@ def _cast(element: ir.Type) -> Callable[[Lanes | int], Lanes | int]:
     return lambda x: x.cast(element) if isinstance(x, Lanes) else x
 
 
+def _checked_log(x: Lanes) -> Lanes:
+    """`log`, for any x. A denormal number counts as the smallest normal one."""
+    regular = where(x < math.inf, log(at_least(x, 2.0**-126)), x)
+    return where(x > 0.0, regular, where(x == 0.0, -math.inf, math.nan))
+
+
+def _keeping_nan(extreme: Callable[..., Lanes]) -> Callable[..., Lanes]:
+    return lambda a, b: where(b == b, extreme(a, b), b) if isinstance(b, Lanes) else extreme(a, b)
+
+
+_SHARED: dict[str, Callable[..., Lanes]] = {
+    "exp": exp,
+    "sqrt": lambda x: x.call("llvm.sqrt.{type}"),
+    "abs": lambda x: x.call("llvm.fabs.{type}"),
+    "floor": lambda x: x.call("llvm.floor.{type}"),
+    "where": where,
+}
 formulas = bind(
-    {
-        "exp": exp,
-        "log": log,
-        "logistic": logistic,
-        "sqrt": lambda x: x.call("llvm.sqrt.{type}"),
-        "absolute": lambda x: x.call("llvm.fabs.{type}"),
-        "where": where,
-        "at_least": lambda x, floor: where(x < floor, floor, x),
-        "at_most": lambda x, ceiling: where(x > ceiling, ceiling, x),
-        "to_float32": _cast(FLOAT32),
-        "to_int32": _cast(INT32),
-        "to_int64": _cast(INT64),
-    }
+    _SHARED
+    | {"log": log, "absolute": _SHARED["abs"], "at_least": at_least, "at_most": at_most}
+    | {"to_float32": _cast(FLOAT32), "to_int32": _cast(INT32), "to_int64": _cast(INT64)}
 )
+# For traced programs.
+FUNCTIONS = _SHARED | {
+    "log": _checked_log,
+    "minimum": _keeping_nan(at_most),
+    "maximum": _keeping_nan(at_least),
+    "sin": formulas.trigonometry.sin,
+    "cos": formulas.trigonometry.cos,
+    "sigmoid": lambda x: _logistic(x, 1.0),
+    "tanh": lambda x: 2.0 * _logistic(x, 2.0) - 1.0,
+}

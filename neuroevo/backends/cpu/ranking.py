@@ -5,17 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from numba import float32, int32, int64
 
-from neuroevo.backends.cpu.compiling import kernel, traced
+from neuroevo.backends.cpu.compiling import inlined, kernel
 from neuroevo.backends.cpu.lanes import INT32, WIDTH, Lanes, Variable, each_vector, where
-from neuroevo.backends.cpu.primitives import formulas
-from neuroevo.settings import SELECTIONS
+from neuroevo.backends.cpu.primitives import at_most, formulas
+from neuroevo.operators.selection import SELECTIONS
 
 TOURNAMENT, TRUNCATION, ROULETTE, RANK, UNIVERSAL = range(len(SELECTIONS))
 
-draw = traced(formulas.draw, int32(int32, int32))
-fitness = traced(formulas.fitness, int64(float32, float32))
-ticket = traced(formulas.ticket, int64(int32, int64))
-even_ticket = traced(formulas.even_ticket, int64(int32, int64, int64, int64))
+draw = inlined(formulas.draws.draw, int32(int32, int32))
+generation_key = inlined(formulas.draws.generation_key, int32(int32, int32))
+fitness = inlined(formulas.ranking.fitness, int64(float32, float32))
+ticket = inlined(formulas.ranking.ticket, int64(int32, int64))
+even_ticket = inlined(formulas.ranking.even_ticket, int64(int32, int64, int64, int64))
 _SIGN = np.uint32(1 << 31)
 
 
@@ -92,12 +93,12 @@ def shuffle(sorter: Sorter, key: int, parents: int, keys: np.ndarray, places: np
 def _tournament_winner(key: Lanes, size: Lanes, breeders: Lanes) -> Lanes:
     lowest = Variable(key.like(INT32(2**31 - 1)).spread(WIDTH))
     with each_vector(size) as (_, turn, inside):
-        lower = formulas.at_most(lowest.get(), formulas.entry(key, turn))
+        lower = at_most(lowest.get(), formulas.ranking.entry(key, turn))
         lowest.set(where(inside, lower, lowest.get()))
-    return formulas.entrant(lowest.get().fold(formulas.at_most), breeders)
+    return formulas.ranking.entrant(lowest.get().fold(at_most), breeders)
 
 
-tournament_winner = traced(_tournament_winner, int32(int32, int64, int64))
+tournament_winner = inlined(_tournament_winner, int32(int32, int64, int64))
 
 
 @kernel

@@ -4,9 +4,19 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from neuroevo.backends.cuda.primitives import WARP, Array, formulas, launch, to_int64
+from neuroevo.backends.cuda.primitives import (
+    WARP,
+    Array,
+    breeding,
+    draws,
+    formulas,
+    launch,
+    loaded,
+    ranking,
+    to_int64,
+)
 from neuroevo.operators.selection import select
-from neuroevo.state import Headcounts, Operators, Rates, map_tensors
+from neuroevo.state import Breeding, Headcounts, Operators, map_tensors
 
 CHILDREN = tl.constexpr(128)  # per program of tournaments
 PAIRS, GENES = tl.constexpr(8), tl.constexpr(256)  # per program of breeding
@@ -25,15 +35,13 @@ def choose_parents(
     return parents, keys
 
 
-def breed(
-    genomes: Tensor, parents: Tensor, keys: Tensor, operators: Operators, rates: Rates
-) -> Tensor:
-    runs, size, genes = genomes.shape
-    children = genomes.new_empty(*parents.shape, genes)
-    born = parents.shape[1]
+def breed(genomes: Tensor, parents: Tensor, keys: Tensor, settings: Breeding) -> Tensor:
+    (runs, size, genes), (operators, _, rates, box) = genomes.shape, settings
+    children, born = genomes.new_empty(*parents.shape, genes), parents.shape[1]
     programs = runs * triton.cdiv(born // 2, PAIRS.value) * triton.cdiv(genes, GENES.value)
-    inputs = [map_tensors(Tensor.contiguous, each) for each in (genomes, parents, keys, rates)]
-    rules = (getattr(formulas, operators.crossover), getattr(formulas, operators.mutation))
+    inputs = [map_tensors(Tensor.contiguous, each) for each in (genomes, parents, keys, rates, box)]
+    crossover = getattr(formulas.crossovers, operators.crossover)
+    rules = (crossover, getattr(formulas.mutations, operators.mutation), box.low.shape[2] > 1)
     launch(breed_twins, programs, *inputs, children, size, born, genes, *rules)
     return children
 
@@ -45,14 +53,14 @@ def hold_tournaments(
     blocks = tl.cdiv(children, CHILDREN)
     run = to_int64(tl.program_id(0) // blocks)
     child = tl.program_id(0) % blocks * CHILDREN + tl.arange(0, CHILDREN)
-    key = formulas.generation_key(tl.load(seed + run), tl.load(generation + run) + 1)
-    key = formulas.draw(key, child)
+    key = draws.generation_key(tl.load(seed + run), tl.load(generation + run) + 1)
+    key = draws.draw(key, child)
     turn = tl.load(counts.tournament + run).to(tl.int32) - 1
-    lowest = formulas.entry(key, turn)
+    lowest = ranking.entry(key, turn)
     while turn > 0:
         turn -= 1
-        lowest = tl.minimum(lowest, formulas.entry(key, turn))
-    winner = formulas.entrant(lowest, tl.load(counts.breeders + run))
+        lowest = tl.minimum(lowest, ranking.entry(key, turn))
+    winner = ranking.entrant(lowest, tl.load(counts.breeders + run))
     tl.store(parents + run * children + child, winner, child < children)
     tl.store(keys + run * children + child, key, child < children)
 
@@ -63,12 +71,14 @@ def breed_twins(
     parents: Array,
     keys: Array,
     rates: Array,
+    box: Array,
     children: Array,
     size: tl.int32,
     born: tl.int32,
     genes: tl.int32,
     crossover: tl.constexpr,
     mutation: tl.constexpr,
+    per_gene: tl.constexpr,
 ) -> None:
     """A warp walks along a pair's genes, so what a pair draws once is computed once."""
     pairs = born // 2
@@ -80,10 +90,7 @@ def breed_twins(
     key, twin_key = tl.load(keys + child), tl.load(keys + child + 1)
     mother = genomes + (run * size + tl.load(parents + child)) * genes
     father = genomes + (run * size + tl.load(parents + child + 1)) * genes
-    mates = formulas.mates(key, tl.load(rates.crossover + run))
-    spread, rate = tl.load(rates.spread + run), tl.load(rates.mutation + run)
-    step, low, high = tl.load(rates.step + run), tl.load(rates.low + run), tl.load(rates.high + run)
-    floor, ceiling = tl.load(rates.floor + run), tl.load(rates.ceiling + run)
+    own_rates, run_box = loaded(rates, run), loaded(box, run)
 
     first = tl.program_id(0) % spans * GENES
     last = tl.minimum(first + GENES, genes)
@@ -91,11 +98,11 @@ def breed_twins(
         gene = first + tl.arange(0, WARP)[None, :]
         inside = (pair < pairs) & (gene < genes)
         both = (tl.load(mother + gene, inside), tl.load(father + gene, inside))
+        ends = loaded(box, run * genes + tl.minimum(gene, genes - 1)) if per_gene else run_box
         for twin in tl.static_range(2):
-            own, own_key = both[twin], (key, twin_key)[twin]
-            value = tl.where(mates, crossover(own, both[1 - twin], key, gene, genes, spread), own)
-            mutates, chance = formulas.mutation_chance(own_key, gene, rate)
-            value = tl.where(mutates, mutation(value, chance, own_key, step, low, high), value)
-            value = formulas.clamp(value, floor, ceiling)
+            own, other, own_key = both[twin], both[1 - twin], (key, twin_key)[twin]
+            value = breeding.child(
+                own, other, key, own_key, gene, genes, own_rates, ends, crossover, mutation
+            )
             tl.store(children + (child + twin) * genes + gene, value, inside)
         first += WARP

@@ -1,7 +1,8 @@
 """Backpropagation for one genome, as float32 matrix products on a program's scratch area.
 
 The area is `[lines, rows]`: the targets, their weights, and then each layer from `places[layer]`
-on. Every sum runs in the order of its terms, so no choice of tiles changes a bit.
+on. The activations' slopes follow, laid out alike. Every sum runs in the order of its terms, so no
+choice of tiles changes a bit.
 """
 
 import triton
@@ -21,32 +22,28 @@ def add_gradient(
     bias: tl.constexpr,
     hidden: tl.constexpr,
     output: tl.constexpr,
-    softmax: tl.constexpr,
-    hidden_slope: tl.constexpr,
-    output_slope: tl.constexpr,
+    normalisation: tl.constexpr,
     error_slope: tl.constexpr,
     rows: tl.constexpr,
 ) -> None:
     depth: tl.constexpr = len(sizes) - 1
+    apart: tl.constexpr = (places[depth] + sizes[depth] + 1) * rows  # an activation and its slope
     lanes = scratch + tl.arange(0, rows)[None, :]
     for layer in tl.static_range(depth):
         weights, signal = genome + offsets[layer], lanes + places[layer] * rows
         result = lanes + places[layer + 1] * rows
         if layer < depth - 1:
-            _dense(weights, signal, result, sizes[layer] + bias, sizes[layer + 1], hidden)
+            _dense(weights, signal, result, apart, sizes[layer] + bias, sizes[layer + 1], hidden)
         else:
-            _dense(weights, signal, result, sizes[layer] + bias, sizes[layer + 1], output)
-    # From here on, a layer's activations give way to the loss's slopes in its sums.
-    _output_slopes(lanes, result, sizes[depth], softmax, output_slope, error_slope)
+            _dense(weights, signal, result, apart, sizes[layer] + bias, sizes[layer + 1], output)
+    # From here on, a layer's slopes become those of the loss in the layer's sums.
+    _output_slopes(lanes, result, apart, sizes[depth], normalisation == "softmax", error_slope)
     for layer in tl.static_range(depth - 1, -1, -1):
-        below, above = scratch + places[layer] * rows, scratch + places[layer + 1] * rows
-        own = gradient + offsets[layer]
+        below, above = scratch + places[layer] * rows, scratch + places[layer + 1] * rows + apart
+        own, weights = gradient + offsets[layer], genome + offsets[layer]
         _weight_slopes(own, below, above, sizes[layer] + bias, sizes[layer + 1], rows)
         if layer > 0:
-            weights = genome + offsets[layer]
-            _input_slopes(
-                weights, below, above, sizes[layer], sizes[layer + 1], bias, hidden_slope, rows
-            )
+            _input_slopes(weights, below + apart, above, sizes[layer], sizes[layer + 1], bias, rows)
 
 
 @triton.constexpr_function
@@ -59,6 +56,7 @@ def _dense(
     weights: Array,
     signal: Array,
     result: Array,
+    apart: tl.constexpr,
     stride: tl.constexpr,
     units: tl.constexpr,
     activation: tl.constexpr,
@@ -68,7 +66,9 @@ def _dense(
         unit = first + tl.arange(0, _tile(units))[:, None]
         sums = tl.zeros((_tile(units), rows), tl.float32)
         sums = _product(sums, weights + unit * stride, 1, unit < units, signal, rows, True, stride)
-        tl.store(result + unit * rows, activation(sums), unit < units)
+        value, slope = activation(sums)
+        tl.store(result + unit * rows, value, unit < units)
+        tl.store(result + unit * rows + apart, slope, unit < units)
     tl.debug_barrier()
 
 
@@ -76,9 +76,9 @@ def _dense(
 def _output_slopes(
     targets: Array,
     outputs: Array,
+    apart: tl.constexpr,
     units: tl.constexpr,
     softmax: tl.constexpr,
-    own_slope: tl.constexpr,
     error_slope: tl.constexpr,
 ) -> None:
     rows: tl.constexpr = outputs.shape[1]
@@ -87,9 +87,10 @@ def _output_slopes(
         unit = first + tl.arange(0, STRIP)[:, None]
         value = tl.load(outputs + unit * rows, unit < units)
         slope = error_slope(value - shift, tl.load(targets + unit * rows, unit < units))
-        slope *= tl.load(targets + (units + unit) * rows, unit < units) * own_slope(value)
+        slope *= tl.load(targets + (units + unit) * rows, unit < units)
+        slope *= tl.load(outputs + unit * rows + apart, unit < units)
         tl.debug_barrier()
-        tl.store(outputs + unit * rows, slope, unit < units)
+        tl.store(outputs + unit * rows + apart, slope, unit < units)
     tl.debug_barrier()
 
 
@@ -128,23 +129,22 @@ def _weight_slopes(
 @triton.jit
 def _input_slopes(
     weights: Array,
-    signal: Array,
+    below: Array,
     slopes: Array,
     inputs: tl.constexpr,
     units: tl.constexpr,
     bias: tl.constexpr,
-    own_slope: tl.constexpr,
     rows: tl.constexpr,
 ) -> None:
     lane = tl.arange(0, rows)[None, :]
     for first in range(0, inputs, _tile(inputs)):
         column = first + tl.arange(0, _tile(inputs))[:, None]
-        place, inside = signal + column * rows + lane, column < inputs
+        place, inside = below + column * rows + lane, column < inputs
         sums = tl.zeros((_tile(inputs), rows), tl.float32)
         sums = _product(
             sums, weights + column, inputs + bias, inside, slopes + lane, rows, True, units
         )
-        sums *= own_slope(tl.load(place, inside))
+        sums *= tl.load(place, inside)
         tl.debug_barrier()
         tl.store(place, sums, inside)
     tl.debug_barrier()

@@ -1,6 +1,6 @@
 """All of a generation's gradient steps in one launch. They mirror `operators.descent`.
 
-A program teaches one learner at a time. Its activations and gradient lie in a scratch area of its
+A program takes one learner at a time. Its activations and gradient lie in a scratch area of its
 own, which the cache holds, so a network may be any size. Its threads meet between the stages.
 """
 
@@ -16,57 +16,65 @@ from neuroevo.backends.cuda.gradients import add_gradient
 from neuroevo.backends.cuda.primitives import (
     STRIP,
     Array,
-    formulas,
+    draws,
     launch,
-    network_options,
+    learning,
+    mutations,
     to_int64,
 )
+from neuroevo.backends.cuda.programs import network_options
 from neuroevo.formulas.losses import ERROR_OF_LOSS
-from neuroevo.state import Descent, Learners, Task, map_tensors
+from neuroevo.state import Descent, Learners, map_tensors
+from neuroevo.tasks.rows import Rows
 
 MOST_PROGRAMS = 2048  # more than a card runs at once
 MOST_SCRATCH = 1 << 27  # numbers, in all
 MOST_ROWS = 128  # at once
 
 
-class Teacher:
-    """Takes learners down their gradients on one task's training rows."""
+class Descender:
+    """Takes learners down their gradients on one task's rows."""
 
-    def __init__(self, task: Task) -> None:
-        topology, (inputs, targets, weights) = task.topology, task.train
-        self._table = torch.cat([targets, weights, inputs], 1).mT.contiguous()
+    def __init__(self, task: Rows) -> None:
+        topology, (inputs, targets, weights) = task.topology, task.patterns
+        self._task, self._table = task, torch.cat([targets, weights, inputs], 1).mT.contiguous()
         # The scratch area begins like a row. Under each layer lies a line of ones, for the biases.
         lines = (size + 1 for size in topology.sizes)
-        *places, self._lines = accumulate(lines, initial=2 * topology.sizes[-1])
-        rules = (topology.activation, topology.output, ERROR_OF_LOSS[task.loss])
-        self._options = network_options(topology, task.loss) | {
-            f"{role}_slope": getattr(formulas, f"{rule}_slope")
-            for role, rule in zip(("hidden", "output", "error"), rules, strict=True)
+        *places, end = accumulate(lines, initial=2 * topology.sizes[-1])
+        self._lines = 2 * end
+        self._options = network_options(topology, task.smooth_loss, slopes=True) | {
+            "error_slope": getattr(learning, f"{ERROR_OF_LOSS[task.smooth_loss]}_slope"),
+            "places": tuple(places),
+            "num_warps": 8,
+            "num_stages": 1,
         }
-        self._options |= {"places": tuple(places), "num_warps": 8, "num_stages": 1}
 
     def __call__(
-        self, learners: Learners, descent: Descent, key: Tensor, dataset: Tensor
+        self, learners: Learners, descent: Descent, key: Tensor, instance: Tensor
     ) -> Learners:
         copy = partial(torch.clone, memory_format=torch.contiguous_format)
         learners, (runs, individuals, genes) = map_tensors(copy, learners), learners.genomes.shape
-        rows = min(max(triton.next_power_of_2(descent.rows), 2 * STRIP.value), MOST_ROWS)
+        batch = min(descent.rows, self._table.shape[1])
+        numbers = (descent.momentum, descent.box.floor, descent.box.ceiling, key, instance)
+        rows = min(max(triton.next_power_of_2(batch), 2 * STRIP.value), MOST_ROWS)
         room = max(1, MOST_SCRATCH // (self._lines * rows + genes))
         programs = min(runs * individuals, MOST_PROGRAMS, room)
         launch(
-            teach,
+            descend,
             programs,
             self._table,
             learners,
-            *(each.contiguous() for each in (*descent[3:], key, dataset)),
+            self._task.lengths,
+            self._task.gain,
+            *(each.contiguous() for each in numbers),
             self._table.new_ones(programs, self._lines, rows),
             self._table.new_zeros(programs, genes),
             runs * individuals,
             individuals,
             self._table.shape[1],
-            descent.rows,
+            batch,
             descent.steps,
-            optimizer=getattr(formulas, descent.optimizer),
+            optimizer=getattr(learning, descent.optimizer),
             rows=rows,
             **self._options,
         )
@@ -74,7 +82,7 @@ class Teacher:
 
 
 @triton.jit(do_not_specialize=["count", "individuals", "longest", "batch", "steps"])
-def teach(
+def descend(
     table: Array,
     learners: Array,
     lengths: Array,
@@ -83,7 +91,7 @@ def teach(
     floors: Array,
     ceilings: Array,
     keys: Array,
-    dataset: Array,
+    instance: Array,
     scratch: Array,
     gradient: Array,
     count: tl.int64,
@@ -97,9 +105,7 @@ def teach(
     bias: tl.constexpr,
     hidden: tl.constexpr,
     output: tl.constexpr,
-    softmax: tl.constexpr,
-    hidden_slope: tl.constexpr,
-    output_slope: tl.constexpr,
+    normalisation: tl.constexpr,
     error_slope: tl.constexpr,
     optimizer: tl.constexpr,
     rows: tl.constexpr,
@@ -108,17 +114,18 @@ def teach(
     genes: tl.constexpr = offsets[depth]
     width: tl.constexpr = sizes[0] + 2 * sizes[depth]
     learner = to_int64(tl.program_id(0))
-    scratch += learner * ((places[depth] + sizes[depth] + 1) * rows)
+    scratch += learner * (2 * (places[depth] + sizes[depth] + 1) * rows)
     gradient += learner * genes
     while learner < count:
         run = learner // individuals
-        own, length = table + tl.load(dataset + run) * longest * width, tl.load(lengths + run)
+        dataset = tl.load(instance + run)
+        own, length = table + dataset * longest * width, tl.load(lengths + dataset)
         drawn = tl.minimum(length, batch)
-        gain = tl.load(gains + run) * (length.to(tl.float32) / drawn.to(tl.float32))
+        gain = tl.load(gains + dataset) * (length.to(tl.float32) / drawn.to(tl.float32))
         limits = (tl.load(inertias + run), tl.load(floors + run), tl.load(ceilings + run))
         step = 0
         while step < steps:
-            key, done = formulas.draw(tl.load(keys + run), step), 0
+            key, done = draws.draw(tl.load(keys + run), step), 0
             while done < drawn:
                 _gather(own, scratch, key, done, drawn, length, width, sizes[depth], rows)
                 add_gradient(
@@ -131,9 +138,7 @@ def teach(
                     bias,
                     hidden,
                     output,
-                    softmax,
-                    hidden_slope,
-                    output_slope,
+                    normalisation,
                     error_slope,
                     rows,
                 )
@@ -157,7 +162,7 @@ def _gather(
 ) -> None:
     """The minibatch's rows from number `done` on. Past its end, the last again with no weight."""
     lane = tl.arange(0, rows)[None, :]
-    row = formulas.batch_row(key, tl.minimum(done + lane, drawn - 1), drawn, length)
+    row = learning.batch_row(key, tl.minimum(done + lane, drawn - 1), drawn, length)
     for first in range(0, width, 2 * STRIP):
         column = first + tl.arange(0, 2 * STRIP)[:, None]
         values = tl.load(table + row * width + column, column < width)
@@ -194,7 +199,7 @@ def _update(
             age,
             inertia,
         )
-        value = formulas.clamp(formulas.stepped(value, direction, rate, decay), floor, ceiling)
+        value = mutations.clamp(learning.stepped(value, direction, rate, decay), floor, ceiling)
         tl.debug_barrier()  # the compiler may share the loads and the stores out differently
         tl.store(learners.genomes + at, value * used, inside)
         tl.store(learners.velocity + at, velocity, inside)

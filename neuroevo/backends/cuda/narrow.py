@@ -15,11 +15,11 @@ TILES = tl.constexpr(16)  # of WARP rows each, per program: enough to repay load
 
 @triton.jit(
     do_not_specialize=["first", "slots", "individuals", "length"],
-    do_not_specialize_on_alignment=["genomes", "dataset", "sums"],
+    do_not_specialize_on_alignment=["genomes", "instance", "sums"],
 )
 def score_narrow(
     genomes: Array,
-    dataset: Array,
+    instance: Array,
     tiles: Array,
     sums: Array,
     first: tl.int64,
@@ -32,7 +32,7 @@ def score_narrow(
     hidden: tl.constexpr,
     output: tl.constexpr,
     error: tl.constexpr,
-    softmax: tl.constexpr,
+    normalisation: tl.constexpr,
 ) -> None:
     """`sums[span, slot]`: the error of individual `first + slot` on a span of `length` tiles."""
     depth: tl.constexpr = len(sizes) - 1
@@ -50,7 +50,7 @@ def score_narrow(
 
     tile = span * TILES
     last = tl.minimum(tile + TILES, length)
-    start = tl.load(dataset + individual // individuals) * length
+    start = tl.load(instance + individual // individuals) * length
     total = tl.zeros((INDIVIDUALS, WARP), tl.float32)
     while tile < last:
         row = tiles + (start + tile) * ((inputs + 2 * outputs) * WARP) + tl.arange(0, WARP)[None, :]
@@ -60,8 +60,10 @@ def score_narrow(
         for layer in tl.static_range(depth - 1):
             signal = _dense(signal, weights, offsets[layer], sizes[layer + 1], bias, hidden)
         signal = _dense(signal, weights, offsets[depth - 1], outputs, bias, output)
-        if softmax:
+        if normalisation == "softmax":
             signal = _log_softmax(signal)
+        elif normalisation == "hardmax":
+            signal = _hardmax(signal)
         for unit in tl.static_range(outputs):
             target = tl.load(row + (inputs + unit) * WARP)
             total += tl.load(row + (inputs + outputs + unit) * WARP) * error(signal[unit], target)
@@ -106,4 +108,17 @@ def _log_softmax(signal: Array) -> Array:
     result: Array = ()
     for unit in tl.static_range(len(signal)):
         result += (signal[unit] - peak - tl.log(total),)
+    return result
+
+
+@triton.jit
+def _hardmax(signal: Array) -> Array:
+    """1 for the first largest output and 0 for the others. NaN stays NaN."""
+    peak, winner = signal[0], tl.zeros(signal[0].shape, tl.int32)
+    for unit in tl.static_range(1, len(signal)):
+        winner = tl.where(signal[unit] > peak, unit, winner)
+        peak = at_least(peak, signal[unit])
+    result: Array = ()
+    for unit in tl.static_range(len(signal)):
+        result += (tl.where(winner == unit, 1.0, 0.0) + 0.0 * signal[unit],)
     return result

@@ -5,7 +5,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from neuroevo.backends.cuda.primitives import WARP, Array, formulas, launch, to_int64
+from neuroevo.backends.cuda.primitives import WARP, Array, draws, launch, to_int64
 
 INDIVIDUALS, GENES = tl.constexpr(4), tl.constexpr(256)  # per program
 
@@ -30,15 +30,15 @@ def fill_noise(
     block = tl.program_id(0) // spans
     run = to_int64(block // blocks)
     individual = block % blocks * INDIVIDUALS + tl.arange(0, INDIVIDUALS)[:, None]
-    key = formulas.generation_key(tl.load(seed + run), tl.load(generation + run))
-    key = formulas.draw(key, individual)
+    key = draws.generation_key(tl.load(seed + run), tl.load(generation + run))
+    key = draws.draw(key, individual)
     first = tl.program_id(0) % spans * GENES
     last = tl.minimum(first + GENES, genes)
     while first < last:
         gene = first + tl.arange(0, WARP)[None, :]
-        value = formulas.unit(formulas.draw(key, gene))
+        value = draws.unit(draws.draw(key, gene))
         if normal:
-            value = formulas.normal(value)
+            value = draws.normal(value)
         inside = (individual < count) & (gene < genes)
         tl.store(values + (run * count + individual) * genes + gene, value, inside)
         first += WARP

@@ -1,7 +1,7 @@
 """The shared formulas on Triton's blocks, and what else all kernels share."""
 
 import math
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any, TypeAlias
 
 import torch
@@ -9,8 +9,6 @@ import triton
 import triton.language as tl
 
 from neuroevo.formulas import bind
-from neuroevo.formulas.losses import SOFTMAX_LOSSES
-from neuroevo.networks.topology import Topology
 
 Array: TypeAlias = tl.tensor  # Triton evaluates annotations, and takes only its own types
 
@@ -24,18 +22,6 @@ def launch(kernel: Any, programs: int, *arguments: Any, **options: Any) -> None:
     """Run `kernel` where its tensors are, along the grid's first axis: the others are short."""
     with torch.cuda.device_of(next(each for each in arguments if torch.is_tensor(each))):
         kernel[(programs,)](*arguments, **options, enable_fp_fusion=True)
-
-
-def network_options(topology: Topology, loss: str) -> dict[str, Any]:
-    """The compile-time arguments that describe a network to a kernel."""
-    return {
-        "sizes": topology.sizes,
-        "offsets": (0, *(layer.end for layer in topology.layers())),
-        "bias": int(topology.bias),
-        "hidden": getattr(formulas, topology.activation),
-        "output": getattr(formulas, topology.output),
-        "softmax": loss in SOFTMAX_LOSSES,
-    }
 
 
 @triton.jit
@@ -91,6 +77,11 @@ def absolute(x: Array) -> Array:
 
 
 @triton.jit
+def floor(x: Array) -> Array:
+    return tl.floor(x)
+
+
+@triton.jit
 def where(condition: Array, chosen: Array, otherwise: Array) -> Array:
     return tl.where(condition, chosen, otherwise)
 
@@ -100,9 +91,18 @@ def finite_or_worst(loss: Array) -> Array:
     return tl.where(tl.abs(loss) < float("inf"), loss, float("inf"))
 
 
+@triton.jit
+def loaded(arrays: Array, index: Array) -> Array:
+    """One value from each of a tuple of arrays."""
+    values: Array = ()
+    for field in tl.static_range(len(arrays)):
+        values += (tl.load(arrays[field] + index),)
+    return values
+
+
 def _jit(formula: FunctionType) -> Any:
     # Triton reads a formula's source, annotations too, and its interpreter looks for `tl`.
-    formula.__globals__.update(Array=Array, tl=tl)
+    formula.__globals__.update(Array=Array, Rule=tl.constexpr, tl=tl)
     return triton.jit(formula)
 
 
@@ -111,6 +111,12 @@ def _constant(value: float) -> Any:
     return value if triton.knobs.runtime.interpret else tl.constexpr(value)
 
 
-# As a module, whose attributes a kernel may name.
-formulas = ModuleType("formulas")
-vars(formulas).update(vars(bind(globals(), wrap_function=_jit, wrap_constant=_constant)))
+formulas = bind(globals(), wrap_function=_jit, wrap_constant=_constant)
+# A kernel may name the attributes of these, as they are modules.
+breeding, draws, learning, mutations = (
+    formulas.breeding,
+    formulas.draws,
+    formulas.learning,
+    formulas.mutations,
+)
+progress, ranking, trigonometry = formulas.progress, formulas.ranking, formulas.trigonometry

@@ -8,8 +8,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from neuroevo.backends.cuda.primitives import WARP, Array, formulas, launch, to_int64
-from neuroevo.state import DIVERSITY_SAMPLE, STATISTICS, Limits, Population, Progress
+from neuroevo.backends.cuda.primitives import WARP, Array, launch, loaded, progress, to_int64
+from neuroevo.state import DIVERSITY_SAMPLE, STATISTICS, Limits, Population, Progress, map_tensors
 
 SAMPLE, COLUMNS = tl.constexpr(DIVERSITY_SAMPLE), tl.constexpr(len(STATISTICS))
 
@@ -24,9 +24,9 @@ def observe(
 ) -> tuple[Progress, Tensor]:
     """The progress and a row of history. `score` is each leader's loss on validation rows."""
     runs, size, genes = population.genomes.shape
-    after = Progress(*map(torch.empty_like, before))
-    row = before.loss.new_empty(runs, len(STATISTICS))
-    arrays = (population, score, new_losses, evaluations, before, limits, after, row)
+    after = map_tensors(torch.empty_like, before)
+    row = new_losses.new_empty(runs, len(STATISTICS))
+    arrays = (population, score, new_losses, evaluations, *before, limits, *after, row)
     warps = 4 if size <= 2048 and genes <= 512 else 16
     losses_at_once = min(triton.next_power_of_2(size), 512 * warps)
     genes_at_once = min(WARP.value * warps, 256)  # more would spill
@@ -37,19 +37,8 @@ def observe(
 
 
 @triton.jit
-def is_running(progress: Array, limits: Array, run: Array) -> Array:
-    generation = tl.load(progress.generation + run)
-    reason = formulas.stop_reason(
-        generation,
-        generation - tl.load(progress.champion_generation + run),
-        tl.load(progress.loss + run),
-        tl.load(progress.diversity + run),
-        tl.load(limits.generations + run),
-        tl.load(limits.patience + run),
-        tl.load(limits.target + run),
-        tl.load(limits.diversity + run),
-    )
-    return reason == formulas.RUNNING
+def is_running(tally: Array, limits: Array, run: Array) -> Array:
+    return progress.stop_reason(loaded(tally, run), loaded(limits, run)) == progress.RUNNING
 
 
 @triton.jit(do_not_specialize=["born"])
@@ -59,8 +48,10 @@ def observe_run(
     new_losses: Array,
     evaluations: Array,
     before: Array,
+    old_champion: Array,
     limits: Array,
     after: Array,
+    new_champion: Array,
     row: Array,
     born: tl.int32,
     size: tl.constexpr,
@@ -80,32 +71,17 @@ def observe_run(
     for column in tl.static_range(COLUMNS):
         tl.store(row + run * COLUMNS + column, statistics[column])
 
-    running = is_running(before, limits, run)
-    generation = tl.load(before.generation + run) + 1
-    _update(after.generation, before.generation, run, running, generation)
-    bred += tl.load(before.evaluations + run)
-    _update(after.evaluations, before.evaluations, run, running, bred)
-    overflows += tl.load(before.overflows + run)
-    _update(after.overflows, before.overflows, run, running, overflows)
-    _update(after.loss, before.loss, run, running, loss)
-    _update(after.diversity, before.diversity, run, running, diversity)
-
-    better = running & (score < tl.load(before.champion_score + run)) & (loss < formulas.INFINITY)
-    _update(after.champion_loss, before.champion_loss, run, better, loss)
-    _update(after.champion_score, before.champion_score, run, better, score)
-    _update(after.champion_generation, before.champion_generation, run, better, generation)
-    champion = tl.where(better, genomes, before.champion + run * genes)
+    running, old = is_running(before, limits, run), loaded(before, run)
+    better, new = progress.observed(old, loss, score, diversity, bred, overflows)
+    for field in tl.static_range(len(after)):
+        tl.store(after[field] + run, tl.where(running, new[field], old[field]))
+    champion = tl.where(running & better, genomes, old_champion + run * genes)
     first = 0
     while first < genes:
         gene = first + tl.arange(0, 8 * strip)
         values = tl.load(champion + gene, gene < genes)
-        tl.store(after.champion + run * genes + gene, values, gene < genes)
+        tl.store(new_champion + run * genes + gene, values, gene < genes)
         first += 8 * strip
-
-
-@triton.jit
-def _update(after: Array, before: Array, run: Array, changes: Array, value: Array) -> None:
-    tl.store(after + run, tl.where(changes, value, tl.load(before + run)))
 
 
 @triton.jit
@@ -116,8 +92,8 @@ def _finite(losses: Array, count: Array, block: tl.constexpr) -> tuple[Array, Ar
     while first < count:
         index = first + tl.arange(0, block)
         loss = tl.load(losses + index, index < count, float("inf"))
-        number += loss < formulas.INFINITY
-        total += tl.where(loss < formulas.INFINITY, loss, 0.0).to(tl.float64)
+        number += loss < progress.INFINITY
+        total += tl.where(loss < progress.INFINITY, loss, 0.0).to(tl.float64)
         first += block
     return tl.sum(number), tl.sum(total)
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from neuroevo.backends.cuda.primitives import WARP, Array, launch, to_int64
 from neuroevo.backends.cuda.progress import is_running
 from neuroevo.operators.replacement import ascending, first_losses
-from neuroevo.state import Headcounts, Limits, Population, Progress
+from neuroevo.state import Headcounts, Limits, Population, Tally
 
 # Comparing every pair takes one launch, where sorting takes a dozen. Both give the same order.
 MOST_COUNTED, MOST_COMPARISONS = 512, 1 << 27  # rivals of one kind; pairs in all
@@ -20,7 +20,7 @@ def survivors(
     parents: Population,
     children: Population,
     counts: Headcounts,
-    progress: Progress,
+    tally: Tally,
     limits: Limits,
 ) -> Population:
     """`children` come in order of birth. A run that has stopped keeps its population."""
@@ -29,7 +29,7 @@ def survivors(
     sources = _sources(parents.losses, children.losses, counts)
     kept = Population(*map(torch.empty_like, parents))
     programs = runs * triton.cdiv(size, INDIVIDUALS.value) * triton.cdiv(genes, GENES.value)
-    arrays = (parents, children, sources, progress, limits, kept)
+    arrays = (parents, children, sources, tally, limits, kept)
     launch(copy_survivors, programs, *arrays, size, born, genes)
     return kept
 
@@ -130,7 +130,7 @@ def copy_survivors(
     parents: Array,
     children: Array,
     sources: Array,
-    progress: Array,
+    tally: Array,
     limits: Array,
     kept: Array,
     size: tl.int32,
@@ -143,7 +143,7 @@ def copy_survivors(
     place = block % blocks * INDIVIDUALS + tl.arange(0, INDIVIDUALS)[:, None]
     real = place < size
     source = tl.load(sources + run * size + place, real, 0)
-    source = tl.where(is_running(progress, limits, run), source, place)
+    source = tl.where(is_running(tally, limits, run), source, place)
     is_parent, parent, child = source < size, run * size + source, run * born + (source - size)
     genome = tl.where(is_parent, parents.genomes + parent * genes, children.genomes + child * genes)
 

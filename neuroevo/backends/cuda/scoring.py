@@ -8,7 +8,6 @@ import math
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -21,11 +20,11 @@ from neuroevo.backends.cuda.primitives import (
     finite_or_worst,
     formulas,
     launch,
-    network_options,
 )
+from neuroevo.backends.cuda.programs import network_options
 from neuroevo.formulas.losses import ERROR_OF_LOSS
 from neuroevo.networks.topology import Topology
-from neuroevo.state import Patterns
+from neuroevo.tasks.rows import Rows, tiled
 
 NARROW_REGISTERS = 208  # for weights and activations, of the 255 that a thread can have
 PAIRED_REGISTERS = 212
@@ -35,7 +34,7 @@ MOST_SUMS = 1 << 26  # per launch, which bounds both the grid and the memory for
 SLOTS, SPANS = tl.constexpr(32), tl.constexpr(64)  # that `add_spans` takes at once
 
 
-class Plan(NamedTuple):
+class Layout(NamedTuple):
     kernel: Any
     rows: int  # per tile
     tiles: int  # per span
@@ -48,20 +47,22 @@ def fits_on_chip(topology: Topology) -> bool:
     return max(padded) <= MOST_UNITS and max(map(math.prod, pairwise(padded))) <= MOST_WEIGHTS
 
 
-def make_plan(topology: Topology, loss: str) -> Plan:
-    options = network_options(topology, loss) | {"error": getattr(formulas, ERROR_OF_LOSS[loss])}
+def choose_layout(topology: Topology, loss: str) -> Layout:
+    options = network_options(topology, loss) | {
+        "error": getattr(formulas.losses, ERROR_OF_LOSS[loss])
+    }
     live = max(layer.inputs + layer.units for layer in topology.layers())
     if topology.genes + live <= NARROW_REGISTERS:
         group = narrow.INDIVIDUALS.value
         # Where registers allow, a thread takes two rows, and so loads half as much for each.
         pairs = topology.genes + 2 * live <= PAIRED_REGISTERS
         options |= {"num_warps": group // 2 if pairs else group}
-        return Plan(narrow.score_narrow, WARP.value, narrow.TILES.value, group, options)
+        return Layout(narrow.score_narrow, WARP.value, narrow.TILES.value, group, options)
     padded = _padded(topology.sizes)
     # An output holds twice the registers, for its targets and weights.
     rows, warps = (128, 4) if max(*padded, 2 * padded[-1]) <= 32 else (64, 8)
     options |= {"padded": padded, "rows": rows, "num_warps": warps, "num_stages": 1}
-    return Plan(wide.score_wide, rows, 1, 1, options)
+    return Layout(wide.score_wide, rows, 1, 1, options)
 
 
 def _padded(sizes: tuple[int, ...]) -> tuple[int, ...]:
@@ -72,26 +73,28 @@ def _padded(sizes: tuple[int, ...]) -> tuple[int, ...]:
     return (STRIP.value, *first, *hidden[1:], outputs)
 
 
-class Scorer:
-    """Scores genomes on one set of patterns."""
+class RowScorer:
+    def __init__(self, task: Rows) -> None:
+        self._task, self._layout = task, choose_layout(task.topology, task.loss)
+        self._tiles = None if task.batch else tiled(task.patterns, self._layout.rows)
 
-    def __init__(self, topology: Topology, loss: str, patterns: Patterns) -> None:
-        self._plan = make_plan(topology, loss)
-        self._tiles = _tiled(patterns, self._plan.rows)
-
-    def __call__(self, genomes: Tensor, dataset: Tensor) -> Tensor:
-        plan, length = self._plan, self._tiles.shape[1]
+    def __call__(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
+        layout, tiles = self._layout, self._tiles
+        if tiles is None:
+            batch, instance = self._task.sampled(instance, key, self._task.batch)
+            tiles = tiled(batch, layout.rows)
+        length = tiles.shape[1]
         runs, individuals, _ = genomes.shape
-        spans = triton.cdiv(length, plan.tiles)
+        spans = triton.cdiv(length, layout.tiles)
         losses = genomes.new_empty(runs, individuals)
-        arrays = (genomes.contiguous(), dataset.contiguous(), self._tiles)
+        arrays = (genomes.contiguous(), instance.contiguous(), tiles)
         most = max(1, MOST_SUMS // spans)
         for part, some in enumerate(losses.view(-1).split(most)):
             slots = len(some)
             sums = some if spans == 1 else some.new_empty(spans, slots)
-            programs = spans * triton.cdiv(slots, plan.individuals)
+            programs = spans * triton.cdiv(slots, layout.individuals)
             numbers = (part * most, slots, individuals, length)
-            launch(plan.kernel, programs, *arrays, sums, *numbers, **plan.options)
+            launch(layout.kernel, programs, *arrays, sums, *numbers, **layout.options)
             if spans > 1:
                 launch(add_spans, triton.cdiv(slots, SLOTS.value), sums, some, slots, spans)
         return losses
@@ -108,12 +111,3 @@ def add_spans(sums: Array, losses: Array, slots: tl.int32, spans: tl.int32) -> N
         total += tl.load(sums + span * slots + slot[None, :], inside, 0.0).to(tl.float64)
         first += SPANS
     tl.store(losses + slot, finite_or_worst(tl.sum(total, 0).to(tl.float32)), slot < slots)
-
-
-def _tiled(patterns: Patterns, rows: int) -> Tensor:
-    """`[datasets, tiles, inputs + targets + weights, rows]`, padded as `Patterns` are."""
-    _, outputs, count = patterns.targets.shape
-    row = torch.arange(count + -count % rows, device=patterns.inputs.device)
-    columns = torch.cat(patterns, 1)[:, :, row.clamp_max(count - 1)]
-    columns[:, -outputs:, count:] = 0
-    return columns.unflatten(2, (-1, rows)).transpose(1, 2).contiguous()

@@ -11,11 +11,11 @@ from neuroevo.backends.cuda.primitives import STRIP, Array, finite_or_worst
 
 @triton.jit(
     do_not_specialize=["first", "slots", "individuals", "length"],
-    do_not_specialize_on_alignment=["genomes", "dataset", "sums"],
+    do_not_specialize_on_alignment=["genomes", "instance", "sums"],
 )
 def score_wide(
     genomes: Array,
-    dataset: Array,
+    instance: Array,
     tiles: Array,
     sums: Array,
     first: tl.int64,
@@ -28,7 +28,7 @@ def score_wide(
     hidden: tl.constexpr,
     output: tl.constexpr,
     error: tl.constexpr,
-    softmax: tl.constexpr,
+    normalisation: tl.constexpr,
     padded: tl.constexpr,
     rows: tl.constexpr,
 ) -> None:
@@ -38,7 +38,7 @@ def score_wide(
     outputs: tl.constexpr = sizes[depth]
     individual = first + tl.program_id(0) % slots
     genome = genomes + individual * offsets[depth]
-    tile = tl.load(dataset + individual // individuals) * length + tl.program_id(0) // slots
+    tile = tl.load(instance + individual // individuals) * length + tl.program_id(0) // slots
     row = tiles + tile * ((inputs + 2 * outputs) * rows) + tl.arange(0, rows)[None, :]
 
     if depth == 1:
@@ -62,7 +62,11 @@ def score_wide(
 
     unit = tl.arange(0, padded[depth])[:, None]
     real = unit < outputs
-    if softmax:
+    if normalisation == "hardmax":  # 1 for the first largest output, and NaN stays NaN
+        peak = tl.max(tl.where(real, signal, -float("inf")), 0, keep_dims=True)
+        winner = tl.min(tl.where(real & (signal == peak), unit, outputs), 0, keep_dims=True)
+        signal = tl.where(unit == winner, 1.0, 0.0) + 0.0 * signal
+    elif normalisation == "softmax":
         signal -= tl.max(tl.where(real, signal, -float("inf")), 0, keep_dims=True)
         signal -= tl.log(tl.sum(tl.where(real, tl.exp(signal), 0.0), 0, keep_dims=True))
     target = tl.load(row + (inputs + unit) * rows, real)

@@ -72,19 +72,20 @@ class Table:
     validation: float = 0.15
     test: float = 0.15
     split_column: str | None = None
+    weight: str | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
         self.target = column_names("problem.target", self.target)
         self.inputs = column_names("problem.inputs", self.inputs)
         self.split_column = _column("split_column", self.split_column)
+        self.weight = _column("weight", self.weight)
         require_choice("problem.task", self.task, TASKS)
         require_integer("problem.seed", self.seed, 0, 2**63 - 1)
         _check_shares(self.validation, self.test)
 
 
 Problem = AR | Series | Table
-PROBLEMS: dict[str, type[Problem]] = {"ar": AR, "series": Series, "table": Table}
 
 
 def _is_list(value: Any) -> bool:

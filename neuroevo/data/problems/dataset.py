@@ -22,13 +22,15 @@ class Split:
     inputs: NDArray[np.float64]  # [rows, features]; for a series, column 0 is lag 1
     targets: NDArray[np.float64]  # [rows, outputs]; for classes, one column of indices
     labels: Sequence[str]  # per row: its date, or its line in the file
+    weights: NDArray[np.float64] | None = None  # how much each row counts in the loss
 
     def __len__(self) -> int:
         return len(self.inputs)
 
     def take(self, rows: NDArray[np.intp]) -> "Split":
         labels = [self.labels[row] for row in rows.tolist()]
-        return Split(self.inputs[rows], self.targets[rows], labels)
+        weights = None if self.weights is None else self.weights[rows]
+        return Split(self.inputs[rows], self.targets[rows], labels, weights)
 
 
 @dataclass(frozen=True)

@@ -29,12 +29,12 @@ def table_dataset(problem: config.Table, table: Table) -> Dataset:
     if not problem.target:
         raise UserError(ask_for_target(table))
     targets = _resolve(table, problem.target)
-    reserved = targets + _resolve(table, [problem.split_column] if problem.split_column else [])
+    reserved = targets + _resolve(table, [*filter(None, (problem.split_column, problem.weight))])
     inputs = _resolve(table, problem.inputs or [n for n in table.names if n not in reserved])
     for name in reserved:
         require(
             (reserved + inputs).count(name) == 1,
-            f"Column {name} can be only one of a target, an input and the split column.",
+            f"Column {name} can be only one of a target, an input, the split and the weight.",
         )
     require_size(len(table), len(inputs), "choose columns with problem.inputs=[a,b]")
 
@@ -59,7 +59,9 @@ def table_dataset(problem: config.Table, table: Table) -> Dataset:
     columns = fit_inputs(table, inputs, rows[parts == 0], chosen=problem.inputs is not None)
     numeric = [c.name for c in columns if not c.categories] + ([] if classes else [*targets])
     labels = table.lines[rows].astype(str).tolist()
-    split = Split(encode_inputs(table, columns, rows), values, labels)
+    split = Split(
+        encode_inputs(table, columns, rows), values, labels, _weights(table, problem.weight, rows)
+    )
     reading = table.reading([column.name for column in columns], numeric)
     features = feature_names(columns)
     schema = Schema("table", features, targets, classes, columns=columns, reading=reading)
@@ -82,6 +84,15 @@ def ask_for_target(table: Table) -> str:
 
 def _resolve(table: Table, names: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(table.column(name).name for name in names))
+
+
+def _weights(table: Table, name: str | None, rows: NDArray[np.intp]) -> NDArray[np.float64] | None:
+    if name is None:
+        return None
+    weights = table.numbers(name)[rows]
+    if len(wrong := table.lines[rows][~(weights >= 0)]):
+        raise UserError(f"Line {wrong[0]} needs a weight of 0 or more in column {name}.")
+    return weights
 
 
 def _classes(table: Table, targets: tuple[str, ...], task: str) -> tuple[str, ...]:

@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
+from neuroevo.algorithms import GA
 from neuroevo.demand.forecast import evolving
 from neuroevo.demand.forecast.demand import Demand, stretches
 from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.forecast.windows import Windows
 from neuroevo.networks.topology import Topology
-from neuroevo.settings import GA, Settings, Stop
+from neuroevo.settings import Settings, Stop
 
 CLASSIC = "classic networks"
 LAGS = 12

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from neuroevo.algorithms import Hybrid
 from neuroevo.demand.forecast import evolving
 from neuroevo.demand.forecast.evolving import Dataset
 from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.forecast.windows import Windows
 from neuroevo.networks.topology import Topology
-from neuroevo.settings import Hybrid, Settings, Stop
+from neuroevo.settings import Settings, Stop
 
 VIEWS = ("networks on the mean level", "networks on the recent level", "networks on Theta")
 OWN = "per-series networks"

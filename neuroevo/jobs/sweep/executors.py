@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -14,11 +15,13 @@ from concurrent.futures import (
 )
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from queue import SimpleQueue
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from neuroevo.errors import UserError, require
+from neuroevo.own_code import local_modules
 
 ANSWER_SECONDS = 30  # after which a silent scheduler counts as gone
 ATTEMPTS = 3  # at a slice whose worker dies, since the slice may be what kills it
@@ -101,12 +104,32 @@ class Cluster:
     def submit(self, function: Callable[..., Value], *arguments: Any) -> Future[Value]:
         future: Future[Value] = Future()
         try:
-            future = self._executor.submit(function, *arguments)
+            future = self._executor.submit(
+                _call_pickled, _with_own_code(partial(function, *arguments))
+            )
         except Exception as error:
             if self._client.status == "running":
                 raise
             future.set_exception(CancelledError(error))
         return future
+
+
+def _with_own_code(call: Callable[[], Any]) -> bytes:
+    """The call with the user's code in it, since a worker may not have the files."""
+    import cloudpickle  # comes with Dask
+
+    for module in (modules := local_modules()):
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(call))
+    finally:
+        for module in modules:
+            with suppress(ValueError):  # it was listed under two names
+                cloudpickle.unregister_pickle_by_value(module)
+
+
+def _call_pickled(call: bytes) -> Any:
+    return pickle.loads(call)()  # from the command's own process, as all of Dask's tasks are
 
 
 def say(message: str) -> None:

@@ -28,6 +28,10 @@ class Setting:
         return np.array([outcome.score for outcome in self.outcomes])
 
     @cached_property
+    def evaluations(self) -> int:
+        return int(np.median([outcome.result["evaluations"] for outcome in self.outcomes]))
+
+    @cached_property
     def quartiles(self) -> list[float]:
         return np.quantile(self.scores, [0.25, 0.5, 0.75]).tolist()
 
@@ -73,9 +77,22 @@ def _ranking(by_setting: dict[Values, list[Outcome]], *, named: bool) -> Ranking
 def describe_sweep(sweep: Sweep, outcomes: Sequence[Outcome], summarised: bool) -> str:
     parts = []
     for ranking in rankings(outcomes):
-        header = (ranking.task or "setting", "jobs", f"median {ranking.measure}", "25%", "75%")
+        header = (
+            ranking.task or "setting",
+            "jobs",
+            f"median {ranking.measure}",
+            "25%",
+            "75%",
+            "evaluations",
+        )
         rows = [
-            (each.label, len(each.outcomes), each.quartiles[1], *each.quartiles[::2])
+            (
+                each.label,
+                len(each.outcomes),
+                each.quartiles[1],
+                *each.quartiles[::2],
+                f"{each.evaluations:,}",
+            )
             for each in ranking.settings[:SHOWN]
         ]
         more = len(ranking.settings) - SHOWN

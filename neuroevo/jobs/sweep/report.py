@@ -14,7 +14,7 @@ from scipy.stats import mannwhitneyu
 from neuroevo.errors import require
 from neuroevo.jobs.sweep.manifest import REPORT, Sweep
 from neuroevo.jobs.sweep.ranking import Ranking, Setting, rankings
-from neuroevo.jobs.sweep.results import quartile_curves, read_outcomes
+from neuroevo.jobs.sweep.results import at_evaluations, quartile_curves, read_outcomes
 from neuroevo.reports import plots
 from neuroevo.reports.pages import render
 from neuroevo.state import STATISTICS
@@ -25,10 +25,11 @@ ROUNDING = 1e-5  # losses that are this close are the same, however many seeds a
 MOST_ROWS, MOST_BOXES, MOST_CURVES, MOST_PLOTTED_TASKS = 200, 12, 5, 20
 
 
-def write_report(out: Path) -> Path:
+def write_report(out: Path, evaluations: int = 0) -> Path:
+    """With `evaluations`, jobs are ranked as they stood after that many."""
     sweep = Sweep.load(out)
     outcomes = read_outcomes(sweep)
-    ranked = rankings(outcomes)
+    ranked = rankings(at_evaluations(sweep, outcomes, evaluations) if evaluations else outcomes)
     failed = [outcome for outcome in outcomes if outcome.error]
     require(ranked or failed, f"No job in {out} has ended yet. Repeat the sweep's command first.")
     page = render(
@@ -36,6 +37,7 @@ def write_report(out: Path) -> Path:
         sweep=sweep,
         finished=sum(bool(outcome.result) for outcome in outcomes),
         failed=failed,
+        evaluations=evaluations,
         most_rows=MOST_ROWS,
         significance=SIGNIFICANCE,
         sections=[

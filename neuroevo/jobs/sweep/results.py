@@ -1,11 +1,12 @@
 """What has become of each job, read back from the sweep's folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuroevo.jobs.folder import CHECKPOINT, ERROR, read_result
+from neuroevo.engine.snapshot import Snapshot
+from neuroevo.jobs.folder import CHECKPOINT, ERROR, read_result, score
 from neuroevo.jobs.job import flattened
 from neuroevo.jobs.sweep.manifest import Entry, Sweep
 from neuroevo.reports.spreadsheet import as_text, to_csv
@@ -30,12 +31,6 @@ class Outcome(NamedTuple):
         return score(self.result)
 
 
-def score(result: Mapping[str, Any]) -> float:
-    """The loss to rank by: on validation rows if there are any."""
-    validation = result["validation_loss"]
-    return float(result["loss"] if validation is None else validation)
-
-
 def read_outcomes(sweep: Sweep) -> list[Outcome]:
     outcomes = []
     for entry in sweep.entries:
@@ -47,6 +42,27 @@ def read_outcomes(sweep: Sweep) -> list[Outcome]:
             error = (folder / ERROR).read_text("utf-8").partition("\n")[0]
         outcomes.append(Outcome(entry, row, error, result["yardstick"] if result else ""))
     return outcomes
+
+
+def at_evaluations(sweep: Sweep, outcomes: Sequence[Outcome], budget: int) -> list[Outcome]:
+    """The outcomes with the losses that each job had once it had used `budget` evaluations."""
+
+    def earlier(outcome: Outcome) -> Outcome:
+        if not outcome.result or outcome.result["evaluations"] <= budget:
+            return outcome
+        snapshot = Snapshot.load(sweep.out / outcome.entry.name / CHECKPOINT)
+        used = snapshot.evaluations()
+        last = min(int(np.searchsorted(used, budget)), snapshot.generation)
+        # Under noise, the lowest score so far is the luckiest.
+        best = last if snapshot.concluded else snapshot.history[: last + 1, 2].argmin()
+        loss, _, validation, _ = snapshot.history[best].tolist()
+        changes = {"loss": loss, "evaluations": int(used[last]), "generations": last}
+        changes |= (
+            {} if outcome.result["validation_loss"] is None else {"validation_loss": validation}
+        )
+        return outcome._replace(result=outcome.result | changes)
+
+    return list(map(earlier, outcomes))
 
 
 def results_csv(sweep: Sweep, outcomes: Sequence[Outcome]) -> str:

@@ -2,26 +2,28 @@
 
 import math
 import traceback
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 from neuroevo.engine.packing import packs, require_room
-from neuroevo.engine.preparation import Run
+from neuroevo.engine.runs import Run
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.errors import UserError, WorkFailedError
 from neuroevo.interrupts import Interrupted, deferred_signals
-from neuroevo.jobs.assignment import Assignment, Material
-from neuroevo.jobs.folder import ERROR, locked
+from neuroevo.jobs.folder import ERROR, locked, score
 from neuroevo.jobs.job import Job
 from neuroevo.jobs.lifecycle import how_to_go_on
+from neuroevo.jobs.loaded import LoadedJob
 from neuroevo.jobs.recorder import Recorder
 from neuroevo.jobs.sweep.hparams import hparams_by_job
 from neuroevo.jobs.sweep.manifest import RESULTS, Sweep
 from neuroevo.jobs.sweep.ranking import describe_sweep
-from neuroevo.jobs.sweep.results import read_outcomes, results_csv, score
+from neuroevo.jobs.sweep.results import read_outcomes, results_csv
 from neuroevo.jobs.sweep.summary import write_summary
 from neuroevo.jobs.sweep.workers import workers
+from neuroevo.problems import Problem
 from neuroevo.reports.progress import progress_bar
 from neuroevo.storage import write_atomically
 
@@ -37,7 +39,7 @@ class Listener(Protocol):
 class SweepJob(NamedTuple):
     number: int
     name: str
-    assignment: Assignment
+    loaded: LoadedJob
     hparams: dict[str, Any]
     listener: Listener | None
 
@@ -55,12 +57,12 @@ class OpenPack:
 
     def __init__(self, jobs: Sequence[SweepJob]) -> None:
         self._jobs = jobs
-        self.runs = [job.assignment.run() for job in jobs]
+        self.runs = [job.loaded.run() for job in jobs]
         self._recorders = {}
         for index, job in enumerate(jobs):
-            job.assignment.folder.claim()
+            job.loaded.folder.claim()
             job.started()
-            self._recorders[index] = Recorder(job.assignment, self.runs[index], job.hparams)
+            self._recorders[index] = Recorder(job.loaded, self.runs[index], job.hparams)
         self._done = 0
 
     def record(self, news: Sequence[Snapshot] | Exception, *, save: bool) -> int:
@@ -77,7 +79,7 @@ class OpenPack:
                 continue
             try:
                 result = recorder.finish(news[index])
-                self._jobs[index].assignment.folder.finish(result)
+                self._jobs[index].loaded.folder.finish(result)
             except UserError as error:
                 self._fail(index, error)
             else:
@@ -85,11 +87,19 @@ class OpenPack:
         before, self._done = self._done, int(len(self.runs) - remaining)
         return self._done - before
 
+    def parts(self) -> list[list[SweepJob]]:
+        """The jobs that have not ended, by their problem or, if they have the same, one by one."""
+        by_instance = defaultdict(list)
+        for index in self._recorders:
+            by_instance[self.runs[index].instance].append(self._jobs[index])
+        parts = list(by_instance.values())
+        return [[job] for job in parts[0]] if len(parts) == 1 else parts
+
     def _fail(self, index: int, error: Exception) -> None:
         text = str(error)
         if not isinstance(error, UserError):
             text = f"{error!r}\n\n{''.join(traceback.format_exception(error))}"
-        write_atomically(self._jobs[index].assignment.folder.path / ERROR, f"{text}\n")
+        write_atomically(self._jobs[index].loaded.folder.path / ERROR, f"{text}\n")
         self._end(index, error)
 
     def _end(self, index: int, outcome: float | Exception) -> None:
@@ -104,9 +114,9 @@ def run_sweep(
     sweep.check()
     hparams = hparams_by_job(sweep, jobs)
     pending, finished = [], []
-    for number, (assignment, state) in enumerate(_checked(sweep, jobs, local=address is None)):
+    for number, (loaded, state) in enumerate(_checked(sweep, jobs, local=address is None)):
         name = sweep.entries[number].name
-        job = SweepJob(number, name, assignment, hparams[name], listener)
+        job = SweepJob(number, name, loaded, hparams[name], listener)
         if isinstance(state, Run):
             pending.append((job, state))
         else:
@@ -119,10 +129,15 @@ def run_sweep(
             job.started()
             job.ended(loss)
         groups = packs([run for _, run in pending], at_least=pool.count)
-        opened = (OpenPack([pending[index][0] for index in group]) for group in groups)
+        due = [[pending[index][0] for index in group] for group in groups]
         with deferred_signals() as signals, progress_bar("job", len(jobs), len(finished)) as bar:
-            for pack, news in pool.evolve(opened, should_pause=lambda: signals):
-                bar.update(pack.record(news, save=bool(signals)))
+            while due and not signals:
+                opened, due = map(OpenPack, due), []
+                for pack, news in pool.evolve(opened, should_pause=lambda: signals):
+                    if isinstance(news, Exception) and len(parts := pack.parts()) > 1:
+                        due += parts  # so that only the jobs that cause it fail
+                    else:
+                        bar.update(pack.record(news, save=bool(signals)))
         outcomes = read_outcomes(sweep)
         write_atomically(sweep.out / RESULTS, results_csv(sweep, outcomes))
         if signals:
@@ -140,22 +155,22 @@ def run_sweep(
 
 def _checked(
     sweep: Sweep, jobs: Sequence[Job], *, local: bool
-) -> Iterator[tuple[Assignment, Run | float]]:
+) -> Iterator[tuple[LoadedJob, Run | float]]:
     """Each job with its score if it has finished, or a run that is good for deciding its pack."""
-    materials: dict[str, Material] = {}
+    problems: dict[str, Problem] = {}
     for entry, job in zip(sweep.entries, jobs, strict=True):
         with entry.checking():
             source = repr((job.problem, job.file, job.reading, job.warm_start))
-            if source not in materials:
-                materials[source] = Material(job.load(), job.warm_start)
-            assignment = Assignment(job, materials[source])
-            if result := assignment.folder.finished_result():
-                yield assignment, score(result)
+            if source not in problems:
+                problems[source] = job.load()
+            loaded = LoadedJob(job, problems[source])
+            if result := loaded.folder.finished_result():
+                yield loaded, score(result)
                 continue
-            run = assignment.run()
+            run = loaded.run()
             if local:
                 require_room(run)
         # Populations are read again pack by pack, and a cluster's devices are not this machine's.
         saved = run.saved and replace(run.saved, state={})
         settings = run.settings if local else replace(run.settings, device="cpu")
-        yield assignment, Run(run.data, settings, saved)
+        yield loaded, Run(run.instance, settings, saved)

@@ -35,5 +35,5 @@ def write_summary(
         steps = logged_generations(0, last, ends=True)
         log.statistics(steps, medians[steps], np.full(len(steps), time.time()))
         name = "result/validation_loss" if ranking.validated else "result/loss"
-        log.finish(last, {name: setting.quartiles[1]}, None)
+        log.finish(last, {name: setting.quartiles[1]}, {})
     return True

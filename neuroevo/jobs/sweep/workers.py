@@ -22,9 +22,8 @@ from typing import Protocol, TypeVar
 import torch
 
 from neuroevo.engine.packing import require_room
-from neuroevo.engine.preparation import Run, start
+from neuroevo.engine.runs import Run, follow, start
 from neuroevo.engine.snapshot import Snapshot
-from neuroevo.jobs.following import follow
 from neuroevo.jobs.sweep.executors import (
     Capacity,
     Cluster,

@@ -1,0 +1,201 @@
+"""What an algorithm is: its settings as fields, and its steps as pure methods over a state."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, NamedTuple, Self
+
+from neuroevo.algorithms.bounds import Interval, check_interval, clamped, pack_box
+from neuroevo.errors import as_plain_values, is_number, require, require_integer
+from neuroevo.formulas.on_torch import formulas
+from neuroevo.lazy import Tensor, torch
+from neuroevo.operators.selection import individual_keys
+from neuroevo.operators.variation import first_genomes
+from neuroevo.state import Box, Node, Population, Runs
+
+MAX_POPULATION = 1 << 27
+
+
+class Generation:
+    """The generation that is being made, and its random numbers.
+
+    Each call gives new ones, `[runs, population, genes]` unless told otherwise. They follow from
+    the seed, the generation and the order of the calls, so a run repeats, packs and resumes.
+    """
+
+    def __init__(self, number: Tensor, runs: Runs, backend: Any, population: int) -> None:
+        self.number, self.runs, self.backend = number, runs, backend
+        self._population, self._calls = population, 0
+
+    def uniform(self, count: int | None = None, width: int | None = None) -> Tensor:
+        return self._noise("uniform", count, width)
+
+    def normal(self, count: int | None = None, width: int | None = None) -> Tensor:
+        return self._noise("normal", count, width)
+
+    def keys(self, count: int) -> Tensor:
+        """`[runs, count]`: a key for each individual, for formulas to draw from."""
+        return individual_keys(self.runs.seed, self.number, count)
+
+    def _noise(self, law: str, count: int | None, width: int | None) -> Tensor:
+        seed, task = self.runs.seed, self.backend.task
+        seed = formulas.draws.draw(seed, -self._calls) if self._calls else seed
+        self._calls += 1
+        shape = (count or self._population, width or task.genes)
+        return self.backend.noise(seed, self.number, *shape, law).to(task.dtype)
+
+
+class Usage(NamedTuple):
+    """What one generation evaluates."""
+
+    asked: int | None  # how many of the genomes from `ask`, from the first on. None is all
+    rivals: int  # how many of the state's `tell` compares with them. Noise has those scored again
+
+
+@dataclass(frozen=True, kw_only=True)
+class Algorithm(Node):
+    """A subclass is a frozen dataclass with a `State`, and with `init`, `ask` and `tell`.
+
+    Those are called on a copy that stands for a whole pack of runs, in which each field of type
+    `float` is a tensor `[runs, 1, 1]`. Runs whose other fields differ go into different packs.
+    """
+
+    name: ClassVar[str]  # on the command line
+    State: ClassVar[Any] = Population  # a named tuple of tensors, with `genomes` and their `losses`
+    START: ClassVar[tuple[float, float]] = (-1.0, 1.0)  # where the bounds do not decide
+    SMALLEST_POPULATION: ClassVar[int] = 2
+    USES_GRADIENTS: ClassVar[bool] = False
+    RANKED: ClassVar[bool] = False  # whether a state holds the best first
+    KEEPS_BOUNDS: ClassVar[bool] = False  # or else what `ask` returns is clamped
+    VARYING: ClassVar[tuple[str, ...]] = ()  # fields beside the floats that a pack's runs differ in
+    SHARED: ClassVar[tuple[str, ...]] = ()  # floats that they may not differ in
+
+    # Of a pack:
+    box: ClassVar[Box]
+    capturable: ClassVar[bool] = False  # whether a step never talks to the host, as in a CUDA graph
+    own_evaluations: ClassVar[int] = 0  # that `ask` makes itself
+
+    population: int = 64
+    start_range: Interval | None = None
+    bounds: Interval | None = None
+
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", f"{cls.__module__}.{cls.__qualname__}")
+
+    def __post_init__(self) -> None:
+        require(
+            "__dataclass_fields__" in vars(type(self)),
+            f"Put @dataclass(frozen=True) above class {type(self).__name__}.",
+        )
+        bounds = check_interval("bounds", self.bounds)
+        start_range = check_interval("start_range", self.start_range, within=bounds)
+        as_plain_values(self, bounds=bounds, start_range=start_range)
+        least = self.SMALLEST_POPULATION
+        require_integer("algorithm.population", self.population, least, MAX_POPULATION)
+        for key in self._floats():
+            value = getattr(self, key)
+            require(isinstance(value, int | float), f"algorithm.{key}={value} must be a number.")
+
+    def init(self, genomes: Tensor, losses: Tensor, generation: Generation) -> Any:
+        """The state after generation 0: `[runs, population, genes]` and `[runs, population]`."""
+        raise NotImplementedError
+
+    def ask(self, state: Any, generation: Generation) -> tuple[Tensor, Any]:
+        """Genomes to score, and notes of any kind that `tell` gets back."""
+        raise NotImplementedError
+
+    def tell(self, state: Any, genomes: Tensor, losses: Tensor, notes: Any) -> Any:
+        """The next state. A loss that was not finite is +inf."""
+        raise NotImplementedError
+
+    def start(self, generation: Generation, known: Tensor | None) -> Tensor:
+        """Generation 0: the `known` genomes, `[runs, count, genes]`, and then random ones."""
+        keys = generation.keys(self.population)
+        return self._with_known(first_genomes(keys, generation.backend.task.genes, self.box), known)
+
+    def centre(self, state: Any) -> Tensor | None:
+        """The mean of its distribution, `[runs, 1, genes]`, if it has one."""
+        return clamped(state.mean, self.box) if "mean" in state._fields else None
+
+    def whole_generations(self, backend: Any) -> Callable[..., None] | None:
+        """The backend's own loop for this algorithm, if it has one."""
+        return None
+
+    @classmethod
+    def pack(cls, runs: Sequence[Self], task: Any) -> "Algorithm":
+        """The copy that stands for these runs, which have one `shape()`."""
+        keys = [key for key in cls._floats() if key not in cls.SHARED]
+        numbers = columns(([getattr(run, key) for key in keys] for run in runs), task)
+        tensors = dict(zip(keys, numbers[:, :, None, None], strict=True))
+        return runs[0].with_attributes(box=pack_box(runs, task), **tensors)
+
+    def shape(self) -> tuple[object, ...]:
+        """Runs can be a pack when this is equal."""
+        varying = {"start_range", "bounds", *self.VARYING, *self._floats()} - {*self.SHARED}
+        values = (getattr(self, each.name) for each in fields(self) if each.name not in varying)
+        return (type(self), *(each if callable(each) else repr(each) for each in values))
+
+    def state_type(self) -> Any:
+        return self.State
+
+    def usage(self) -> Usage:
+        return Usage(None, self.population)
+
+    def individuals(self) -> int:
+        """How many genomes' worth of memory a generation holds."""
+        return 2 * self.population
+
+    def check_size(self, genes: int, room: int) -> int:
+        """Refuse what cannot work with `room` for that many numbers. Returns how many it needs
+        beside the individuals."""
+        for key in ("bounds", "start_range"):
+            for end in getattr(self, key) or ():
+                require_per_gene(key, end, genes)
+        return 0
+
+    def usual(self) -> dict[str, Any]:
+        """The settings that are left to the bounds, with their values where there are none."""
+        return {} if self.start_range else {"start_range": self.START}
+
+    def headcount(self, count_or_share: float) -> int:
+        if 0 < count_or_share < 1:
+            return max(1, round(count_or_share * self.population))
+        return int(count_or_share)
+
+    @classmethod
+    def _floats(cls) -> list[str]:
+        return [each.name for each in fields(cls) if each.type in (float, "float")]
+
+    def _with_known(self, genomes: Tensor, known: Tensor | None) -> Tensor:
+        if known is not None:
+            genomes[:, : known.shape[1]] = clamped(known, self.box)
+        return genomes
+
+    def _check_headcount(self, key: str, low: int, high: int) -> None:
+        value = getattr(self, key)
+        require(
+            is_number(value) and (0 < value < 1 or (value == int(value) and low <= value <= high)),
+            f"algorithm.{key}={value} must be a count from {low} to {high}, "
+            "or a share of the population below 1.",
+        )
+
+
+def packed(runs: Sequence[Algorithm], task: Any) -> Algorithm:
+    kind = type(runs[0])
+    algorithm = kind.pack(runs, task)
+    if kind.__module__.startswith(f"{__package__}.") or "capturable" in vars(kind):
+        return algorithm
+    return algorithm.with_attributes(capturable=False)  # it may have changed the steps it inherits
+
+
+def require_per_gene(key: str, values: object, genes: int) -> None:
+    count = len(values) if isinstance(values, tuple) else genes
+    require(
+        count == genes,
+        f"algorithm.{key} has values for {count:,} genes, but there are {genes:,}. "
+        "Give one for each gene, or one for all.",
+    )
+
+
+def columns(rows: Iterable[Sequence[float]], task: Any, dtype: Any = None) -> Tensor:
+    """A row of numbers for each run as `[numbers, runs]`, on the task's device."""
+    return torch.tensor(list(rows), dtype=dtype or task.dtype).T.contiguous().to(task.device)

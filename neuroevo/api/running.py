@@ -1,0 +1,89 @@
+"""What `train` and `minimize` share: runs in memory, alone or in packs, and a run in a folder."""
+
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neuroevo.engine.packing import packs, require_room
+from neuroevo.engine.result import Result
+from neuroevo.engine.runs import Callback, Run, follow, start
+from neuroevo.engine.snapshot import Snapshot
+from neuroevo.errors import UserError, require
+from neuroevo.interrupts import Interrupted
+from neuroevo.networks.examples import as_matrix
+from neuroevo.problems import Problem
+from neuroevo.settings import Settings
+from neuroevo.storage import AnyPath
+from neuroevo.tasks import Instance
+
+
+def checked(settings: Any) -> Settings:
+    require(
+        isinstance(settings, Settings | None),
+        f"Expected Settings, not {type(settings).__name__}, as in Settings(algorithm=GA()).",
+    )
+    return settings or Settings()
+
+
+def new_run(
+    instance: Instance,
+    settings: Settings,
+    known: ArrayLike | None = None,
+    resume: Snapshot | None = None,
+) -> Run:
+    algorithm, genomes = settings.algorithm, None
+    if known is not None:
+        genomes = as_matrix(np.atleast_2d(known), "known genomes")
+        require(
+            genomes.shape[1] == instance.genes and len(genomes) <= algorithm.population,
+            f"known must hold at most {algorithm.population} genomes of {instance.genes} genes, "
+            f"but its shape is {genomes.shape}.",
+        )
+    if resume:
+        require(
+            set(resume.state) == set(algorithm.state_type()._fields)
+            and resume.state["genomes"].shape == (algorithm.population, instance.genes),
+            "The snapshot is of another algorithm, population or number of genes. "
+            "Resume with the settings that made it; only the stop may differ.",
+        )
+    run = Run(instance, settings, resume, genomes)
+    require_room(run)
+    return run
+
+
+def run_one(run: Run, callback: Callback | None) -> Result:
+    ((snapshot,),) = deque(follow([run], callback=callback), maxlen=1)
+    return Result.of(snapshot, run.instance)
+
+
+def run_many(runs: Sequence[Run]) -> list[Result | UserError]:
+    results: dict[int, Result | UserError] = {}
+    for pack in packs(runs):
+        for index, snapshot in zip(pack, start([runs[each] for each in pack]).run(), strict=True):
+            try:
+                results[index] = Result.of(snapshot, runs[index].instance)
+            except UserError as error:
+                results[index] = error
+    return [results[index] for index in range(len(runs))]
+
+
+def run_in_folder(
+    out: AnyPath, run: Run, problem: Problem, config: Any, callback: Callback | None
+) -> Result:
+    """As `neuroevo train` does. `config` is the problem's settings."""
+    from neuroevo.jobs.folder import CHECKPOINT  # TensorBoard is slow to import
+    from neuroevo.jobs.job import Job
+    from neuroevo.jobs.loaded import LoadedJob
+    from neuroevo.jobs.train import train
+
+    require(run.saved is None, "With out, a run goes on from its folder. Leave resume out.")
+    job = Job(run.settings, config, Path(out).expanduser())
+    try:
+        train(LoadedJob(job, problem, run.given), callback)
+    except Interrupted as interruption:
+        raise KeyboardInterrupt(f"Saved in {job.out}. Repeat the call to go on.") from interruption
+    return Result.of(Snapshot.load(job.out / CHECKPOINT), run.instance)

@@ -1,0 +1,66 @@
+"""Vector routines: small functions that are specific to a network, a formula or an operator.
+
+The loops around them are compiled once, by Numba, and call them by address. A routine goes straight
+to LLVM, so a new one costs a fraction of a second, and its memory is freed with it.
+"""
+
+import hashlib
+import threading
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
+from typing import Any
+
+from llvmlite import binding, ir
+
+from neuroevo.backends.cpu.lanes import FLOAT32, Floats, Lanes
+from neuroevo.backends.kernel_cache import cached_bytes, cpu_target
+
+FLOATS = FLOAT32.as_pointer()
+
+remembered: Callable[..., Any] = lru_cache(32)  # for the functions that make routines
+_compiling = threading.Lock()
+
+
+class Routine:
+    """`emit`, a Python function of `Lanes` and `Floats`, as machine code that returns a float32.
+
+    The `address` is good for as long as this object lives.
+    """
+
+    def __init__(self, emit: Callable[..., Lanes | None], *arguments: ir.Type) -> None:
+        function = ir.Function(ir.Module(), ir.FunctionType(FLOAT32, arguments), "routine")
+        builder = ir.IRBuilder(function.append_basic_block())
+        kinds = (Floats if each == FLOATS else Lanes for each in arguments)
+        result = emit(
+            *(kind(builder, value) for kind, value in zip(kinds, function.args, strict=True))
+        )
+        builder.ret(FLOAT32(0) if result is None else result.value)
+        source = str(function.module)
+        # Named after all that decides it, the code on disk is never stale.
+        name = hashlib.sha256(repr((source, cpu_target(), binding.llvm_version_info)).encode())
+        code = cached_bytes(f"routine_{name.hexdigest()[:32]}", partial(_compiled, source))
+        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _new_machine())
+        self._engine.add_object_file(binding.ObjectFileRef.from_data(code))
+        self._engine.finalize_object()
+        self.address: int = self._engine.get_function_address("routine")
+
+
+def _compiled(source: str) -> bytes:
+    context = binding.create_context()
+    with _compiling, context, binding.parse_assembly(source, context) as module:
+        module.triple, module.data_layout = cpu_target()[0], str(_machine().target_data)
+        # The vectors are explicit already.
+        options = binding.create_pipeline_tuning_options(speed_level=2)
+        options.loop_vectorization = options.slp_vectorization = False
+        builder = binding.create_pass_builder(_machine(), options)
+        builder.getModulePassManager().run(module, builder)
+        return bytes(_machine().emit_object(module))
+
+
+def _new_machine() -> Any:
+    triple, cpu, features = cpu_target()
+    target = binding.Target.from_triple(triple)
+    return target.create_target_machine(cpu, features, opt=3, jit=True)
+
+
+_machine = cache(_new_machine)

@@ -1,0 +1,92 @@
+"""A traced program as a Triton function, by way of its source."""
+
+import hashlib
+import linecache
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import triton
+
+from neuroevo.backends.cuda import primitives
+from neuroevo.formulas.activations import program_of
+from neuroevo.formulas.losses import NORMALISATION
+from neuroevo.formulas.program import Program
+from neuroevo.formulas.slopes import with_slope
+from neuroevo.networks.topology import Topology
+
+_EXPRESSIONS = {
+    "add": "{} + {}",
+    "subtract": "{} - {}",
+    "multiply": "{} * {}",
+    "divide": "{} / {}",
+    "negate": "-{}",
+    "less": "{} < {}",
+    "less_equal": "{} <= {}",
+    "equal": "{} == {}",
+    "both": "{} & {}",
+    "either": "{} | {}",
+    "opposite": "~{}",
+    "where": "tl.where({}, {}, {})",
+    "minimum": "at_most({}, {})",
+    "maximum": "at_least({}, {})",
+    "abs": "tl.abs({})",
+    "floor": "tl.floor({})",
+    "sqrt": "tl.sqrt({})",
+    "exp": "tl.exp({})",
+    "log": "tl.log({})",
+    "sin": "trigonometry.sin({})",
+    "cos": "trigonometry.cos({})",
+    "tanh": "2.0 * logistic({}, 2.0) - 1.0",
+    "sigmoid": "logistic({}, 1.0)",
+}
+
+
+def statements(
+    program: Program, inputs: Sequence[str], prefix: str = "v"
+) -> tuple[list[str], list[str]]:
+    """Lines that compute the program from these expressions, and its outputs' expressions."""
+    names: list[str] = []
+    lines = []
+    for place, (operation, *operands) in enumerate(program.steps):
+        if operation == "input":
+            names.append(inputs[operands[0]])
+        elif operation == "number":
+            (number,) = operands
+            names.append(f"({number!r})" if math.isfinite(number) else f'float("{number}")')
+        else:
+            names.append(f"{prefix}{place}")
+            expression = _EXPRESSIONS[operation].format(*(names[each] for each in operands))
+            lines.append(f"{names[-1]} = {expression}")
+    return lines, [names[each] for each in program.outputs]
+
+
+@lru_cache(64)
+def function_from(parameters: str, *lines: str) -> Any:
+    """A device function with this body. Its name tells it from any other in Triton's cache."""
+    body = f"({parameters}):\n" + "".join(f"    {line}\n" for line in lines)
+    name = f"traced_{hashlib.sha256(body.encode()).hexdigest()[:16]}"
+    source, file, scope = f"def {name}{body}", f"<{name}>", dict(vars(primitives))
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    exec(compile(source, file, "exec"), scope)  # of known operations and numbers only
+    return triton.jit(scope[name])
+
+
+def activation(program: Program) -> Any:
+    lines, outputs = statements(program, ["x"])
+    blocks = [each if each[0] in "xv" else f"tl.zeros_like(x) + {each}" for each in outputs]
+    return function_from("x", *lines, f"return {', '.join(blocks)}")
+
+
+def network_options(topology: Topology, loss: str, *, slopes: bool = False) -> dict[str, Any]:
+    """The compile-time arguments that describe a network to a kernel."""
+    hidden, output = map(program_of, (topology.activation, topology.output))
+    return {
+        "sizes": topology.sizes,
+        "offsets": (0, *(layer.end for layer in topology.layers())),
+        "bias": int(topology.bias),
+        "hidden": activation(with_slope(hidden) if slopes else hidden),
+        "output": activation(with_slope(output) if slopes else output),
+        "normalisation": NORMALISATION.get(loss, ""),
+    }

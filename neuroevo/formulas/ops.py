@@ -1,0 +1,99 @@
+"""What a formula may call, beside Python's arithmetic and comparisons.
+
+Each works on plain numbers, NumPy arrays and tensors too, so a formula can be run and tested as is.
+
+>>> where(3 > 2, clip(7.5, 0, 5), 0.0)
+5.0
+"""
+
+import sys
+from typing import Any
+
+from neuroevo.formulas.tracing import Value
+from neuroevo.lazy import np
+
+__all__ = [
+    "abs",
+    "clip",
+    "cos",
+    "exp",
+    "floor",
+    "log",
+    "maximum",
+    "minimum",
+    "sigmoid",
+    "sin",
+    "sqrt",
+    "tanh",
+    "where",
+]
+
+
+def where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen if condition else otherwise`. Both are computed."""
+    if not isinstance(condition, Value) and not getattr(condition, "ndim", 0):
+        return chosen if condition else otherwise
+    return _apply("where", condition, chosen, otherwise)
+
+
+def minimum(first: Any, second: Any) -> Any:
+    return _apply("minimum", first, second)
+
+
+def maximum(first: Any, second: Any) -> Any:
+    return _apply("maximum", first, second)
+
+
+def clip(x: Any, low: Any, high: Any) -> Any:
+    return minimum(maximum(x, low), high)
+
+
+def abs(x: Any) -> Any:
+    return _apply("abs", x)
+
+
+def floor(x: Any) -> Any:
+    return _apply("floor", x)
+
+
+def exp(x: Any) -> Any:
+    return _apply("exp", x)
+
+
+def log(x: Any) -> Any:
+    return _apply("log", x)
+
+
+def sqrt(x: Any) -> Any:
+    return _apply("sqrt", x)
+
+
+def sin(x: Any) -> Any:
+    return _apply("sin", x)
+
+
+def cos(x: Any) -> Any:
+    return _apply("cos", x)
+
+
+def tanh(x: Any) -> Any:
+    return _apply("tanh", x)
+
+
+def sigmoid(x: Any) -> Any:
+    return _apply("sigmoid", x)
+
+
+def _apply(name: str, *operands: Any) -> Any:
+    for operand in operands:
+        if isinstance(operand, Value):
+            return operand.trace.record(name, *operands)
+    if "torch" in sys.modules and any(map(sys.modules["torch"].is_tensor, operands)):
+        from neuroevo.formulas.on_torch import FUNCTIONS
+
+        return FUNCTIONS[name](*operands)
+    with np.errstate(all="ignore"):  # as in the kernels, the result is NaN or infinite
+        result = (
+            1 / (1 + np.exp(-operands[0])) if name == "sigmoid" else getattr(np, name)(*operands)
+        )
+    return result if result.ndim else float(result)

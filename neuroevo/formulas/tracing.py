@@ -1,0 +1,199 @@
+"""Runs a formula once on stand-ins for numbers, and records what it does as a `Program`.
+
+This is for straight-line code only. A loop is recorded turn by turn, and a branch is refused.
+"""
+
+import sysconfig
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from numbers import Real
+from pathlib import Path
+from typing import Any, NoReturn
+
+from neuroevo.errors import UserError, require
+from neuroevo.formulas.program import Program, Step
+
+MAX_OPERATIONS = 100_000
+_CONDITIONS = ("less", "less_equal", "equal", "both", "either", "opposite")
+_NOT_THE_USERS = (str(Path(__file__).parent), sysconfig.get_path("stdlib"), "<")
+
+
+class Trace:
+    """The steps so far. One that has been taken before is not recorded again."""
+
+    def __init__(self) -> None:
+        self._places: dict[Step, int] = {}
+        self._inputs = 0
+
+    def input(self) -> "Value":
+        """The program's next input."""
+        self._inputs += 1
+        return self._step("input", self._inputs - 1)
+
+    def inputs(self, count: int) -> tuple["Value", ...]:
+        return tuple(self.input() for _ in range(count))
+
+    def record(self, name: str, *operands: Any) -> "Value":
+        if name in ("both", "either", "opposite"):
+            return self._step(name, *map(self._condition, operands))
+        if name == "where":
+            return self._step(name, self._condition(operands[0]), *map(self._number, operands[1:]))
+        if name in ("minimum", "maximum") and not isinstance(operands[0], Value):
+            operands = operands[::-1]  # the kernels are quickest with a constant second
+        return self._step(name, *map(self._number, operands))
+
+    def program(self, outputs: Iterable[Any]) -> Program:
+        """The steps that `outputs` need. Conditions come out as 0 or 1."""
+        places = [self._number(each) for each in outputs]
+        needed, steps = set(places), list(self._places)
+        for place, (name, *operands) in reversed(list(enumerate(steps))):
+            if place in needed and name not in ("input", "number"):
+                needed.update(operands)
+        moved = {old: new for new, old in enumerate(sorted(needed))}
+        kept = (
+            step if step[0] in ("input", "number") else (step[0], *(moved[at] for at in step[1:]))
+            for step in map(steps.__getitem__, moved)
+        )
+        return Program(tuple(kept), tuple(moved[place] for place in places))
+
+    def _step(self, *step: Any) -> "Value":
+        place = self._places.setdefault(step, len(self._places))
+        require(place < MAX_OPERATIONS, f"A formula takes at most {MAX_OPERATIONS:,} operations.")
+        return Value(self, place, step[0] in _CONDITIONS)
+
+    def _number(self, operand: Any) -> int:
+        if not isinstance(operand, Value):
+            require(
+                isinstance(operand, Real) or getattr(operand, "shape", None) == (),
+                f"Expected one number, but got {type(operand).__name__}. Take numbers one by one.",
+            )
+            return self._step("number", float(operand)).place
+        require(
+            operand.trace is self,
+            "This number was kept from another call. Pass all that changes through the state.",
+        )
+        return (self.record("where", operand, 1, 0) if operand.is_condition else operand).place
+
+    def _condition(self, operand: Any) -> int:
+        if not isinstance(operand, Value):  # as a condition on an input, which a backend can hold
+            anything = self._step("input", 0)
+            never = anything < anything
+            return (~never if operand else never).place
+        return (operand if operand.is_condition else operand != 0).place
+
+
+def _binary(name: str, *, swap: bool = False) -> Callable[["Value", Any], Any]:
+    def apply(self: "Value", other: Any) -> Any:
+        if getattr(other, "ndim", 0):  # an array applies the operator to each of its numbers
+            return NotImplemented
+        return self.trace.record(name, *((other, self) if swap else (self, other)))
+
+    return apply
+
+
+def _unary(name: str) -> Callable[["Value"], "Value"]:
+    return lambda self: self.trace.record(name, self)
+
+
+class Value:
+    """Stands for a number that will be known only when the formula runs."""
+
+    def __init__(self, trace: Trace, place: int, is_condition: bool) -> None:
+        self.trace, self.place, self.is_condition = trace, place, is_condition
+
+    __add__, __radd__ = _binary("add"), _binary("add", swap=True)
+    __sub__, __rsub__ = _binary("subtract"), _binary("subtract", swap=True)
+    __mul__, __rmul__ = _binary("multiply"), _binary("multiply", swap=True)
+    __truediv__, __rtruediv__ = _binary("divide"), _binary("divide", swap=True)
+    __lt__, __gt__ = _binary("less"), _binary("less", swap=True)
+    __le__, __ge__ = _binary("less_equal"), _binary("less_equal", swap=True)
+    __and__ = __rand__ = _binary("both")
+    __or__ = __ror__ = _binary("either")
+    __eq__ = _binary("equal")
+    __neg__, __invert__, __abs__ = _unary("negate"), _unary("opposite"), _unary("abs")
+    __floor__ = floor = _unary("floor")
+    # NumPy's functions of these names call them.
+    exp, log, sqrt, sin, cos, tanh = map(_unary, ("exp", "log", "sqrt", "sin", "cos", "tanh"))
+
+    def __ne__(self, other: Any) -> Any:
+        return ~(self == other)
+
+    def __xor__(self, other: Any) -> Any:
+        return (self | other) & ~(self & other)
+
+    def __pos__(self) -> "Value":
+        return self
+
+    def __ceil__(self) -> "Value":
+        return -(-self).floor()
+
+    def __floordiv__(self, other: Any) -> Any:
+        return (self / other).floor()
+
+    def __rfloordiv__(self, other: Any) -> Any:
+        return (other / self).floor()
+
+    def __mod__(self, other: Any) -> Any:
+        return self - other * (self // other)
+
+    def __rmod__(self, other: Any) -> Any:
+        return other - self * (other // self)
+
+    def __pow__(self, exponent: Any) -> Any:
+        if isinstance(exponent, Value) or exponent != int(exponent):
+            is_root = not isinstance(exponent, Value) and exponent == 0.5
+            return self.sqrt() if is_root else (exponent * self.log()).exp()
+        if exponent < 2:
+            return self if exponent == 1 else 1 / self**-exponent if exponent else 1.0
+        half = self ** (exponent // 2)
+        return half * half * self if exponent % 2 else half * half
+
+    def __rpow__(self, base: float) -> Any:
+        from neuroevo.formulas.ops import log
+
+        return (self * log(base)).exp()
+
+    def __bool__(self) -> NoReturn:
+        raise UserError(
+            "A formula cannot branch on a number that is known only as it runs. Use "
+            "ops.where(condition, a, b) for if, & | ~ for and, or and not, and ops.minimum, "
+            "ops.maximum or ops.clip for min and max."
+        )
+
+    def __float__(self) -> NoReturn:
+        raise UserError(
+            "This needs a plain number, but got one that is known only as the formula runs. Use "
+            "the function in neuroevo.ops, such as ops.sin or ops.floor, and ops.where to choose."
+        )
+
+    __int__ = __index__ = __round__ = __trunc__ = __float__
+
+
+@contextmanager
+def pointing_at_the_users_line() -> Iterator[None]:
+    """Report whatever goes wrong while tracing as a mistake on a line of the user's."""
+    try:
+        yield
+    except Exception as error:
+        cause = error.__cause__ or error.__context__  # NumPy wraps what a Value raises
+        problem = cause if isinstance(cause, UserError) else error
+        text = str(problem) if isinstance(problem, UserError) else f"{error!r}."
+        frames = traceback.extract_tb(error.__traceback__)
+        ours = str(Path(__file__).parents[1])
+        theirs = [
+            frame
+            for frame in frames
+            if frame.line and not frame.filename.startswith((*_NOT_THE_USERS, ours))
+            if "site-packages" not in frame.filename
+        ]
+        if theirs:
+            text = f"{theirs[-1].filename}, line {theirs[-1].lineno}: {theirs[-1].line}\n{text}"
+        raise UserError(text) from error
+
+
+def traced(function: Callable[..., Any], inputs: int = 1) -> Program:
+    """A function of that many numbers, which returns one."""
+    trace = Trace()
+    with pointing_at_the_users_line():
+        return trace.program([function(*trace.inputs(inputs))])

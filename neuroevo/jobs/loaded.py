@@ -1,0 +1,57 @@
+"""A job with its problem loaded. Making one checks its folder, and writes nothing."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from neuroevo.engine.runs import Run
+from neuroevo.engine.snapshot import Snapshot
+from neuroevo.engine.stopping import earlier_stop
+from neuroevo.errors import require
+from neuroevo.jobs.folder import ANOTHER_FOLDER, CHECKPOINT, JobFolder
+from neuroevo.jobs.job import Job
+from neuroevo.own_code import digest_of
+from neuroevo.problems import LOSS_PLOT, Problem
+from neuroevo.reports.event_files import EVENTS
+
+
+class LoadedJob:
+    """`known` genomes start in generation 0."""
+
+    def __init__(self, job: Job, problem: Problem, known: np.ndarray | None = None) -> None:
+        self.job, self.problem, self._known = job, problem, known
+        self.plots = (LOSS_PLOT, *problem.plots)
+        code = [each for each in (*job.code, *problem.code) if each is not None]
+        self.folder = JobFolder(
+            job.out,
+            job.identity,
+            problem.digest if known is None else digest_of(problem.digest, known),
+            job.config,
+            names=(CHECKPOINT, *problem.files, *self.plots),
+            stop=asdict(job.settings.stop),
+            expected=[*problem.files, *[LOSS_PLOT] * job.plots, *[f"{EVENTS}.*"] * job.tensorboard],
+            code=digest_of(*code) if code else None,
+        )
+        self.folder.check()
+
+    def new_run(self) -> Run:
+        return Run(self.problem.instance(self.job.settings), self.job.settings, given=self._known)
+
+    def run(self) -> Run:
+        """The run from where its checkpoint left off, if it has one."""
+        out, run = self.job.out, self.new_run()
+        if not (out / CHECKPOINT).exists():
+            require(
+                not (out / self.problem.files[0]).exists(),
+                f"{out} holds a model but no {CHECKPOINT}, so its run cannot go on. "
+                + ANOTHER_FOLDER,
+            )
+            return run
+        saved = Snapshot.load(out / CHECKPOINT)
+        passed = earlier_stop(saved, run.settings.stop)
+        require(
+            passed is None,
+            f"The run in {out} is at generation {saved.generation}, but these stop rules end it "
+            f"at {passed}. Give a later stop, or choose another out=.",
+        )
+        return Run(run.instance, run.settings, saved)

@@ -1,0 +1,216 @@
+"""The user's own code: found by its dotted name, and told from other code by a digest.
+
+Only a name from the command line or a config comes here, never one from a stored file.
+"""
+
+import ast
+import dis
+import hashlib
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
+from importlib import import_module, invalidate_caches
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from neuroevo.errors import UserError, require, suggest
+
+_PACKAGE = Path(__file__).parent
+_MOST_REMEMBERED = 256
+_first_seen: dict[int, tuple[object, str]] = {}
+
+
+def is_dotted(value: object) -> bool:
+    return isinstance(value, str) and "." in value and all(map(str.isidentifier, value.split(".")))
+
+
+def imported(key: str, name: Any) -> Any:
+    """What a dotted name stands for, looked for in the current folder too. Code stays as it is."""
+    if not isinstance(name, str | int | float | None):
+        return name
+    name = str(name)
+    require(
+        is_dotted(name) and not name.endswith(".py"),
+        f"{key}={name} must be a dotted name, such as mine.thing for `thing` in the file mine.py.",
+    )
+    path, _, attribute = name.rpartition(".")
+    owner = sys.modules.get(path) or _module(key, name, path)
+    known = [each for each in vars(owner) if not each.startswith("_")]
+    if not hasattr(owner, attribute):
+        raise UserError(f"{key}={name}: {path} has no {attribute}. {suggest(attribute, known)}")
+    return getattr(owner, attribute)
+
+
+def name_of(thing: Any) -> str:
+    thing = thing.func if isinstance(thing, partial) else thing
+    named = thing if hasattr(thing, "__qualname__") else type(thing)
+    return f"{named.__module__}.{named.__qualname__}"
+
+
+def local_modules() -> list[ModuleType]:
+    """Those that have been imported and are not installed, so another machine lacks them."""
+    return [module for module in list(sys.modules.values()) if _is_local(module)]
+
+
+def digest_of(*things: Any) -> str:
+    """Changes with their source, and with the values that a function has captured."""
+    return hashlib.sha256(b"\0".join(_parts(things, set()))).hexdigest()
+
+
+def _module(key: str, name: str, path: str) -> Any:
+    here, writes = str(Path.cwd()), sys.dont_write_bytecode
+    sys.path.insert(0, here)
+    sys.dont_write_bytecode = True  # which misses an edit of the same length in the same second
+    invalidate_caches()
+    try:
+        return import_module(path)
+    except Exception as error:
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        if missing and f"{path}.".startswith(f"{missing}."):
+            if missing == path and "." in path:  # it may be a class, with the name inside it
+                return imported(key, path)
+            raise UserError(
+                f"{key}={name}: there is no {missing.replace('.', '/')}.py in {here}, and no such "
+                "package is installed."
+            ) from None
+        frames = [each for each in traceback.extract_tb(error.__traceback__) if each.line]
+        own = [each for each in frames if _is_local_file(each.filename)]
+        where = f" on line {own[-1].lineno} of {own[-1].filename}" if own else ""
+        text = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+        raise UserError(f"{key}={name} could not be imported{where}. {text}") from error
+    finally:
+        sys.dont_write_bytecode = writes
+        sys.path.remove(here)
+        if here not in sys.path:
+            sys.path.append(here)  # last, so that no file of the user's hides a library
+
+
+def _is_local(module: Any) -> bool:
+    names = vars(module) if isinstance(module, ModuleType) else {}
+    is_script = names.get("__name__") in ("__main__", "__mp_main__")
+    return not is_script and _is_local_file(names.get("__file__"))
+
+
+def _is_local_file(file: str | None) -> bool:
+    libraries = (sysconfig.get_path("stdlib"), _PACKAGE, _PACKAGE.with_name("hydra_plugins"))
+    return (
+        file is not None
+        and {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+        and not any(Path(file).is_relative_to(str(each)) for each in libraries)
+        and Path(file).is_file()
+    )
+
+
+def _parts(thing: Any, seen: set[int]) -> Iterator[bytes]:
+    if isinstance(thing, str | bytes | int | float | complex | range | Path | None):
+        yield repr(thing).encode()
+    elif isinstance(thing, tuple):
+        for each in thing:
+            yield from _parts(each, seen)
+    elif hasattr(thing, "dtype") and hasattr(thing, "tolist") and not isinstance(thing, type):
+        import numpy as np
+
+        array = np.asarray(thing.numpy(force=True) if hasattr(thing, "detach") else thing)
+        yield repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
+    elif id(thing) not in seen:
+        seen.add(id(thing))
+        for each in _contents(thing):
+            yield from _parts(each, seen)
+
+
+def _contents(thing: Any) -> Iterator[Any]:
+    if isinstance(thing, ModuleType):
+        yield _source_digest(thing) if _is_local(thing) else None
+    elif isinstance(thing, partial):
+        yield from (thing.func, thing.args, tuple(thing.keywords.items()))
+    elif isinstance(thing, MethodType):
+        yield from (thing.__func__, thing.__self__)
+    elif isinstance(thing, CodeType):
+        yield thing.co_code, thing.co_consts, thing.co_names
+    elif isinstance(thing, FunctionType | type):
+        yield thing.__qualname__
+        home = sys.modules.get(thing.__module__)
+        # A script also holds its settings, and a later stop there must not count as other code.
+        in_script = home is None or home.__name__ == "__main__"
+        yield None if in_script else home
+        if isinstance(thing, type):
+            own = (each for each in vars(thing).values() if isinstance(each, FunctionType))
+            yield (*own, *thing.__bases__) if in_script else None
+        elif in_script or _is_local(home):
+            yield from _captured(thing, with_globals=in_script)
+    else:
+        yield type(thing), _as_first_seen(thing)
+
+
+@cache
+def _source_digest(module: ModuleType) -> str:
+    """Of its file and the local files that it imports, as they were first seen."""
+    file = Path(str(module.__file__))
+    root = file.parents[module.__name__.count(".") + (file.stem == "__init__")]
+    sources, waiting = dict[Path, bytes](), [file]
+    while waiting:
+        if (file := waiting.pop()) not in sources and file.suffix == ".py":
+            sources[file] = file.read_bytes()
+            waiting += _imported_files(file, ast.parse(sources[file]), root)
+    return digest_of(*sources.values())
+
+
+def _imported_files(file: Path, tree: ast.Module, root: Path) -> Iterator[Path]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, parent = getattr(node, "level", 0), getattr(node, "module", None) or ""
+            for alias in node.names:
+                parts = [*filter(None, f"{parent}.{alias.name}".split("."))]
+                for length in range(1, len(parts) + 1):
+                    path = (file.parents[level - 1] if level else root).joinpath(*parts[:length])
+                    loaded = None if level else sys.modules.get(".".join(parts[:length]))
+                    places = (
+                        f"{path}.py",
+                        str(path / "__init__.py"),
+                        getattr(loaded, "__file__", None),
+                    )
+                    yield from (Path(str(each)) for each in places if _is_local_file(each))
+
+
+def _captured(function: FunctionType, *, with_globals: bool) -> Iterator[Any]:
+    """Its code and the values that it reads, but not the counters that it writes."""
+    code, steps = function.__code__, list(_instructions(function.__code__))
+    written = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+    values = {name: cell.cell_contents for name, cell in cells}
+    if with_globals:
+        names = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
+        values |= {name: function.__globals__.get(name) for name in names}
+    yield code, function.__defaults__, tuple((function.__kwdefaults__ or {}).items())
+    yield from (value for name, value in values.items() if name not in written)
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _instructions(inner)
+
+
+def _as_first_seen(thing: Any) -> str:
+    """A list or an object may be where a function counts its calls, so changes are ignored."""
+    if id(thing) not in _first_seen:
+        if len(_first_seen) >= _MOST_REMEMBERED:
+            del _first_seen[next(iter(_first_seen))]
+        _first_seen[id(thing)] = (thing, "")  # in case it holds itself
+        if hasattr(thing, "state_dict"):
+            state: Any = thing.state_dict()
+        elif hasattr(thing, "to_numpy"):
+            state = [thing.to_numpy()]
+        elif isinstance(thing, list | Mapping):
+            state = thing
+        else:  # a library's object may hold anything, such as the time
+            home = sys.modules.get(type(thing).__module__)
+            is_own = _is_local(home) or type(thing).__module__ == "__main__"
+            state = getattr(thing, "__dict__", {}) if is_own else {}
+        items = state.items() if isinstance(state, Mapping) else state
+        _first_seen[id(thing)] = (thing, digest_of(*items))
+    return _first_seen[id(thing)][1]

@@ -1,0 +1,164 @@
+"""What a run can be told, checked as it is built. Importing this does not import torch."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from neuroevo.algorithms import GA, Algorithm
+from neuroevo.errors import (
+    as_plain_values,
+    is_number,
+    require,
+    require_choice,
+    require_flag,
+    require_integer,
+    require_number,
+)
+from neuroevo.formulas.activations import ACTIVATIONS, traced_activation
+from neuroevo.formulas.losses import ERROR_OF_LOSS
+
+HIDDEN_RULES = {
+    "auto": lambda inputs, outputs: round(2 * inputs / 3) + outputs,
+    "midway": lambda inputs, outputs: (inputs + outputs + 1) // 2,
+    "double": lambda inputs, outputs: 2 * inputs - 1,
+}
+
+MAX_LAYERS = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Network:
+    """A multilayer perceptron. `hidden` lists the layers' sizes, or names a rule of thumb."""
+
+    hidden: Sequence[int] | int | str = "auto"
+    activation: str | Callable[[Any], Any] = "tanh"  # a name, or a formula of one number
+    output: str | Callable[[Any], Any] = "identity"
+    bias: bool = True
+
+    def __post_init__(self) -> None:
+        as_plain_values(self)
+        if isinstance(self.hidden, str):
+            require_choice("network.hidden", self.hidden, HIDDEN_RULES)
+        else:
+            sizes: Any = self.hidden if isinstance(self.hidden, Sequence) else (self.hidden,)
+            for size in sizes:
+                require_integer("network.hidden", size, 1)
+            require(len(sizes) <= MAX_LAYERS, f"network.hidden takes at most {MAX_LAYERS} layers.")
+            object.__setattr__(self, "hidden", tuple(map(int, sizes)))
+        for key in ("activation", "output"):
+            if callable(function := getattr(self, key)):
+                traced_activation(function)
+            else:
+                require_choice(f"network.{key}", function, ACTIVATIONS)
+        require_flag("network.bias", self.bias)
+
+    def build(self, inputs: int, outputs: int) -> Any:
+        """The network with these ends, which has `genes`, for `forward` and `Model.from_genome`."""
+        return import_module("neuroevo.networks.population").build(self, inputs, outputs)
+
+    def layers(self, inputs: int, outputs: int) -> tuple[int, ...]:
+        if isinstance(self.hidden, Sequence) and not isinstance(self.hidden, str):
+            return (inputs, *self.hidden, outputs)
+        return (inputs, HIDDEN_RULES[str(self.hidden)](inputs, outputs), outputs)
+
+
+@dataclass(frozen=True)
+class TorchModule(Network):
+    """Any `torch.nn.Module` from `[rows, inputs]` to `[rows, outputs]`, as the network."""
+
+    module: Any  # or a function that makes one, from the numbers of inputs and outputs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stop:
+    """A run ends at the first generation that meets any of these. None turns one off."""
+
+    generations: Any = "auto"  # 1000, unless there is a budget of evaluations
+    evaluations: int | None = None
+    target: float | None = None
+    patience: int | None = None
+    diversity: float | None = None
+    seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.generations == "auto":
+            object.__setattr__(self, "generations", None if self.evaluations else 1000)
+        as_plain_values(self)
+        for key, least, bits in (
+            ("generations", 0, 31),
+            ("patience", 1, 31),
+            ("evaluations", 1, 62),
+        ):
+            if isinstance(count := getattr(self, key), float) and count.is_integer():  # as 1e6 is
+                object.__setattr__(self, key, count := int(count))
+            if count is not None:
+                require_integer(f"stop.{key}", count, least, 2**bits - 1)
+        require(
+            self.target is None or is_number(self.target),
+            f"stop.target={self.target} must be a number.",
+        )
+        for key in ("diversity", "seconds"):
+            if getattr(self, key) is not None:
+                require_number(f"stop.{key}", getattr(self, key), 0)
+        require(
+            any(rule is not None for rule in vars(self).values()),
+            "Every stop rule is off, so the run would never end. Set stop.generations.",
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Everything but the data that decides one run."""
+
+    network: Network = field(default_factory=Network)
+    algorithm: Algorithm = field(default_factory=GA)
+    stop: Stop = field(default_factory=Stop)
+    loss: str | Callable[..., Any] = "auto"
+    batch: int | None = None  # rows that score a generation, drawn anew for each
+    scaling: str = "standard"
+    start: str = "random"  # or "linear": from the least-squares solution
+    class_weight: str | Mapping[Any, float] | None = None  # "balanced", or a weight by class
+    seed: int = 0
+    device: str = "auto"
+    backend: str = "auto"
+    dtype: str = "float32"
+
+    def __post_init__(self) -> None:
+        as_plain_values(self)
+        require(
+            isinstance(self.network, Network),
+            "network must be a Network, or a torch module wrapped as TorchModule(module).",
+        )
+        require(
+            isinstance(self.algorithm, Algorithm),
+            f"algorithm={self.algorithm!r} must be settings, such as GA() or Hybrid().",
+        )
+        if not callable(self.loss):
+            require_choice("loss", self.loss, ("auto", *ERROR_OF_LOSS))
+        if self.batch is not None:
+            require_integer("batch", self.batch, 1, 2**31 - 1)
+        require_choice("scaling", self.scaling, ("standard", "range", "none"))
+        require_choice("start", self.start, ("random", "linear"))
+        if isinstance(self.class_weight, Mapping):
+            for label, weight in self.class_weight.items():
+                require_number(f"class_weight.{label}", weight, 0)
+        elif self.class_weight is not None:
+            require_choice("class_weight", self.class_weight, ("balanced",))
+        require_integer("seed", self.seed, 0, 2**32 - 1)
+        require_choice("backend", self.backend, ("auto", "fused", "bmm"))
+        require_choice("dtype", self.dtype, ("float32", "float64"))
+        require(
+            re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(self.device)),
+            f"device={self.device} is not known. Choose from auto, cpu, cuda, cuda:N.",
+        )
+        require(
+            (self.backend, self.dtype) != ("fused", "float64"),
+            "backend=fused computes in float32. For dtype=float64, use backend=bmm or auto.",
+        )
+
+    def shape(self) -> tuple[object, ...]:
+        """Runs can evolve side by side when this is equal; the rest may differ between them."""
+        place = (self.device, self.backend, self.dtype)
+        return (self.network, self.algorithm.shape(), self.loss, self.batch, *place)

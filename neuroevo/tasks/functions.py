@@ -1,0 +1,133 @@
+"""The user's function of a batch of vectors."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuroevo.errors import UserError, require, require_flag, require_integer
+from neuroevo.formulas.on_torch import formulas
+from neuroevo.operators.sampling import OWN_FITNESS, Draws
+from neuroevo.settings import Settings
+from neuroevo.tasks import Instance, Task, worst_unless_finite
+from neuroevo.tasks.own_functions import OwnFunction, parameters_of
+from neuroevo.threads import ThreadChooser
+
+Fitness = Callable[..., Any]  # candidates [count, genes] to their losses [count]
+
+MAX_GENES = 1_000_000_000
+MAX_REPEATS = 1_000_000
+LEADER_SHARE = 16  # a generation's leader gets one in this many of the result's repeats
+
+
+class Function(Task):
+    """`functions` has one for each instance. A score is the mean of `cost` calls."""
+
+    is_network = capturable = False
+
+    def __init__(
+        self, functions: Sequence[Fitness], genes: int, dtype: torch.dtype, device: torch.device
+    ) -> None:
+        self.genes, self.dtype, self.device = genes, dtype, device
+        self._functions = [(OwnFunction(f), "draws" in parameters_of(f)) for f in functions]
+        self._threads = ThreadChooser()
+
+    def repeated(self, times: int) -> Self:
+        return self.with_attributes(cost=times, noisy=True)
+
+    def score(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
+        candidates = genomes.repeat_interleave(self.cost, 1)  # a copy: the function may write to it
+        with self._threads.chosen():
+            if len(self._functions) == 1:
+                losses = self._called(0, candidates, key)
+            else:
+                losses = candidates.new_empty(candidates.shape[:2], dtype=torch.float64)
+                for index in instance.unique().tolist():
+                    own = instance == index
+                    losses[own] = self._called(index, candidates[own], key[own])
+        if self.cost > 1:
+            losses = losses.unflatten(1, (-1, self.cost)).mean(2)
+        return worst_unless_finite(losses)
+
+    def _called(self, index: int, candidates: Tensor, key: Tensor) -> Tensor:
+        (function, takes_draws), options = self._functions[index], {}
+        if takes_draws:
+            places = torch.arange(candidates.shape[1], device=key.device)
+            keys = formulas.draws.draw(key[:, None], places).flatten()
+            options["draws"] = Draws(keys, OWN_FITNESS)
+        flat = candidates.flatten(0, 1)
+        return as_losses(function(flat, **options), flat).view(candidates.shape[:2])
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionInstance(Instance):
+    """A noisy function's result is scored by the mean of `repeats` new calls."""
+
+    function: Fitness
+    genes: int
+    options: Mapping[str, Any] = field(default_factory=dict)
+    noisy: bool = False
+    validation: Fitness | None = None
+    repeats: int = 64
+
+    no_finite_loss = (
+        "No candidate had a finite loss. Check the function, and give algorithm.bounds or "
+        "algorithm.start_range where it is defined."
+    )
+
+    def __post_init__(self) -> None:
+        require(callable(self.function), f"The fitness must be a function, not {self.function!r}.")
+        require(
+            self.validation is None or callable(self.validation),
+            "validation must be a function of the candidates, as the fitness is.",
+        )
+        require_integer("genes", self.genes, 1, MAX_GENES)
+        require_flag("noisy", self.noisy)
+        require_integer("repeats", self.repeats, 1, MAX_REPEATS)
+
+    @property
+    def validates(self) -> bool:  # type: ignore[override]
+        return self.validation is not None
+
+    def shape(self, settings: Settings) -> Hashable:
+        # With one usage, no run has candidates scored that only another run needs.
+        functions = (id(self.function), id(self.validation))
+        return (*functions, self.genes, self.noisy, self.repeats, settings.algorithm.usage())
+
+    @classmethod
+    def task(cls, instances: Sequence[Self], settings: Settings, device: torch.device) -> Task:
+        first = instances[0]
+
+        def calls_of(function: Fitness) -> Function:
+            bound = [partial(function, **each.options) for each in instances]
+            return Function(bound, first.genes, getattr(torch, settings.dtype), device)
+
+        task, few = calls_of(first.function), max(1, first.repeats // LEADER_SHARE)
+        if first.noisy or first.validation:
+            task.final = task.repeated(first.repeats)
+        if first.noisy:
+            task.steady, task.noisy = task.repeated(few), True
+        if first.validation:
+            judge = calls_of(first.validation)
+            task.validation = judge.repeated(few).with_attributes(
+                final=judge.repeated(first.repeats)
+            )
+        return task
+
+
+def as_losses(given: Any, candidates: Tensor) -> Tensor:
+    try:
+        given = given.copy() if isinstance(given, np.ndarray) else given  # of any strides
+        losses = torch.as_tensor(given, dtype=torch.float64, device=candidates.device)
+    except (TypeError, ValueError):
+        raise UserError(f"Expected a loss for each candidate, but got {given!r:.80}.") from None
+    require(
+        losses.numel() == len(candidates),
+        f"{len(candidates)} candidates need one loss each, but the losses' shape is "
+        f"{tuple(losses.shape)}. Reduce over the genes only, as in (x**2).sum(1).",
+    )
+    return losses.flatten()
