@@ -10,7 +10,7 @@ from neuroevo.state import Box, Breeding
 from neuroevo.threads import shared_map, thread_count
 
 # How large a temporary may be: within a CPU's cache, or enough to keep a GPU busy.
-CHUNK_ELEMENTS = {"cpu": 1 << 19, "cuda": 1 << 26}
+CHUNK_ELEMENTS = {"cpu": 1 << 20, "cuda": 1 << 26}
 
 
 def chunks(shape: Sequence[int], most: int) -> Iterator[tuple[slice, slice]]:

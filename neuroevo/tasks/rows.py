@@ -103,7 +103,7 @@ class Rows(Task):
 
     def _chunks(self, genomes: Tensor, patterns: Patterns) -> Iterator[Chunk]:
         individuals, (_, features, rows) = genomes.shape[1], patterns.inputs.shape
-        elements = CHUNK_ELEMENTS[genomes.device.type] * (1 if self.capturable else 4)
+        elements = CHUNK_ELEMENTS[genomes.device.type] * (1 if self.capturable else 2)
         cells = max(1, elements // max(self.topology.sizes[1:]))
         span = min(rows, max(64, cells // min(individuals, FEWEST_INDIVIDUALS)))
         span = rows if self.own_loss or self.topology.mixes_rows else span
