@@ -1,8 +1,8 @@
 defaults:
   - _self_
   - app
-  - problem: ar
   - algorithm: ga
+  - problem: ar
   - scheme: null
   - experiment: null
 

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 from neuroevo.algorithms import CMAES, DE, GA, PGPE, Algorithm, Hybrid
 from neuroevo.errors import UserError
 from neuroevo.formulas import ops
+from neuroevo.formulas.decorator import formula
 from neuroevo.settings import Network, Settings, Stop, TorchModule
 
 if TYPE_CHECKING:
     from neuroevo.api.estimators import EvoClassifier as EvoClassifier
     from neuroevo.api.estimators import EvoRegressor as EvoRegressor
+    from neuroevo.api.policies import train_policy
     from neuroevo.api.search import Search, minimize, minimize_many
     from neuroevo.api.training import train, train_many
     from neuroevo.demand.forecaster import Forecaster
@@ -37,18 +39,21 @@ __all__ = [
     "Stop",
     "TorchModule",
     "UserError",
+    "formula",
     "forward",
     "minimize",
     "minimize_many",
     "ops",
     "train",
     "train_many",
+    "train_policy",
 ]
 
 # These need torch, which the command line imports only once the config is known to be good.
 # The estimators are not in __all__, so that `import *` works without scikit-learn.
 _LAZY = {
     "api.estimators": ("EvoClassifier", "EvoRegressor"),
+    "api.policies": ("train_policy",),
     "api.search": ("Search", "minimize", "minimize_many"),
     "api.training": ("train", "train_many"),
     "demand.forecaster": ("Forecaster",),

@@ -26,6 +26,7 @@ HIDDEN_RULES = {
 }
 
 MAX_LAYERS = 64
+UNCHOSEN = GA()  # the algorithm when none is given, in whose place a policy gets CMA-ES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,7 +114,7 @@ class Settings:
     """Everything but the data that decides one run."""
 
     network: Network = field(default_factory=Network)
-    algorithm: Algorithm = field(default_factory=GA)
+    algorithm: Algorithm = UNCHOSEN
     stop: Stop = field(default_factory=Stop)
     loss: str | Callable[..., Any] = "auto"
     batch: int | None = None  # rows that score a generation, drawn anew for each

@@ -18,6 +18,7 @@ from neuroevo.errors import UserError, require
 from neuroevo.settings import Settings
 from neuroevo.storage import AnyPath
 from neuroevo.tasks import worst_unless_finite
+from neuroevo.tasks.formulas import function_instance
 from neuroevo.tasks.functions import Fitness, FunctionInstance, as_losses
 from neuroevo.threads import torch_threads
 
@@ -43,15 +44,15 @@ def minimize(
     >>> minimize(lambda x: ((x - 3) ** 2).sum(1), 2).genome.round(2).tolist()
     [3.0, 3.0]
     """
-    given: tuple[Any, ...] = (fitness, genes, {}, noisy, validation, repeats)
-    run = new_run(FunctionInstance(*given), checked(settings), known, resume)
+    given: dict[str, Any] = {"noisy": noisy, "validation": validation, "repeats": repeats}
+    run = new_run(function_instance(fitness, genes, **given), checked(settings), known, resume)
     if out is None:
         return run_one(run, callback)
 
     from neuroevo.problems.config import Function
     from neuroevo.problems.functions import FunctionProblem
 
-    config = Function("function", *given)
+    config = Function(function=fitness, genes=genes, **given)
     return run_in_folder(out, run, FunctionProblem(config), config, callback)
 
 
@@ -66,7 +67,9 @@ def minimize_many(
     known: ArrayLike | None = None,
 ) -> list[Result | UserError]:
     """`minimize` for each of `settings`. Those of one shape share each call of `fitness`."""
-    instance = FunctionInstance(fitness, genes, {}, noisy, validation, repeats)
+    instance = function_instance(
+        fitness, genes, noisy=noisy, validation=validation, repeats=repeats
+    )
     return run_many([new_run(instance, checked(each), known) for each in settings])
 
 

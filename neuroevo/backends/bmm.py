@@ -17,12 +17,15 @@ class Backend:
     """The steps that touch every gene. `score`, `steady` and `validation` are the task's."""
 
     name = "bmm"
-    capturable = False  # whether its steps can be replayed as CUDA graphs
 
     def __init__(self, task: Task) -> None:
         self.task, self.score = task, self.scorer(task)
         self.steady: Any = task.steady and self.scorer(task.steady)
         self.validation: Any = task.validation and self.scorer(task.validation)
+
+    def captures(self, algorithm: Any) -> bool:
+        """Whether this algorithm's steps can be replayed as CUDA graphs."""
+        return False
 
     def scorer(self, task: Task) -> Score:
         return task.score

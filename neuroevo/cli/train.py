@@ -10,7 +10,13 @@ from neuroevo.jobs.folder import score
 from neuroevo.jobs.job import Job
 from neuroevo.reports.terminal import describe_run
 
-IMPLIED_PROBLEMS = {"problem.function": "function", "problem.lags": "series", "file": "table"}
+IMPLIED_PROBLEMS = {
+    "problem.function": "function",
+    "problem.simulator": "simulator",
+    "problem.env": "gym",
+    "problem.lags": "series",
+    "file": "table",
+}
 
 
 def run(arguments: list[str]) -> None:

@@ -22,12 +22,12 @@ def conclude(backend: Backend, pack: Pack) -> dict[str, Tensor]:
         return backend.scorer(judge.final)(genomes, runs.instance, key)
 
     genome, generation = champion[:, None], tally.champion_generation
-    if (task.validation or task.steady or task).noisy:  # the champion may only have been lucky
-        last = contender(pack.algorithm, pack.state, task, leader(pack.algorithm, pack.state)[0])
-        losses = scored(task.validation or task, torch.cat([genome, last], 1), RUN_OFF)
-        wins = losses[:, 1] < losses[:, 0]
-        genome = torch.where(wins[:, None, None], last, genome)
-        generation = torch.where(wins, tally.generation, generation)
+    # The champion may only have been lucky, so it meets the last generation's best.
+    last = contender(pack.algorithm, pack.state, task, leader(pack.algorithm, pack.state)[0])
+    losses = scored(task.validation or task, torch.cat([genome, last], 1), RUN_OFF)
+    wins = losses[:, 1] < losses[:, 0]
+    genome = torch.where(wins[:, None, None], last, genome)
+    generation = torch.where(wins, tally.generation, generation)
     outcome = {"genome": genome[:, 0], "loss": scored(task, genome, FINAL)[:, 0]}
     if task.validation:
         outcome["validation_loss"] = scored(task.validation, genome, FINAL)[:, 0]

@@ -188,7 +188,7 @@ class Evolution:
         rows = pack.progress.tally.loss.new_empty(len(pack.runs.seed), generations, len(STATISTICS))
         if loop := pack.algorithm.whole_generations(self.backend):
             loop(pack.runs, pack.state, pack.progress, rows)
-        elif self.backend.capturable and pack.algorithm.capturable:
+        elif self.backend.captures(pack.algorithm):
             pack = self._replay(pack, rows)
         else:
             for row in rows.unbind(1):

@@ -41,6 +41,11 @@ def generation_key(seed: Array, generation: Array) -> Array:
     return draw(draw(seed, 1), generation) ^ seed
 
 
+def episode_chance(key: Array, step: Array, index: Array) -> Array:
+    """The draw of that `index` in a step of the episode with this key. Step 0 is the reset."""
+    return unit(draw(draw(key, step), index))
+
+
 def below(bits: Array, count: Array) -> Array:
     """An integer in [0, count)."""
     return to_int32(((to_int64(bits) & 0xFFFFFFFF) * count) >> 32)

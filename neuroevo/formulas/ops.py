@@ -7,13 +7,16 @@ Each works on plain numbers, NumPy arrays and tensors too, so a formula can be r
 """
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
+from neuroevo.errors import require
 from neuroevo.formulas.tracing import Value
 from neuroevo.lazy import np
 
 __all__ = [
     "abs",
+    "argmax",
     "clip",
     "cos",
     "exp",
@@ -24,6 +27,7 @@ __all__ = [
     "sigmoid",
     "sin",
     "sqrt",
+    "take",
     "tanh",
     "where",
 ]
@@ -82,6 +86,37 @@ def tanh(x: Any) -> Any:
 
 def sigmoid(x: Any) -> Any:
     return _apply("sigmoid", x)
+
+
+def argmax(values: Sequence[Any]) -> Any:
+    """The place of the first largest, from 0."""
+    place, peak = 0.0, values[0]
+    for index, value in enumerate(values[1:], start=1):
+        place, peak = where(value > peak, float(index), place), maximum(peak, value)
+    return place
+
+
+def take(values: Any, index: Any) -> Any:
+    """`values[index]`, or a tuple if that is a table's row. An index past an end reads that end."""
+    if isinstance(values, list | tuple) and any(map(_varies, values)):
+        chosen = values[0]
+        for place, value in enumerate(values[1:], start=1):
+            chosen = where(index >= place, value, chosen)
+        return chosen
+    table = np.asarray(values, float)
+    require(table.ndim in (1, 2) and table.size, "ops.take needs a list or a table of numbers.")
+    if table.ndim == 2:
+        return tuple(take(column, index) for column in table.T)
+    index = where(index > 0, minimum(floor(index), len(table) - 1), 0.0)  # NaN is not over 0
+    if isinstance(index, Value):
+        return index.trace.take(table, index)
+    if hasattr(index, "new_tensor"):
+        return index.new_tensor(table)[index.long()]
+    return table[index.astype(int)] if np.ndim(index) else float(table[int(index)])
+
+
+def _varies(value: Any) -> bool:
+    return isinstance(value, Value) or hasattr(value, "new_tensor")
 
 
 def _apply(name: str, *operands: Any) -> Any:

@@ -28,7 +28,11 @@ FUNCTIONS = (
     *("exp", "log", "sin", "cos", "tanh", "sigmoid"),
 )
 
-Step = tuple[Any, ...]  # an operation and the earlier steps that it takes; or an input, or a number
+CONDITIONS = ("less", "less_equal", "equal", "both", "either", "opposite")
+LEAVES = ("input", "number")
+
+Step = tuple[Any, ...]  # an operation and the earlier steps that it takes; or one of the LEAVES
+Functions = Mapping[str, Callable[..., Array]]
 
 
 @dataclass(frozen=True)
@@ -38,14 +42,16 @@ class Program:
     steps: tuple[Step, ...]
     outputs: tuple[int, ...]
 
-    def __call__(
-        self, functions: Mapping[str, Callable[..., Array]], *inputs: Array
-    ) -> list[Array]:
+    def __call__(self, functions: Functions, *inputs: Array) -> list[Array]:
         """The outputs, by a backend's `functions`. One that no input reaches is a Python float."""
+        return self.run(functions, inputs.__getitem__)
+
+    def run(self, functions: Functions, read: Callable[[Any], Array]) -> list[Array]:
+        """Likewise, with each input `read` by its key when it is first needed."""
         values: dict[int, Array] = {}
         for index, (name, *operands) in enumerate(self.steps):
-            if name in ("input", "number"):
-                values[index] = inputs[operands[0]] if name == "input" else operands[0]
+            if name in LEAVES:
+                values[index] = read(operands[0]) if name == "input" else operands[0]
                 continue
             function = functions.get(name) or OPERATORS[name]
             values[index] = function(*(values[each] for each in operands))
@@ -54,12 +60,38 @@ class Program:
                     values.pop(each, None)
         return [values[each] for each in self.outputs]
 
+    def pruned(self) -> "Program":
+        """Without the steps that no output needs."""
+        needed = set(self.outputs)
+        for place, (name, *operands) in reversed(list(enumerate(self.steps))):
+            if place in needed and name not in LEAVES:
+                needed.update(operands)
+        moved = {old: new for new, old in enumerate(sorted(needed))}
+        kept = (
+            step if step[0] in LEAVES else (step[0], *(moved[at] for at in step[1:]))
+            for step in map(self.steps.__getitem__, moved)
+        )
+        return Program(tuple(kept), tuple(moved[place] for place in self.outputs))
+
+    def reached_from(self, is_source: Callable[[Step], bool]) -> set[int]:
+        """The places of some steps, and of all that depend on them."""
+        reached: set[int] = set()
+        for place, step in enumerate(self.steps):
+            if is_source(step) or (step[0] not in LEAVES and not reached.isdisjoint(step[1:])):
+                reached.add(place)
+        return reached
+
+    @cached_property
+    def inputs(self) -> list[Any]:
+        """Their keys."""
+        return [step[1] for step in self.steps if step[0] == "input"]
+
     @classmethod
     def from_stored(cls, stored: Mapping[str, Sequence[Any]]) -> Self:
         """The inverse of `asdict`. Nothing but known operations and numbers gets through."""
         steps = []
         for name, *operands in stored["steps"]:
-            if name not in ("input", "number", *OPERATORS, *FUNCTIONS):
+            if name not in (*LEAVES, *OPERATORS, *FUNCTIONS):
                 raise ValueError(f"unknown operation {name}")
             steps.append((name, *map(float if name == "number" else int, operands)))
         return cls(tuple(steps), tuple(map(int, stored["outputs"])))
@@ -69,7 +101,7 @@ class Program:
         uses = (
             (operand, index)
             for index, (name, *operands) in enumerate(self.steps)
-            if name not in ("input", "number")
+            if name not in LEAVES
             for operand in operands
         )
         return dict(uses) | dict.fromkeys(self.outputs, len(self.steps))

@@ -36,7 +36,7 @@ _CHOICES: dict[str, Callable[..., Any]] = {
 def with_slope(program: Program) -> Program:
     """A program whose outputs are the function's value and its slope."""
     trace, slopes = Trace(), dict[int, Any]()
-    x = trace.input()
+    x = trace.input(0)
     slopes[x.place] = 1
 
     def differentiated(name: str) -> Callable[..., Value]:

@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from neuroevo.errors import UserError, require
-from neuroevo.formulas.program import Program, Step
+from neuroevo.formulas.program import CONDITIONS, Program, Step
 
 MAX_OPERATIONS = 100_000
-_CONDITIONS = ("less", "less_equal", "equal", "both", "either", "opposite")
 _NOT_THE_USERS = (str(Path(__file__).parent), sysconfig.get_path("stdlib"), "<")
 
 
@@ -24,15 +23,9 @@ class Trace:
 
     def __init__(self) -> None:
         self._places: dict[Step, int] = {}
-        self._inputs = 0
 
-    def input(self) -> "Value":
-        """The program's next input."""
-        self._inputs += 1
-        return self._step("input", self._inputs - 1)
-
-    def inputs(self, count: int) -> tuple["Value", ...]:
-        return tuple(self.input() for _ in range(count))
+    def input(self, key: Any) -> "Value":
+        return self._step("input", key)
 
     def record(self, name: str, *operands: Any) -> "Value":
         if name in ("both", "either", "opposite"):
@@ -45,22 +38,24 @@ class Trace:
 
     def program(self, outputs: Iterable[Any]) -> Program:
         """The steps that `outputs` need. Conditions come out as 0 or 1."""
-        places = [self._number(each) for each in outputs]
-        needed, steps = set(places), list(self._places)
-        for place, (name, *operands) in reversed(list(enumerate(steps))):
-            if place in needed and name not in ("input", "number"):
-                needed.update(operands)
-        moved = {old: new for new, old in enumerate(sorted(needed))}
-        kept = (
-            step if step[0] in ("input", "number") else (step[0], *(moved[at] for at in step[1:]))
-            for step in map(steps.__getitem__, moved)
-        )
-        return Program(tuple(kept), tuple(moved[place] for place in places))
+        places = tuple(self._number(each) for each in outputs)
+        return Program(tuple(self._places), places).pruned()
+
+    def take(self, column: Any, index: "Value") -> "Value":
+        raise UserError("ops.take is for simulators and for functions under @formula.")
+
+    def _constant(self, number: float) -> "Value":
+        return self._step("number", number)
+
+    def _truth(self, holds: bool) -> "Value":
+        anything = self.input(0)  # as a condition on an input, which a backend can hold
+        never = anything < anything
+        return ~never if holds else never
 
     def _step(self, *step: Any) -> "Value":
         place = self._places.setdefault(step, len(self._places))
         require(place < MAX_OPERATIONS, f"A formula takes at most {MAX_OPERATIONS:,} operations.")
-        return Value(self, place, step[0] in _CONDITIONS)
+        return Value(self, place, step[0] in CONDITIONS)
 
     def _number(self, operand: Any) -> int:
         if not isinstance(operand, Value):
@@ -68,7 +63,7 @@ class Trace:
                 isinstance(operand, Real) or getattr(operand, "shape", None) == (),
                 f"Expected one number, but got {type(operand).__name__}. Take numbers one by one.",
             )
-            return self._step("number", float(operand)).place
+            return self._constant(float(operand)).place
         require(
             operand.trace is self,
             "This number was kept from another call. Pass all that changes through the state.",
@@ -76,10 +71,8 @@ class Trace:
         return (self.record("where", operand, 1, 0) if operand.is_condition else operand).place
 
     def _condition(self, operand: Any) -> int:
-        if not isinstance(operand, Value):  # as a condition on an input, which a backend can hold
-            anything = self._step("input", 0)
-            never = anything < anything
-            return (~never if operand else never).place
+        if not isinstance(operand, Value):
+            return self._truth(bool(operand)).place
         return (operand if operand.is_condition else operand != 0).place
 
 
@@ -167,7 +160,16 @@ class Value:
             "the function in neuroevo.ops, such as ops.sin or ops.floor, and ops.where to choose."
         )
 
-    __int__ = __index__ = __round__ = __trunc__ = __float__
+    def __index__(self) -> NoReturn:
+        raise UserError(
+            "A number that is known only as the formula runs cannot index a list or count a loop. "
+            "Use ops.take(values, index), or loop a fixed number of times."
+        )
+
+    def __round__(self) -> "Value":
+        return (self + 0.5).floor() - ((self + 0.5) % 2 == 1)  # halves go to the even side
+
+    __int__ = __trunc__ = __float__
 
 
 @contextmanager
@@ -196,4 +198,4 @@ def traced(function: Callable[..., Any], inputs: int = 1) -> Program:
     """A function of that many numbers, which returns one."""
     trace = Trace()
     with pointing_at_the_users_line():
-        return trace.program([function(*trace.inputs(inputs))])
+        return trace.program([function(*map(trace.input, range(inputs)))])

@@ -56,7 +56,10 @@ class Recorder:
         facts: dict[str, Any] = {"metrics": {}, "notes": []} | problem.finish(
             job.out, result, job.settings
         )
-        images = draw_run(job.out, problem, result.facts()) if job.plots else {}
+        images = {}
+        if job.plots:
+            problem.illustrate(job.out, result, job.settings)
+            images = draw_run(job.out, problem, result.facts())
         if self._events:
             scores = {"loss": result.loss, "validation_loss": result.validation_loss}
             scalars = flattened({"result": scores, "metrics": facts["metrics"]})

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from neuroevo.tasks import Instance
 
 MODEL, PREDICTIONS, GENOME = "model.safetensors", "predictions.csv", "genome.csv"
-LOSS_PLOT = "loss.png"
+LOSS_PLOT, EPISODE = "loss.png", "episode.csv"
 
 
 class Problem:
@@ -18,7 +18,7 @@ class Problem:
 
     digest: str  # of its data: a folder's run goes on only if this is the same
     files: tuple[str, ...]  # that `finish` writes
-    plots: tuple[str, ...] = ()  # that `draw` may return
+    plots: tuple[str, ...] = ()  # that `illustrate` writes or `draw` may return
     code: tuple[Any, ...] = ()  # the user's own, that it runs
 
     def instance(self, settings: Settings) -> "Instance":
@@ -38,6 +38,9 @@ class Problem:
         That has a `subject`, as in "Evolved SUBJECT", and may have `metrics` and `notes`.
         """
         raise NotImplementedError
+
+    def illustrate(self, out: Path, result: "Result", settings: Settings) -> None:
+        """Write what only its plots need."""
 
     @staticmethod
     def draw(folder: Path) -> dict[str, bytes]:

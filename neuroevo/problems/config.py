@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from neuroevo.data.problems import load_problem
 from neuroevo.data.problems.config import AR, Series, Table
 from neuroevo.data.tables import ReadOptions
-from neuroevo.errors import require, require_flag, require_integer
-from neuroevo.own_code import imported
+from neuroevo.errors import require, require_choice, require_flag, require_integer
+from neuroevo.own_code import imported, is_dotted
 from neuroevo.problems import Problem
+from neuroevo.simulators import SIMULATORS
 
 
 @dataclass
@@ -41,6 +42,50 @@ class Function:
             self.validation = imported("problem.validation", self.validation)
 
 
+@dataclass
+class Simulator:
+    """A simulator, or the name or class of one, which then gets `options` by name."""
+
+    name: str = "simulator"
+    simulator: Any = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    episodes: int = 32
+    test_episodes: int | None = None
+    memory: int = 0
+    validation: Any = None
+
+    def __post_init__(self) -> None:
+        require(
+            self.simulator is not None,
+            "Name a simulator, as in problem.simulator=mine.Heater, or one of "
+            f"{', '.join(SIMULATORS)}.",
+        )
+        self.options = checked_options(self.options)
+        for key in ("simulator", "validation"):
+            if is_dotted(value := getattr(self, key)):
+                setattr(self, key, imported(f"problem.{key}", value))
+            elif isinstance(value, str):
+                require_choice(f"problem.{key}", value, SIMULATORS)
+
+
+@dataclass
+class Gym:
+    """A Gymnasium environment. `options` go to `gymnasium.make`."""
+
+    name: str = "gym"
+    env: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    episodes: int = 2
+    test_episodes: int = 50
+    steps: int | None = None
+
+    def __post_init__(self) -> None:
+        require(isinstance(self.env, str), "Name an environment, as in problem.env=CartPole-v1")
+        self.options = checked_options(self.options)
+        for key in ("episodes", "test_episodes", *["steps"] * (self.steps is not None)):
+            require_integer(f"problem.{key}", getattr(self, key), 1, 1_000_000)
+
+
 class Kind(NamedTuple):
     config: type[Any]
     problem: str  # the class, by name, since it needs torch
@@ -53,6 +98,8 @@ PROBLEMS = {
     "series": Kind(Series, _ON_ROWS, has_rows=True),
     "table": Kind(Table, _ON_ROWS, has_rows=True),
     "function": Kind(Function, "neuroevo.problems.functions:FunctionProblem"),
+    "simulator": Kind(Simulator, "neuroevo.problems.policies:SimulatorProblem"),
+    "gym": Kind(Gym, "neuroevo.problems.policies:GymProblem"),
 }
 
 

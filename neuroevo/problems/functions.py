@@ -12,6 +12,7 @@ from neuroevo.problems.config import Function
 from neuroevo.reports.spreadsheet import to_csv
 from neuroevo.settings import Settings
 from neuroevo.storage import write_atomically
+from neuroevo.tasks.formulas import function_instance
 from neuroevo.tasks.functions import FunctionInstance
 from neuroevo.tasks.own_functions import parameters_of
 
@@ -26,9 +27,10 @@ class FunctionProblem(Problem):
             warm_start is None, "warm_start takes a network. For a function, give algorithm.mean."
         )
         fields = {key: value for key, value in vars(config).items() if key != "name"}
-        self._instance, self.code = FunctionInstance(**fields), (config.function, config.validation)
+        self.code = (config.function, config.validation)
         for function in filter(None, self.code):
             _check_options(function, config.options)
+        self._instance = function_instance(**fields)
         self.digest = digest_of(*sorted(config.options.items()))
 
     def instance(self, settings: Settings) -> FunctionInstance:

@@ -12,9 +12,10 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from neuroevo.data.problems.dataset import SPLITS, Schema
 from neuroevo.networks.model import Model
 from neuroevo.reports.predictions import Predictions
+from neuroevo.state import ceil_div
 
 COLOURS = dict(zip(SPLITS, ("#0072b2", "#e69f00", "#009e73"), strict=True))
-MOST_POINTS, MOST_TARGETS, MOST_UNITS = 5000, 4, 32
+MOST_POINTS, MOST_TARGETS, MOST_UNITS, MOST_CURVES = 5000, 4, 32, 10
 
 
 def png(figure: Figure) -> bytes:
@@ -52,13 +53,33 @@ def losses(history: np.ndarray, chosen: int, *, validates: bool) -> Figure:
     figure, (axes,) = new_figure()
     curves = {"population mean": (1, "0.6"), "best": (0, COLOURS["train"])}
     if validates:
-        curves["best, on validation rows"] = (2, COLOURS["validation"])
+        curves["best, in validation"] = (2, COLOURS["validation"])
     for label, (column, colour) in curves.items():
         axes.plot(history[:, column], color=colour, label=label, linewidth=1)
     axes.axvline(chosen, color="k", linestyle=":", linewidth=1, label="the model")
     axes.set(xlabel="generation", ylabel="loss")
     loss_scale(axes, history[:, :2])
     axes.legend(frameon=False, loc="upper right")
+    return figure
+
+
+def episode(names: list[str], table: np.ndarray) -> Figure:
+    """`table` has the step, the observations, the actions and the cost so far."""
+    figure = Figure(figsize=(9, 6), dpi=100)
+    margins = {"left": 0.09, "right": 0.83, "bottom": 0.08, "top": 0.97, "hspace": 0.12}
+    panels = figure.subplots(3, 1, sharex=True, height_ratios=(2, 1, 1), gridspec_kw=margins)
+    acting = next(place for place, name in enumerate(names) if name.startswith("action"))
+    columns = (range(1, acting), range(acting, len(names) - 1), [len(names) - 1])
+    for axes, title, own in zip(
+        panels, ("observed", "action", "cost so far"), columns, strict=True
+    ):
+        for column in own[:MOST_CURVES]:
+            axes.plot(table[:, 0], table[:, column], linewidth=1.2, label=plain(names[column][:16]))
+        axes.set_ylabel(title)
+        axes.spines[["top", "right"]].set_visible(False)
+        if len(own) > 1:
+            axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    panels[-1].set_xlabel("step")
     return figure
 
 
@@ -128,7 +149,7 @@ def _signal(axes: Axes, table: Predictions, target: int, schema: Schema) -> None
 
 
 def _scatter(axes: Axes, table: Predictions, target: int, schema: Schema) -> None:
-    stride = -(-len(table.labels) // MOST_POINTS)
+    stride = ceil_div(len(table.labels), MOST_POINTS)
     for split, colour in COLOURS.items():
         if (own := table.splits == split).any():
             points = table.actual[target, own][::stride], table.predicted[target, own][::stride]

@@ -14,15 +14,22 @@ from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
+import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
+from neuroevo import Network, Settings
 from neuroevo.backends.cuda import FusedCuda
 from neuroevo.bench.workloads import STANDARD, Workload
 from neuroevo.formulas.crossovers import CROSSOVERS
 from neuroevo.formulas.mutations import MUTATIONS
+from neuroevo.simulators import SIMULATORS
+from neuroevo.simulators.dynamics import trace_simulator
 from neuroevo.state import STATISTICS, Population, map_tensors
+from neuroevo.tasks.episodes import PolicyInstance
+from neuroevo.tasks.formulas import function_instance
 from tests.reference import evolution, random_task
+from tests.simulators.test_formulas import rastrigin
 
 # With the standard workloads: every formula, and large networks for each kernel.
 OTHERS = [
@@ -36,6 +43,7 @@ DESCENTS = [
     ((48, 64, 18), "mae", {"activation": "relu"}, "adam"),
     ((12, 9, 3), "cross_entropy", {"activation": "gelu"}, "momentum"),
 ]
+POLICIES = [("pendulum", [16]), ("swingup", [12]), ("lost_sales", [16]), ("swingup", [64, 64])]
 
 
 def one_generation(workload, loss="mse", network=None, validation=0, **ga):
@@ -67,7 +75,18 @@ def one_descent(sizes, loss, network, optimizer):
     pack.algorithm.ask(pack.state, pack.generation(generation, backend))
 
 
+def one_score(instance):
+    task = instance.task([instance], Settings(), torch.device("meta"))
+    index = torch.empty(1, dtype=torch.int64, device="meta")
+    FusedCuda(task).score(torch.empty(1, 256, task.genes, device="meta"), index, index.int())
+
+
 def jobs():
+    for name, hidden in POLICIES:
+        settings = Settings(network=Network(hidden=hidden))
+        policy = PolicyInstance(trace_simulator(SIMULATORS[name]()), settings, 32)
+        yield f"{name} {policy.topology}", partial(one_score, policy)
+    yield "rastrigin", partial(one_score, function_instance(rastrigin, 30))
     for name, workload in STANDARD.items():
         yield name, partial(one_generation, workload)
         axis = "runs" if workload.runs > 1 else "population"
@@ -107,7 +126,8 @@ def report(architecture):
                     "registers": int(re.search(r"Used (\d+) registers", log)[1]),
                     "spilled": sum(map(int, re.findall(r"(\d+) bytes (?:spill|stack)", log))),
                     "shared": compiled.metadata.shared,
-                    "tf32": "tf32" in compiled.asm["ptx"],
+                    # Three passes keep float32's accuracy.
+                    "tf32": bool(re.search(r"inputPrecision = tf32\b", compiled.asm["ttir"])),
                 }
             )
 

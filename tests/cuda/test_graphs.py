@@ -111,7 +111,7 @@ def test_replayed_generations_equal_eager_ones(fused, recordings, monkeypatch, s
     ids=str,
 )
 @pytest.mark.parametrize("sizes", [(3, 4, 1), (2, 3, 129, 1)], ids=["fused", "fused+bmm"])
-@pytest.mark.filterwarnings("ignore:.*too wide")
+@pytest.mark.filterwarnings("ignore:.*too large")
 def test_every_algorithm_gives_the_same_bits_from_graphs(run, sizes):
     task = random_task(sizes, validation=5, device="cuda")
     run, place = run | {"stop": Stop(generations=35)}, {"device": "cuda", "backend": "fused"}

@@ -108,7 +108,7 @@ def test_any_number_of_spans_is_added(fused):
 
 def test_a_network_too_wide_for_the_chip_is_scored_by_bmm_and_says_so(fused):
     task = random_task((2, 3, 129, 1), validation=5, device=fused["device"])
-    with pytest.warns(UserWarning, match="2-3-129-1 network is too wide"):
+    with pytest.warns(UserWarning, match="2-3-129-1 is too large"):
         backend = choose_backend("fused", task)
     assert backend.name == "fused+bmm"
     genome = genomes_for(task, 1, 1)

@@ -10,12 +10,22 @@ from torch import Tensor
 from neuroevo.backends.bmm import Backend, Score
 from neuroevo.backends.cpu import batches, generations
 from neuroevo.backends.cpu.breeding import Breeder
+from neuroevo.backends.cpu.episodes import EpisodeScorer
+from neuroevo.backends.cpu.formulas import formula_scorer
 from neuroevo.backends.cpu.learning import Descender
 from neuroevo.backends.cpu.rows import RowScorer
 from neuroevo.backends.cpu.scoring import KernelScorer
 from neuroevo.state import Breeding, Descent, Learners
 from neuroevo.tasks import Task
+from neuroevo.tasks.episodes import Episodes
+from neuroevo.tasks.formulas import Formula
 from neuroevo.tasks.rows import Rows
+
+SCORERS: dict[type, Callable[..., KernelScorer]] = {
+    Rows: RowScorer,
+    Episodes: EpisodeScorer,
+    Formula: formula_scorer,
+}
 
 
 class FusedCpu(Backend):
@@ -26,7 +36,8 @@ class FusedCpu(Backend):
         self.name = "fused" if isinstance(self.score, KernelScorer) else "fused+bmm"
 
     def scorer(self, task: Task) -> Score:
-        return RowScorer(task) if isinstance(task, Rows) and task.capturable else task.score
+        kernels = SCORERS.get(type(task)) if task.capturable else None
+        return kernels(task) if kernels else task.score
 
     def breed(self, genomes: Tensor, parents: Tensor, keys: Tensor, breeding: Breeding) -> Tensor:
         children, breeder = genomes.new_empty(*parents.shape, genomes.shape[2]), Breeder(breeding)

@@ -235,8 +235,8 @@ def _take_tasks(setup: Setup, space: Workspace, scratch: Scratch, member: int) -
             genes = space.moments.shape[1]
             breeding.breed_twins(setup.breeder, run, (mother, father), twins, keys, genes)
         born, losses = slots[size + first : size + last], space.child_losses[first:last]
-        instance, seed = setup.runs.instance[run], setup.runs.seed[run]
-        score_group(setup.train, instance, seed, genomes, born, losses, scratch)
+        instance = setup.runs.instance[run]
+        score_group(setup.train, instance, instance, genomes, born, losses, scratch)
         done += 1
     if done:
         queues.add(space.queues[0], queues.FINISHED, done)
@@ -276,9 +276,8 @@ def _observe(
     row[0], row[1], row[2] = losses[0], total / finite, losses[0]
     row[3] = _diversity(space, len(losses))
     if len(setup.validation.tiles):
-        instance, seed = setup.runs.instance[run], setup.runs.seed[run]
-        leader = space.slots[:1]
-        score_group(setup.validation, instance, seed, space.genomes, leader, row[2:], scratch)
+        instance, leader = setup.runs.instance[run], space.slots[:1]
+        score_group(setup.validation, instance, instance, space.genomes, leader, row[2:], scratch)
 
     t = progress.tally
     better, new = observed(_tally(t, run), row[0], row[2], row[3], len(child_losses), failed)

@@ -113,6 +113,11 @@ class Lanes:
             return self.like(self.builder.extract_element(self.value, INT32(0)))
         return combine(*self.halves()).fold(combine)
 
+    def any(self) -> Self:
+        """Whether a condition holds in any lane."""
+        bits = self.builder.bitcast(self.value, ir.IntType(self.width))
+        return self.like(self.builder.icmp_unsigned("!=", bits, bits.type(0)))
+
     def call(self, name: str, *operands: ir.Value, returns: ir.Type | None = None) -> Self:
         """An LLVM intrinsic of this vector's type, by default with itself as the operand."""
         operands = operands or (self.value,)
@@ -144,6 +149,15 @@ class Floats:
         operands = (self._of(width), INT32(4), mask.value, zeros.value)
         return zeros.call("llvm.masked.load.{type}.p0", *operands)
 
+    def gather(self, places: Lanes) -> Lanes:
+        if places.width == 1:
+            return (self + places).load()
+        values = constant(self.builder, 0.0, places.width).value
+        for lane in map(INT32, range(places.width)):
+            place = places.like(self.builder.extract_element(places.value, lane))
+            values = self.builder.insert_element(values, (self + place).load().value, lane)
+        return places.like(values)
+
     def store(self, lanes: Lanes, mask: Lanes | None = None) -> None:
         if mask is None:
             self.builder.store(lanes.value, self._of(lanes.width), align=4)
@@ -171,12 +185,17 @@ class Variable:
 
 
 @contextmanager
-def loop(builder: ir.IRBuilder, count: Lanes | int) -> Iterator[Lanes]:
+def loop(
+    builder: ir.IRBuilder, count: Lanes | int, goes_on: Callable[[], Lanes] | None = None
+) -> Iterator[Lanes]:
     """A loop in the kernel. A Python loop, in contrast, repeats its body's instructions."""
     with cgutils.for_range(
         builder, count.value if isinstance(count, Lanes) else INT64(count)
     ) as at:
         yield Lanes(builder, at.index)
+        if goes_on:
+            with builder.if_then((~goes_on()).value, likely=False):
+                at.do_break()
 
 
 @contextmanager
@@ -199,9 +218,9 @@ def in_passes(builder: ir.IRBuilder, count: int, most: int) -> Iterator[tuple[La
         yield Lanes(builder, INT64(whole * size)), rest
 
 
-def vector_at(offset: Lanes) -> Lanes:
+def vector_at(offset: Lanes, width: int = WIDTH) -> Lanes:
     """The indices of a vector's lanes, from `offset` on."""
-    return offset.like(ir.VectorType(INT32, WIDTH)(list(range(WIDTH)))) + offset.cast(INT32)
+    return offset.like(ir.VectorType(INT32, width)(list(range(width)))) + offset.cast(INT32)
 
 
 def constant(builder: ir.IRBuilder, value: float, width: int = 1) -> Lanes:

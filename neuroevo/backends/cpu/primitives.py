@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 
 from neuroevo.backends.cpu.compiling import has_wide_vectors
-from neuroevo.backends.cpu.lanes import FLOAT32, INT32, INT64, WIDTH, Lanes, where
+from neuroevo.backends.cpu.lanes import FLOAT32, INT32, INT64, WIDTH, Floats, Lanes, where
 from neuroevo.formulas import bind
 
 # 2ᶠ ≈ (f² + EVEN + ODD f) / (f² + EVEN - ODD f), fitted for the least largest error on |f| ≤ ½.
@@ -95,7 +95,10 @@ def _checked_log(x: Lanes) -> Lanes:
 
 
 def _keeping_nan(extreme: Callable[..., Lanes]) -> Callable[..., Lanes]:
-    return lambda a, b: where(b == b, extreme(a, b), b) if isinstance(b, Lanes) else extreme(a, b)
+    """A second operand that is no vector is a constant of the formula's, and so is not NaN."""
+    return lambda a, b: (
+        where(b == b, extreme(a, b), b) if getattr(b, "width", 1) > 1 else extreme(a, b)
+    )
 
 
 _SHARED: dict[str, Callable[..., Lanes]] = {
@@ -120,3 +123,7 @@ FUNCTIONS = _SHARED | {
     "sigmoid": lambda x: _logistic(x, 1.0),
     "tanh": lambda x: 2.0 * _logistic(x, 2.0) - 1.0,
 }
+
+
+def with_tables(tables: Floats) -> dict[str, Callable[..., Lanes]]:
+    return FUNCTIONS | {"take": lambda place: tables.gather(place.cast(INT32))}

@@ -41,15 +41,17 @@ class RowScorer(KernelScorer):
         topology, rows = task.topology, task.patterns.inputs.shape[2]
         tiles = task.patterns.inputs[:0] if task.batch else tiled(task.patterns, TILE)
         work = topology.genes * min(rows, task.batch or rows)
-        routine = _compiled(topology, task.loss)
-        super().__init__(routine, _block(topology), tiles, scratch_size(topology), work)
+        routine, none = _compiled(topology, task.loss), tiles.new_empty(len(task.lengths), 0)
+        super().__init__(routine, _block(topology), tiles, scratch_size(topology), work, none)
         self._task = task
 
     def __call__(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
         if not self._task.batch:
             return super().__call__(genomes, instance, key)
         batch, own = self._task.sampled(instance, key, self._task.batch)
-        return self.on(self.scorer._replace(tiles=tiled(batch, TILE).numpy()), genomes, own, key)
+        return self.on(
+            self.scorer._replace(tiles=tiled(batch, TILE).numpy()), genomes, instance, own
+        )
 
 
 def scratch_size(topology: Topology) -> int:
@@ -75,7 +77,7 @@ def _weighted_error(
     tiles: Floats,
     count: Lanes,
     scratch: Floats,
-    key: Lanes,
+    constants: Floats,
 ) -> Lanes:
     inputs, outputs = topology.sizes[0], topology.sizes[-1]
     error = getattr(formulas.losses, ERROR_OF_LOSS[loss])

@@ -8,13 +8,15 @@ from torch import Tensor
 
 from neuroevo.backends.cpu import queues
 from neuroevo.backends.cpu.compiling import call, entry_point, kernel
-from neuroevo.backends.cpu.lanes import INT32, INT64
+from neuroevo.backends.cpu.lanes import INT64, WIDTH
 from neuroevo.backends.cpu.routines import FLOATS, Routine
 from neuroevo.state import ceil_div
 from neuroevo.threads import share, thread_count
 
-# A scoring routine takes a genome, some tiles and their number, scratch memory, and the run's key.
-ARGUMENTS = (FLOATS, FLOATS, INT64, FLOATS, INT32)
+# A scoring routine takes a genome, some tiles and their number, scratch memory, and constants.
+ARGUMENTS = (FLOATS, FLOATS, INT64, FLOATS, FLOATS)
+# As a block: it takes a vector of candidates for each gene, and leaves their losses in the scratch.
+ACROSS_GENOMES = 0
 
 TASK_WORK = 150_000  # multiply-adds that are worth claiming as one task
 LARGEST_GROUP = 64
@@ -25,7 +27,8 @@ class Scorer(NamedTuple):
 
     address: int
     block: int  # tiles that stay in cache while a group of genomes passes over them
-    tiles: np.ndarray  # [instances, tiles, columns, lanes]
+    tiles: np.ndarray  # [instances or runs, tiles, columns, lanes]
+    constants: np.ndarray  # [instances, numbers]
 
 
 class Scratch(NamedTuple):
@@ -39,19 +42,26 @@ class KernelScorer:
     """A task's `score`. `work` is a genome's multiply-adds, and `scratch` the floats it needs."""
 
     def __init__(
-        self, routine: Routine, block: int, tiles: Tensor, scratch: int, work: int
+        self,
+        routine: Routine,
+        block: int,
+        tiles: Tensor,
+        scratch: int,
+        work: int,
+        constants: Tensor,
     ) -> None:
         self._routine, self._scratch, self.work = routine, scratch, work
-        self.scorer = Scorer(routine.address, block, tiles.numpy())
+        self.scorer = Scorer(routine.address, block, tiles.numpy(), constants.numpy())
 
     def __call__(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
-        return self.on(self.scorer, genomes, instance, key)
+        return self.on(self.scorer, genomes, instance, instance)
 
-    def on(self, scorer: Scorer, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
+    def on(self, scorer: Scorer, genomes: Tensor, instance: Tensor, place: Tensor) -> Tensor:
+        """`place` is each run's index into the tiles."""
         runs, individuals, _ = genomes.shape
         slots = np.arange(group_size(self.work, individuals), dtype=np.uint32)
         losses = torch.empty(runs, individuals, dtype=torch.float32)
-        arrays = [each.contiguous().numpy() for each in (genomes.detach(), instance, key, losses)]
+        arrays = [each.contiguous().numpy() for each in (genomes.detach(), instance, place, losses)]
         queue = queues.new_queue(runs * ceil_div(individuals, len(slots)))
         share(
             lambda _: _score_all(queue, scorer, *arrays, slots, self.new_scratch()),
@@ -78,20 +88,31 @@ def aligned_empty(*shape: int) -> np.ndarray:
 def score_group(
     scorer: Scorer,
     instance: int,
-    key: int,
+    place: int,
     genomes: np.ndarray,
     slots: np.ndarray,
     losses: np.ndarray,
     scratch: Scratch,
 ) -> None:
     """Set `losses[i]` to the loss of `genomes[slots[i]]`, or +inf if it is not finite."""
-    tiles, sums = scorer.tiles[instance], scratch.sums
-    for i in range(len(slots)):
-        sums[i] = 0.0
-    for first in range(0, len(tiles), scorer.block):
-        some, count = tiles[first], min(scorer.block, len(tiles) - first)
+    tiles, constants, (sums, floats) = scorer.tiles[place], scorer.constants[instance], scratch
+    if scorer.block == ACROSS_GENOMES:
+        for first in range(0, len(slots), WIDTH):
+            count = min(WIDTH, len(slots) - first)
+            for lane in range(WIDTH):
+                genome = genomes[slots[first + min(lane, count - 1)]]
+                for gene in range(len(floats) // WIDTH):
+                    floats[np.uint64(gene * WIDTH + lane)] = genome[np.uint64(gene)]
+            call(scorer.address, floats, tiles, 0, floats, constants)
+            for lane in range(count):
+                sums[first + lane] = floats[lane]
+    else:
         for i in range(len(slots)):
-            sums[i] += call(scorer.address, genomes[slots[i]], some, count, scratch.floats, key)
+            sums[i] = 0.0
+        for first in range(0, len(tiles), scorer.block):
+            some, count = tiles[first], min(scorer.block, len(tiles) - first)
+            for i in range(len(slots)):
+                sums[i] += call(scorer.address, genomes[slots[i]], some, count, floats, constants)
     for i in range(len(slots)):
         loss = np.float32(sums[i])
         losses[i] = loss if abs(loss) < np.inf else np.inf
@@ -103,7 +124,7 @@ def _score_all(
     scorer: Scorer,
     genomes: np.ndarray,
     instance: np.ndarray,
-    key: np.ndarray,
+    place: np.ndarray,
     losses: np.ndarray,
     slots: np.ndarray,
     scratch: Scratch,
@@ -116,4 +137,4 @@ def _score_all(
             break
         run, first = task // groups, task % groups * len(slots)
         some, own = slots[: genomes.shape[1] - first], genomes[run][first:]
-        score_group(scorer, instance[run], key[run], own, some, losses[run][first:], scratch)
+        score_group(scorer, instance[run], place[run], own, some, losses[run][first:], scratch)

@@ -3,11 +3,12 @@
 import warnings
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
 from neuroevo.backends.bmm import Backend, Score
+from neuroevo.backends.cuda import episodes, formulas
 from neuroevo.backends.cuda.breeding import breed, choose_parents
 from neuroevo.backends.cuda.learning import Descender
 from neuroevo.backends.cuda.noise import noise
@@ -17,6 +18,8 @@ from neuroevo.backends.cuda.scoring import RowScorer, fits_on_chip
 from neuroevo.backends.graphs import Replay
 from neuroevo.state import Breeding, Descent, Learners, Population, Progress, Runs, map_tensors
 from neuroevo.tasks import Task
+from neuroevo.tasks.episodes import Episodes
+from neuroevo.tasks.formulas import Formula
 from neuroevo.tasks.rows import Rows
 
 
@@ -34,16 +37,29 @@ class FusedCuda(Backend):
         super().__init__(task)
         self.name = "fused+bmm" if self.score == task.score else "fused"
         self.capturable = task.capturable
-        if isinstance(task, Rows) and task.capturable and not fits_on_chip(task.topology):
+        if task.capturable and self.score == task.score:
             warnings.warn(
-                f"The {task.topology} network is too wide for the fused kernels, so bmm scores it.",
+                f"{getattr(task, 'topology', 'This formula')} is too large for the fused kernels, "
+                "so bmm scores it.",
                 stacklevel=2,
             )
+            # A graph of every step of every episode would be too long to record.
+            self.capturable = isinstance(task, Rows)
         self._replay = Replay(partial(_next_generation, self.score, self.validation))
 
+    def captures(self, algorithm: Any) -> bool:
+        by_autograd = algorithm.USES_GRADIENTS and not isinstance(self.task, Rows)
+        return self.capturable and algorithm.capturable and not by_autograd
+
     def scorer(self, task: Task) -> Score:
-        if isinstance(task, Rows) and task.capturable and fits_on_chip(task.topology):
+        if not task.capturable:
+            return task.score
+        if isinstance(task, Rows) and fits_on_chip(task.topology):
             return RowScorer(task)
+        if isinstance(task, Episodes) and episodes.fits_on_chip(task.topology):
+            return episodes.EpisodeScorer(task)
+        if isinstance(task, Formula) and len(task.program.steps) <= formulas.LONGEST:
+            return formulas.FormulaScorer(task)
         return task.score
 
     def breed(self, genomes: Tensor, parents: Tensor, keys: Tensor, breeding: Breeding) -> Tensor:

@@ -58,8 +58,8 @@ def score_narrow(
         for column in tl.static_range(inputs):
             signal += (tl.load(row + column * WARP),)
         for layer in tl.static_range(depth - 1):
-            signal = _dense(signal, weights, offsets[layer], sizes[layer + 1], bias, hidden)
-        signal = _dense(signal, weights, offsets[depth - 1], outputs, bias, output)
+            signal = dense(signal, weights, offsets[layer], sizes[layer + 1], bias, hidden)
+        signal = dense(signal, weights, offsets[depth - 1], outputs, bias, output)
         if normalisation == "softmax":
             signal = _log_softmax(signal)
         elif normalisation == "hardmax":
@@ -73,7 +73,7 @@ def score_narrow(
 
 
 @triton.jit
-def _dense(
+def dense(
     signal: Array,
     weights: Array,
     offset: tl.constexpr,

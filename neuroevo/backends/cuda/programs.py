@@ -3,7 +3,7 @@
 import hashlib
 import linecache
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -43,31 +43,37 @@ _EXPRESSIONS = {
 }
 
 
+# Rounded as on a CPU, or floor(21 / 7) could be 2.
+EXACT = _EXPRESSIONS | {"divide": "tl.div_rn({}, {})", "sqrt": "tl.sqrt_rn({})"}
+
+
 def statements(
-    program: Program, inputs: Sequence[str], prefix: str = "v"
+    program: Program, inputs: Any, prefix: str = "v", expressions: Mapping[str, str] = _EXPRESSIONS
 ) -> tuple[list[str], list[str]]:
-    """Lines that compute the program from these expressions, and its outputs' expressions."""
+    """Lines that compute the program, and its outputs' names. `inputs` has expressions by key."""
     names: list[str] = []
     lines = []
     for place, (operation, *operands) in enumerate(program.steps):
-        if operation == "input":
-            names.append(inputs[operands[0]])
-        elif operation == "number":
+        if operation == "number":
             (number,) = operands
             names.append(f"({number!r})" if math.isfinite(number) else f'float("{number}")')
+            continue
+        if operation == "input":
+            expression = inputs[operands[0]]
         else:
-            names.append(f"{prefix}{place}")
-            expression = _EXPRESSIONS[operation].format(*(names[each] for each in operands))
-            lines.append(f"{names[-1]} = {expression}")
+            expression = expressions[operation].format(*(names[each] for each in operands))
+        names.append(f"{prefix}{place}")
+        lines.append(f"{names[-1]} = {expression}")
     return lines, [names[each] for each in program.outputs]
 
 
 @lru_cache(64)
-def function_from(parameters: str, *lines: str) -> Any:
+def function_from(parameters: str, *lines: str, **called: Any) -> Any:
     """A device function with this body. Its name tells it from any other in Triton's cache."""
     body = f"({parameters}):\n" + "".join(f"    {line}\n" for line in lines)
-    name = f"traced_{hashlib.sha256(body.encode()).hexdigest()[:16]}"
-    source, file, scope = f"def {name}{body}", f"<{name}>", dict(vars(primitives))
+    others = [each.fn.__name__ for each in called.values()]
+    name = f"traced_{hashlib.sha256(repr((body, others)).encode()).hexdigest()[:16]}"
+    source, file, scope = f"def {name}{body}", f"<{name}>", vars(primitives) | called
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
     exec(compile(source, file, "exec"), scope)  # of known operations and numbers only
     return triton.jit(scope[name])
@@ -75,7 +81,7 @@ def function_from(parameters: str, *lines: str) -> Any:
 
 def activation(program: Program) -> Any:
     lines, outputs = statements(program, ["x"])
-    blocks = [each if each[0] in "xv" else f"tl.zeros_like(x) + {each}" for each in outputs]
+    blocks = [each if each[0] == "v" else f"tl.zeros_like(x) + {each}" for each in outputs]
     return function_from("x", *lines, f"return {', '.join(blocks)}")
 
 

@@ -5,6 +5,7 @@ spans are added in a fixed order. So neither other runs nor zero-weight padding 
 """
 
 import math
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -83,21 +84,38 @@ class RowScorer:
         if tiles is None:
             batch, instance = self._task.sampled(instance, key, self._task.batch)
             tiles = tiled(batch, layout.rows)
-        length = tiles.shape[1]
-        runs, individuals, _ = genomes.shape
-        spans = triton.cdiv(length, layout.tiles)
-        losses = genomes.new_empty(runs, individuals)
-        arrays = (genomes.contiguous(), instance.contiguous(), tiles)
-        most = max(1, MOST_SUMS // spans)
-        for part, some in enumerate(losses.view(-1).split(most)):
-            slots = len(some)
-            sums = some if spans == 1 else some.new_empty(spans, slots)
-            programs = spans * triton.cdiv(slots, layout.individuals)
-            numbers = (part * most, slots, individuals, length)
-            launch(layout.kernel, programs, *arrays, sums, *numbers, **layout.options)
-            if spans > 1:
-                launch(add_spans, triton.cdiv(slots, SLOTS.value), sums, some, slots, spans)
-        return losses
+        spans, arrays = triton.cdiv(tiles.shape[1], layout.tiles), (instance.contiguous(), tiles)
+        return in_spans(
+            layout.kernel,
+            genomes,
+            spans,
+            layout.individuals,
+            arrays,
+            tiles.shape[1:2],
+            layout.options,
+        )
+
+
+def in_spans(
+    kernel: Any,
+    genomes: Tensor,
+    spans: int,
+    group: int,
+    arrays: Sequence[Tensor],
+    numbers: Sequence[int],
+    options: Mapping[str, Any],
+) -> Tensor:
+    """Losses by a kernel of which each program sums one span for a `group` of individuals."""
+    losses, most = genomes.new_empty(genomes.shape[:2]), max(1, MOST_SUMS // spans)
+    arrays = (genomes.contiguous(), *arrays)
+    for part, some in enumerate(losses.view(-1).split(most)):
+        slots = len(some)
+        sums = some if spans == 1 else some.new_empty(spans, slots)
+        programs, place = spans * triton.cdiv(slots, group), (part * most, slots, genomes.shape[1])
+        launch(kernel, programs, *arrays, sums, *place, *numbers, **options)
+        if spans > 1:
+            launch(add_spans, triton.cdiv(slots, SLOTS.value), sums, some, slots, spans)
+    return losses
 
 
 @triton.jit(do_not_specialize=["slots", "spans"], do_not_specialize_on_alignment=["losses"])

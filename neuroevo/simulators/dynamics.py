@@ -1,0 +1,143 @@
+"""A simulator, traced into the two programs that every backend runs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from neuroevo.errors import require, require_flag, require_integer
+from neuroevo.formulas import ops
+from neuroevo.formulas.constants import Constants
+from neuroevo.formulas.program import Program
+from neuroevo.formulas.tracing import Trace
+from neuroevo.simulators.draws import TracedDraws
+
+MAX_STEPS, MAX_NUMBERS = 1_000_000, 4096  # the second for a state, an observation and an action
+
+# Before the simulator's own state: the cost so far, 1 until the episode ends, and what rounding
+# has taken from the cost.
+TOTAL, ALIVE, ROUNDING, OWN = range(4)
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """Both programs give the state. Their inputs are keyed by a kind and a number.
+
+    The kinds are `constant`, `draw`, `episode` and, in `turn`, `state`. There, the operation
+    `policy` takes the observation, and `action0`, `action1` and so on take from its result.
+    """
+
+    reset: Program
+    turn: Program
+    steps: int
+    observations: int
+    actions: int
+    ends: bool  # whether an episode can end early
+    tables: int  # where they start among the constants
+
+    def with_policy(self, policy: Callable[..., Sequence[Any]]) -> dict[str, Callable[..., Any]]:
+        return {"policy": policy} | {f"action{i}": itemgetter(i) for i in range(self.actions)}
+
+
+class Traced(NamedTuple):
+    dynamics: Dynamics
+    constants: Any  # an array
+    choices: int  # of a discrete action, or 0
+
+
+def trace_simulator(simulator: Any, memory: int = 0) -> Traced:
+    """With `memory`, the policy has that many more outputs, which are inputs of its next step."""
+    _check(simulator, memory)
+    constants, discrete = Constants(), getattr(simulator, "discrete", False)
+    found: dict[str, Any] = {}
+
+    def reset(trace: Trace) -> list[Any]:
+        found["state"] = state = simulator.reset(TracedDraws(trace))
+        return [0.0, 1.0, 0.0, *_numbers("reset must return the state", state), *[0.0] * memory]
+
+    def turn(trace: Trace) -> list[Any]:
+        size, kind = len(found["state"]), type(found["state"])
+        total, alive, rounding, *rest = (
+            trace.input(("state", place)) for place in range(OWN + size + memory)
+        )
+        state = getattr(kind, "_make", tuple)(rest[:size])
+        seen = _numbers("observe must return the inputs", simulator.observe(state), least=1)
+        policy = trace.record("policy", *seen, *rest[size:])
+        outputs = [trace.record(f"action{i}", policy) for i in range(simulator.actions + memory)]
+        action = tuple(outputs[: simulator.actions])
+        action = (ops.argmax(action),) if discrete else action
+        state, cost, done = _outcome(simulator.step(state, action, TracedDraws(trace)), size)
+        found.update(observations=len(seen) + memory, ends=done is not False)
+        if found["ends"]:
+            cost, alive = ops.where(alive, cost, 0.0), ops.where(done, 0.0, alive)
+        cost = cost - rounding  # Kahan's sum, which stays exact over a million steps
+        after = total + cost
+        return [after, alive, after - total - cost, *state, *outputs[simulator.actions :]]
+
+    programs = constants.traced(reset), constants.traced(turn)
+    require(
+        TOTAL in steered(programs[1]),
+        "The cost does not depend on the action, so there is nothing to evolve.",
+    )
+    sizes = (int(simulator.steps), found["observations"], int(simulator.actions) + memory)
+    dynamics = Dynamics(*programs, *sizes, found["ends"], len(constants.numbers))
+    return Traced(dynamics, constants.array(), simulator.actions if discrete else 0)
+
+
+def steered(turn: Program, *also: int) -> set[int]:
+    """The parts of the state that the policy can change, now or some steps later."""
+    parts = set(also)
+    while True:
+        reached = following(turn, parts)
+        more = {part for part, place in enumerate(turn.outputs) if place in reached}
+        if more <= parts:
+            return parts
+        parts |= more
+
+
+def following(turn: Program, parts: set[int]) -> set[int]:
+    """The places of the steps that depend on the policy, or on these parts of the state."""
+    sources = {("input", ("state", part)) for part in parts}
+    return turn.reached_from(lambda step: step[0] == "policy" or step in sources)
+
+
+def _check(simulator: Any, memory: int) -> None:
+    require(
+        not isinstance(simulator, type),
+        f"Give a simulator, not its class: {getattr(simulator, '__name__', '')}().",
+    )
+    needed = ("steps", "actions", "reset", "observe", "step")
+    missing = [name for name in needed if not hasattr(simulator, name)]
+    require(
+        not missing,
+        "A simulator has the numbers steps and actions, and the methods reset(draws), "
+        f"observe(state) and step(state, action, draws). {type(simulator).__name__} lacks "
+        f"{', '.join(missing)}.",
+    )
+    require_integer("The simulator's steps", simulator.steps, 1, MAX_STEPS)
+    require_integer("The simulator's actions", simulator.actions, 1, MAX_NUMBERS)
+    require_flag("The simulator's discrete", getattr(simulator, "discrete", False))
+    require_integer("memory", memory, 0, MAX_NUMBERS)
+
+
+def _numbers(rule: str, given: Any, least: int = 0) -> list[Any]:
+    require(
+        isinstance(given, tuple | list) or getattr(given, "ndim", 0) == 1,
+        f"{rule} as a tuple of numbers, such as (x,) or (x, speed).",
+    )
+    require(least <= len(given) <= MAX_NUMBERS, f"{rule}: {least} to {MAX_NUMBERS:,} numbers.")
+    return list(given)
+
+
+def _outcome(given: Any, size: int) -> tuple[list[Any], Any, Any]:
+    require(
+        isinstance(given, tuple) and len(given) == 3,
+        "step must return the next state, the cost, and whether the episode ends, as in "
+        "`return (x,), x**2, False`.",
+    )
+    state = _numbers("step must return the next state", given[0])
+    require(
+        len(state) == size,
+        f"step returns a state of {len(state)} numbers, but reset returns one of {size}.",
+    )
+    return state, given[1], given[2]

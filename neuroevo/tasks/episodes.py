@@ -1,0 +1,166 @@
+"""A policy in a simulator: the mean total cost of some episodes, which all individuals share."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuroevo.errors import require, require_integer
+from neuroevo.formulas.on_torch import FUNCTIONS, formulas
+from neuroevo.networks.model import Model
+from neuroevo.networks.topology import Topology
+from neuroevo.operators.variation import CHUNK_ELEMENTS, chunks
+from neuroevo.settings import Network, Settings
+from neuroevo.simulators.dynamics import ALIVE, TOTAL, Dynamics, Traced
+from neuroevo.tasks import Instance, Task, worst_unless_finite
+from neuroevo.tasks.formulas import side_by_side, taken
+
+MAX_EPISODES = 1 << 24  # their numbers are float32
+HELD_OUT, TESTED = 2, 256  # times a generation's episodes: to follow the leader, and at the end
+POLICY_UNITS = 16
+CHECK_EVERY = 8  # steps, whether all episodes have ended
+
+
+class Episodes(Task):
+    """`constants` has a row for each instance."""
+
+    def __init__(
+        self, topology: Topology, dynamics: Dynamics, constants: Tensor, episodes: int
+    ) -> None:
+        self.topology, self.dynamics, self.constants = topology, dynamics, constants
+        self.genes, self.layers, self.episodes = topology.genes, tuple(topology.layers()), episodes
+        self.dtype, self.device = constants.dtype, constants.device
+        self.capturable = bool(self.layers)
+
+    def score(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
+        widest = max(*self.topology.sizes, len(self.dynamics.reset.outputs))
+        cells = max(1, CHUNK_ELEMENTS[self.device.type] // widest)
+        total = torch.zeros(genomes.shape[:2], dtype=torch.float64, device=self.device)
+        for episode in torch.arange(self.episodes, device=self.device).split(cells):
+            for runs, some in chunks(genomes.shape[:2], cells // len(episode)):
+                policy = partial(self._acted, genomes[runs, some])
+                for state in self.states(policy, instance[runs], key[runs], episode):
+                    costs = state[TOTAL]
+                total[runs, some] += costs.sum(2, dtype=torch.float64)
+        return worst_unless_finite((total / self.episodes).to(self.loss_dtype))
+
+    def states(
+        self, policy: Callable[[Tensor], Tensor], instance: Tensor, key: Tensor, episode: Tensor
+    ) -> Iterator[list[Tensor]]:
+        """After each step. A part is `[runs, individuals, episodes]`, or 1 where all agree.
+
+        `policy` maps `[runs, individuals or 1, observations, episodes]` to actions likewise.
+        """
+        dynamics, keys = self.dynamics, formulas.draws.draw(key[:, None, None], episode)
+        numbers = self.constants[:, : dynamics.tables][instance].T[:, :, None, None]
+        given: dict[str, Any] = {"constant": numbers.unbind(), "episode": [episode.to(self.dtype)]}
+
+        def read(step: int, key: tuple[str, int]) -> Tensor:
+            if key[0] == "draw":
+                return formulas.draws.episode_chance(keys, step, key[1]).to(self.dtype)
+            return given[key[0]][key[1]]
+
+        def act(*observation: Tensor) -> Sequence[Tensor]:
+            seen = torch.stack(torch.broadcast_tensors(keys, *observation)[1:], 2)
+            return policy(seen).unbind(2)
+
+        take = partial(taken, self.constants, instance[:, None, None], dynamics.tables)
+        functions = FUNCTIONS | dynamics.with_policy(act) | {"take": take}
+        given["state"] = dynamics.reset.run(functions, partial(read, 0))
+        for step in range(1, dynamics.steps + 1):
+            given["state"] = state = dynamics.turn.run(functions, partial(read, step))
+            yield state
+            may_look = dynamics.ends and keys.is_cpu and step % CHECK_EVERY == 0
+            if may_look and not state[ALIVE].any():
+                break
+
+    def _acted(self, genomes: Tensor, seen: Tensor) -> Tensor:
+        own = seen.expand(*genomes.shape[:2], -1, -1).flatten(0, 1)
+        outputs = self.topology.forward(genomes.flatten(0, 1)[:, None], own)
+        return outputs.view(*genomes.shape[:2], *outputs.shape[2:])
+
+
+class PolicyInstance(Instance):
+    """A `validation` simulator, with the same inputs and actions, chooses the result."""
+
+    no_finite_loss = (
+        "No policy had a finite cost. Check the simulator on plain floats, and clip the action "
+        "and the state where they can grow without bound."
+    )
+
+    def __init__(
+        self,
+        traced: Traced,
+        settings: Settings,
+        episodes: int,
+        test_episodes: int | None = None,
+        validation: Traced | None = None,
+    ) -> None:
+        require_integer("episodes", episodes, 1, MAX_EPISODES // HELD_OUT)
+        tested = min(TESTED * episodes, MAX_EPISODES) if test_episodes is None else test_episodes
+        require_integer("test_episodes", tested, 1, MAX_EPISODES)
+        ends = [
+            (each.dynamics.observations, each.dynamics.actions)
+            for each in (traced, validation)
+            if each
+        ]
+        require(
+            ends[0] == ends[-1],
+            "The validation simulator must have as many observations and actions as the other.",
+        )
+        self.traced, self.validation, self.episodes = traced, validation, episodes
+        self.topology, self.test_episodes = policy_network(settings, *ends[0]), tested
+        self.genes, self.validates = self.topology.genes, validation is not None
+
+    def shape(self, settings: Settings) -> Hashable:
+        judge = self.validation and self.validation.dynamics
+        return (self.traced.dynamics, judge, self.episodes, self.test_episodes)
+
+    @classmethod
+    def task(cls, instances: Sequence[Self], settings: Settings, device: torch.device) -> Task:
+        first = instances[0]
+
+        def episodes_in(simulators: Sequence[Any]) -> Episodes:
+            constants = side_by_side([each.constants for each in simulators], settings, device)
+            return Episodes(first.topology, simulators[0].dynamics, constants, first.episodes)
+
+        task = with_held_out(episodes_in([each.traced for each in instances]), first.test_episodes)
+        if first.validation:
+            judge = episodes_in([each.validation for each in instances])
+            judge = with_held_out(judge, first.test_episodes)
+            task.validation = judge.steady.with_attributes(final=judge.final)
+        return task
+
+    def model(self, genome: np.ndarray) -> Model:
+        model, choices = Model.from_genome(self.topology, genome), self.traced.choices
+        one_choice = choices == self.topology.sizes[-1]  # and no memory beside it
+        return replace(model, genome=genome, classes=tuple(range(choices)) if one_choice else ())
+
+
+def with_held_out(task: Any, tested: int) -> Any:
+    """A task of `episodes` that are new in each generation, and the two that judge its result."""
+
+    def repeated(count: int) -> Task:
+        return task.with_attributes(episodes=count, cost=max(1, count // task.episodes))
+
+    # The steady task is not noisy, so it gets one key throughout, and leaders meet equal episodes.
+    steady = repeated(HELD_OUT * task.episodes)
+    return task.with_attributes(noisy=True, steady=steady, final=repeated(tested))
+
+
+def policy_network(settings: Settings, inputs: int, outputs: int) -> Topology:
+    usual = Settings()
+    for key in ("loss", "batch", "class_weight"):
+        require(
+            getattr(settings, key) == getattr(usual, key),
+            f"{key} is for rows of data. A policy's loss is the cost of its episodes.",
+        )
+    network = settings.network
+    if type(network) is Network and network.hidden == "auto":
+        network = replace(network, hidden=[POLICY_UNITS])
+    topology: Topology = network.build(inputs, outputs)
+    return topology
