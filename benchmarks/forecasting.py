@@ -1,4 +1,4 @@
-"""Forecast accuracy, interval coverage, speed and scaling, on four public data sets."""
+"""Forecast accuracy, interval coverage, speed and scaling, on eight public data sets."""
 
 import argparse
 import json
@@ -18,17 +18,27 @@ import pandas as pd
 from benchmarks import reporting
 from benchmarks.processes import python
 from neuroevo.demand.catalogue import Catalogue
-from neuroevo.demand.forecast.backtesting import backtest
+from neuroevo.demand.forecast.arrays import known_mean, ratio
+from neuroevo.demand.forecast.baselines import baseline_forecasts, naive_error
+from neuroevo.demand.forecast.distribution import UNCALIBRATED
 from neuroevo.demand.forecast.fitting import fit
 from neuroevo.demand.forecast.members import CLASSICAL, Members
 from neuroevo.demand.forecast.model import ForecastModel
-from neuroevo.demand.forecast.results import OURS, score
+from neuroevo.demand.forecast.results import Forecast, score
 from neuroevo.demand.forecast.settings import ForecastSettings
-from neuroevo.demand.forecast.traditional import naive_error
-from neuroevo.demand.forecast.uncertainty import Tilt
+from neuroevo.demand.periods import ordinals
 
 ROOT = Path(__file__).parents[1]
-SETS = {"pbs": (12, 1), "hospital": (12, 1), "m3": (18, 1), "pharmacy": (13, 4)}  # horizon, windows
+SETS = {  # the horizon, and the test windows
+    "pbs": (12, 1),
+    "hospital": (12, 1),
+    "m3": (18, 1),
+    "pharmacy": (13, 4),
+    "pharmacy-daily": (28, 13),
+    "bakery": (28, 13),
+    "carparts": (12, 1),
+    "juice": (13, 1),
+}
 VARIANTS: dict[str, dict[str, Any]] = {
     "default": {},
     "networks": {"classical": False},
@@ -51,10 +61,30 @@ class Case(NamedTuple):
             past = self.catalogue.cut(window * horizon)
             yield past, self.catalogue.values[:, past.periods : past.periods + horizon]
 
-    def mase(self, forecasts: list[np.ndarray]) -> float:
+    def scores(self, forecasts: list[np.ndarray]) -> dict[str, float]:
         pasts, actuals = zip(*self.windows(), strict=True)
-        scale = np.array([naive_error(past) for past in pasts])
-        return float(score(np.maximum(forecasts, 0), np.array(actuals), scale).mase)
+        points, season = np.maximum(forecasts, 0), self.catalogue.season
+        found = score(points, np.array(actuals), np.array([naive_error(past) for past in pasts]))
+        naive = [(past.values[:, season:] - past.values[:, :-season]) ** 2 for past in pasts]
+        scales = np.array([known_mean(each, 1) for each in naive])
+        rmsse = known_mean(np.sqrt(ratio(known_mean((points - actuals) ** 2, 2), scales)))
+        named = {"RMSSE": rmsse, "MASE": found.mase, "WAPE": found.wape, "bias": found.bias}
+        return {name: float(each) for name, each in named.items()}
+
+    def coverage(self, forecasts: list[Forecast]) -> dict[str, float]:
+        """For the stock, a period with unknown sales is taken to have sold its forecast."""
+        actuals = np.array([each for _, each in self.windows()])
+        point, lo80, hi80, lo95, hi95, stock = (
+            np.array([getattr(each, name) for each in forecasts])
+            for name in ("point", "lo80", "hi80", "lo95", "hi95", "stock")
+        )
+        known = ~np.isnan(actuals)
+        held = {
+            "80% held": ((lo80 <= actuals) & (actuals <= hi80))[known],
+            "95% held": ((lo95 <= actuals) & (actuals <= hi95))[known],
+            "95% stock held": (np.where(known, actuals, point).sum(2) <= stock)[known.any(2)],
+        }
+        return {name: 100 * float(each.mean()) for name, each in held.items()}
 
 
 def main() -> None:
@@ -92,23 +122,18 @@ def accuracy(case: Case, args: argparse.Namespace) -> Rows:
     case = case._replace(
         settings=replace(case.settings, windows=args.windows or case.settings.windows)
     )
+    pasts = [past for past, _ in case.windows()]
     for variant in args.variants:
-        settings = replace(case.settings, **VARIANTS[variant])
-        tests = [backtest(case.catalogue, replace(settings, seed=n)) for n in range(args.seeds)]
-        mase = [float(test.scores()[OURS].mase) for test in tests]
-        held = {f"{n}% held": mean(test.coverage()[n] for test in tests) for n in (80, 95)}
-        yield variant, {"MASE": mean(mase), "lowest": min(mase), "highest": max(mase)} | held
-        if args.windows:
-            low, high = tests[0].bounds[80]
-            inside = ((low <= tests[0].actuals) & (tests[0].actuals <= high)).mean((1, 2))
-            yield f"{variant}, 80% by window", {"lowest": inside.min(), "highest": inside.max()}
-    for method, scores in tests[0].scores().items():
-        if method != OURS:
-            yield method, {"MASE": float(scores.mase)}
-    yield (
-        "our classical members",
-        {"MASE": case.mase([_classical(case, p) for p, _ in case.windows()])},
-    )
+        rows = []
+        for seed in range(args.seeds):
+            settings = replace(case.settings, seed=seed, **VARIANTS[variant])
+            forecasts = [fit(past, settings).predict(past) for past in pasts]
+            rows.append(case.scores([each.point for each in forecasts]) | case.coverage(forecasts))
+        means = {key: mean(row[key] for row in rows) for key in rows[0]}
+        yield variant, means | {"windows": len(pasts), "seeds": args.seeds}
+    yield "our classical members", case.scores([_classical(case, past) for past in pasts])
+    baselines = [baseline_forecasts(past, SETS[case.name][0]) for past in pasts]
+    yield "seasonal naive", case.scores([each["seasonal naive"] for each in baselines])
 
 
 def speed(case: Case, args: argparse.Namespace) -> Rows:
@@ -126,9 +151,9 @@ def peers(case: Case, args: argparse.Namespace) -> Rows:
     for model in args.peers:
         results = [_peer(args.python, model, past, case.settings) for past, _ in case.windows()]
         found[model] = [point for point, _ in results]
-        yield model, {"MASE": case.mase(found[model]), "seconds": results[-1][1]}
+        yield model, case.scores(found[model]) | {"seconds": results[-1][1]}
     if len(found) > 1:
-        yield "mean of the peers", {"MASE": case.mase(list(np.mean(list(found.values()), 0)))}
+        yield "mean of the peers", case.scores(list(np.mean(list(found.values()), 0)))
 
 
 def scaling(case: Case, args: argparse.Namespace) -> Rows:
@@ -158,28 +183,43 @@ def load(name: str, data: Path, validation: bool, device: str = "cpu") -> Case:
         catalogue = _catalogue(pd.DataFrame(series)[::-1].T, "M", 317)
     elif name == "pharmacy":
         table = pd.read_csv(data / "pharmacy" / "salesweekly.csv", index_col=0)[1:-1].T
-        catalogue = _catalogue(table, "W", pd.Period(table.columns[-1], "W").ordinal - 1)
+        catalogue = _catalogue(table, "W")
+    elif name == "pharmacy-daily":
+        table = pd.read_csv(data / "pharmacy" / "salesdaily.csv", index_col=0).iloc[:-1, :8].T
+        catalogue = _catalogue(table, "D")
+    elif name == "bakery":
+        table = pd.read_csv(data / "catalogues" / "bakery.csv", parse_dates=["Datum"])
+        table = table.pivot(index="Datum", columns="Warengruppe", values="Umsatz")
+        catalogue = _catalogue(table[[1, 2, 3, 4, 5]].asfreq("D").T, "D")
+    elif name == "carparts":
+        table = pd.read_csv(data / "catalogues" / "carparts.csv", index_col=0).dropna()
+        catalogue = _catalogue(table[table.iloc[:, :-12].std(axis=1) > 0], "M")
+    elif name == "juice":
+        table = pd.read_csv(data / "catalogues" / "orange_juice.csv", parse_dates=["date"])
+        table = table.pivot(index="date", columns=["store", "brand"]).asfreq("7D").T
+        known = {each: table.loc[each].to_numpy(float) for each in ("price", "deal", "feat")}
+        catalogue = replace(_catalogue(table.loc["units"], "W"), known=known)
     else:
         table = pd.read_csv(data / "catalogues" / f"{name}.csv")
         table = table.pivot(index="unique_id", columns="ds", values="y")
-        catalogue = _catalogue(table, "M", pd.Period(table.columns[-1], "M").ordinal)
+        catalogue = _catalogue(table, "M")
     horizon, windows = SETS[name]
-    settings = ForecastSettings(horizon=horizon, windows=windows, device=device)
+    settings = ForecastSettings(horizon=horizon, windows=windows, service_level=0.95, device=device)
     return Case(name, catalogue.cut(validation * horizon * windows), settings)
 
 
-def _catalogue(table: pd.DataFrame, freq: str, end: int) -> Catalogue:
+def _catalogue(table: pd.DataFrame, freq: str, end: int | None = None) -> Catalogue:
+    """`end` is the last period's ordinal, if the columns are no dates."""
+    if end is None:
+        end = int(ordinals(np.array([pd.Timestamp(table.columns[-1]).date()], "M8[D]"), freq)[0])
     values = np.array(table, dtype=float, order="C")
     return Catalogue(tuple(map(str, table.index)), freq, values, np.full(len(table), end))
 
 
 def _classical(case: Case, past: Catalogue) -> np.ndarray:
     """The classical members, averaged, with no network."""
-    members = Members({}, (), classical=True)
-    margins = np.zeros((3, SETS[case.name][0]))
-    model = ForecastModel(
-        case.settings, past.freq, members, dict.fromkeys(CLASSICAL, 1.0), margins, Tilt(), []
-    )
+    members, weights = Members({}, (), classical=True, kinds=()), dict.fromkeys(CLASSICAL, 1.0)
+    model = ForecastModel(case.settings, past.freq, members, weights, UNCALIBRATED, [])
     return model.predict(past).point
 
 

@@ -15,7 +15,7 @@ from neuroevo.errors import UserError, require
 
 AnyPath = str | os.PathLike[str]
 
-VERSIONS = {"model": 2, "forecaster": 1, "checkpoint": 2, "run": 1, "sweep": 1}
+VERSIONS = {"model": 2, "forecaster": 2, "checkpoint": 2, "run": 1, "sweep": 1}
 
 
 def write_atomically(path: AnyPath, content: bytes | str) -> None:

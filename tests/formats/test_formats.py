@@ -6,16 +6,23 @@ import json
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from neuroevo import Forecaster
 from neuroevo.cli import main
+from neuroevo.storage import VERSIONS, load_arrays, save_arrays
 
-VERSIONS = sorted(Path(__file__).parent.glob("v*"))
+
+def samples(name):
+    """Runs a test in a copy of each version's folder that holds `name`."""
+    folders = sorted(path.parent for path in Path(__file__).parent.glob(f"v*/{name}"))
+    return pytest.mark.parametrize("folder", folders, ids=lambda path: path.name)
 
 
-@pytest.fixture(params=VERSIONS, ids=lambda path: path.name, autouse=True)
-def in_a_copy(request, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "copy"))
+@pytest.fixture(autouse=True)
+def in_a_copy(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "copy"))
 
 
 def neuroevo(command):
@@ -28,12 +35,14 @@ def column(text, name):
     return [float(row[name]) for row in csv.DictReader(io.StringIO(text))]
 
 
+@samples("sweep")
 def test_a_model_predicts_what_it_did(capsys):
     neuroevo("predict sweep/seed=0 sales.csv")
     stored = column(Path("sweep/seed=0/predictions.csv").read_text(), "predicted")
     assert column(capsys.readouterr().out, "predicted")[:-1] == pytest.approx(stored)
 
 
+@samples("sweep")
 def test_a_sweep_is_reported_and_its_checkpoints_go_on():
     before = json.loads(Path("sweep/seed=1/result.json").read_bytes())
     neuroevo("report sweep")
@@ -44,8 +53,22 @@ def test_a_sweep_is_reported_and_its_checkpoints_go_on():
     assert after["validation_loss"] <= before["validation_loss"]
 
 
-def test_a_forecaster_forecasts_what_it_did(capsys):
+@samples("forecaster.safetensors")
+def test_a_forecaster_forecasts_what_it_did(folder, capsys):
     neuroevo("predict forecaster.safetensors sales.csv")
     now, stored = capsys.readouterr().out, Path("forecast.csv").read_text("utf-8-sig")
-    for name in ("forecast", "lo-80", "hi-95"):
-        assert column(now, name) == pytest.approx(column(stored, name), rel=1e-4)
+    allowed = 1e-4 if folder.name == f"v{VERSIONS['forecaster']}" else 0.05
+    for name in ("forecast", "lo-80", "hi-80", "lo-95", "hi-95"):
+        assert column(now, name) == pytest.approx(column(stored, name), rel=allowed)
+
+
+@samples("forecaster.safetensors")
+def test_a_forecaster_forecasts_with_each_of_its_stored_networks():
+    arrays, facts = load_arrays("forecaster.safetensors", "forecaster")
+    sales = pd.read_csv("sales.csv")
+    before = Forecaster.load("forecaster.safetensors").predict(sales).forecast
+    networks = [name for name in arrays if "networks" in name]
+    assert len(networks) == 4
+    for name in networks:
+        save_arrays("changed", "forecaster", arrays | {name: 0 * arrays[name]}, facts)
+        assert (Forecaster.load("changed").predict(sales).forecast != before).all()

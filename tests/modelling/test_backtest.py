@@ -6,9 +6,9 @@ from sklearn import metrics
 
 from neuroevo.demand.forecast import backtesting
 from neuroevo.demand.forecast.backtesting import backtest, fit_and_backtest
+from neuroevo.demand.forecast.baselines import baseline_forecasts, naive_error
 from neuroevo.demand.forecast.results import OURS, Backtest
 from neuroevo.demand.forecast.settings import ForecastSettings
-from neuroevo.demand.forecast.traditional import naive_error, traditional_forecasts
 from tests.modelling.catalogues import assert_same, catalogue, forecast, sales
 
 NAN = np.nan
@@ -94,9 +94,9 @@ def test_a_product_with_no_scale_is_left_out_of_mase_and_unknowns_out_of_coverag
     assert result.coverage() == {80: pytest.approx(200 / 3)}
 
 
-def test_traditional_methods_by_hand():
+def test_baselines_by_hand():
     past = catalogue([[1, 2, 3, 4, 5, NAN, 7, 8, NAN], [NAN] * 7 + [6, 6]], "Q")
-    found = traditional_forecasts(past, 5)
+    found = baseline_forecasts(past, 5)
     assert found["last value"].tolist() == [[8] * 5, [6] * 5]
     assert found["seasonal naive"].tolist() == [[2, 7, 8, 5, 2], [6] * 5]
     assert found["moving average"].tolist() == [[6] * 5, [6] * 5]

@@ -12,7 +12,9 @@ WALK = 100 + np.random.default_rng(0).normal(0.5, 2, 400).cumsum()
 
 def smoothed(history, horizon):
     histories = np.r_[np.nan, np.nan, history][None]
-    return smoothing.smooth(histories, smoothing.run_filters(histories), 1, horizon)
+    return smoothing.smooth(
+        histories, smoothing.run_filters(histories), 1, horizon, np.zeros(1), np.zeros(1, bool)
+    )
 
 
 @pytest.mark.parametrize("rate", [0.12, 0.55, 1.0])
@@ -70,7 +72,7 @@ def test_an_exact_season_is_found_and_removed(season):
     pattern[0] = 0  # sells nothing
     pattern = pattern / pattern.mean() - 1
     history = np.r_[np.nan, 80 * (1 + np.tile(pattern, 4))[2:]][None]
-    found = seasonality.patterns(history, season, np.zeros(1))
+    found = seasonality.patterns(history, season, np.zeros(1), np.zeros(1, bool))
     np.testing.assert_allclose(found[0], pattern, atol=1e-6)
     np.testing.assert_allclose(seasonality.without(history, found)[0, 1:], 80, atol=1e-4)
 
@@ -79,11 +81,13 @@ def test_look_alikes_sharpen_a_noisy_season_and_noise_gives_little():
     pattern = 0.1 * np.sin(np.arange(12) * np.pi / 6)
     histories = noisy(np.tile(100 * (1 + pattern), (200, 4)), 0.2)
 
+    dense = np.zeros(200, bool)
+
     def miss(origins):
-        return np.abs(seasonality.patterns(histories, 12, origins) - pattern).mean()
+        return np.abs(seasonality.patterns(histories, 12, origins, dense) - pattern).mean()
 
     assert miss(np.zeros(200)) < 0.7 * miss(np.arange(200))
-    flat = seasonality.patterns(noisy(np.full((200, 48), 100.0), 0.2), 12, np.arange(200))
+    flat = seasonality.patterns(noisy(np.full((200, 48), 100.0), 0.2), 12, np.arange(200), dense)
     assert flat.std() < 0.04  # the months' plain means would give 0.1
 
 

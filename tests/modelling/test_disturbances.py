@@ -62,5 +62,14 @@ def test_a_daily_product_is_expected_in_its_part_of_the_year():
     found = forecast(catalogue(values, "D", days[-1].astype(int)), horizon=28, service_level=0.95)
     assert_sound(found)
     np.testing.assert_allclose(found.point.sum(1), [280, 280, 0], rtol=0.12)
-    assert found.stock[1] > 280
+    assert 295 < found.stock[1] < 400
     assert found.stock[2] == 0
+
+
+def test_a_product_that_collapsed_is_forecast_and_stocked_near_its_recent_sales():
+    values = steady(40, 120)
+    values[0] *= np.r_[np.full(84, 400), np.geomspace(400, 1, 12), np.ones(24)]
+    values[0, :96] *= np.random.default_rng(0).lognormal(0, 0.3, 96)
+    found = forecast(catalogue(values), **SETTINGS)
+    assert 1100 < found.point[0].sum() < 1400
+    assert found.point[0].sum() < found.stock[0] < 1800

@@ -10,7 +10,6 @@ from neuroevo.demand.forecast.fitting import fit
 from neuroevo.demand.forecast.members import CLASSICAL
 from neuroevo.demand.forecast.model import ForecastModel
 from neuroevo.demand.forecast.settings import HORIZONS, ForecastSettings
-from neuroevo.demand.forecast.uncertainty import Tilt
 from neuroevo.errors import UserError
 from tests.modelling.catalogues import (
     ARRAYS,
@@ -69,15 +68,6 @@ def test_intervals_and_stock_hold_what_they_promise():
         0.95, abs=0.03
     )
     assert (actuals.sum(1) <= result.stock).mean() == pytest.approx(0.9, abs=0.05)
-
-
-@pytest.mark.parametrize("power", [0, 0.3])
-def test_spreads_follow_the_level_as_far_as_the_errors_do(power):
-    random, level = np.random.default_rng(0), np.full((2000, 12), 1000.0)
-    spread = random.lognormal(2, 1, (2000, 1)).repeat(12, 1)
-    true = spread ** (1 - power) * level**power
-    tilted = Tilt.of(random.laplace(0, true), spread, level).applied(spread, level)
-    assert np.log(tilted / true).std() < 0.03
 
 
 def test_a_first_rise_may_be_a_season_and_does_not_go_on():

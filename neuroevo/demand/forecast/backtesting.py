@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from neuroevo.demand.catalogue import Catalogue
+from neuroevo.demand.forecast.baselines import METHODS, baseline_forecasts, naive_error
 from neuroevo.demand.forecast.fitting import fit
 from neuroevo.demand.forecast.model import ForecastModel
 from neuroevo.demand.forecast.results import OURS, Backtest
 from neuroevo.demand.forecast.settings import ForecastSettings
-from neuroevo.demand.forecast.traditional import METHODS, naive_error, traditional_forecasts
 from neuroevo.demand.forecast.windows import SHORTEST
 
 _KEPT_FIT = "fit-{}.safetensors"
@@ -76,7 +76,7 @@ def _backtest(
     for window, cut in enumerate(cuts):
         past = catalogue.cut(cut)
         ours = fitted(cut).predict(past)
-        for name, each in ({OURS: ours.point} | traditional_forecasts(past, horizon)).items():
+        for name, each in ({OURS: ours.point} | baseline_forecasts(past, horizon)).items():
             forecasts[name][window] = each
         bounds[:, window] = ours.lo80, ours.hi80, ours.lo95, ours.hi95
         actuals[window] = catalogue.values[:, past.periods : past.periods + horizon]

@@ -7,12 +7,18 @@ import numpy as np
 from scipy.special import betaln
 
 from neuroevo.demand.catalogue import Catalogue
-from neuroevo.demand.forecast import effects
+from neuroevo.demand.forecast import dates, effects, yearly
 from neuroevo.demand.forecast.compiling import compiled
+from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.forecast.spikes import without_spikes
 
 FILL_RATE = 0.3
+SLOWER = 6  # through a long gap, the level fades to one that followed so many times more slowly
+FAINTEST = 0.15  # under a smaller factor, sales say too little about the level
 SHORTEST_STOP = {"D": 14, "W": 6, "M": 3, "Q": 3, "Y": 3}
+PAUSES, PAUSE_LENGTH = 0.75, 2.0  # the share of stops that end, and their mean in shortest stops
+GONE = 0.02  # with a smaller chance to come back, a product is taken to be gone
+FEWEST_UNITS = 25  # a product that has sold fewer may only be slow
 BY_CHANCE = 1e-3  # a run of zeros that is less likely than this is no pause
 
 
@@ -20,25 +26,65 @@ BY_CHANCE = 1e-3  # a run of zeros that is less likely than this is no pause
 class Demand:
     catalogue: Catalogue
     horizon: int
-    sold: np.ndarray  # [series, periods]: NaN where unknown, closed, not launched or discontinued
-    stopped: np.ndarray  # [series]: whether it is discontinued
-    factors: np.ndarray  # [series, periods + horizon]: from demand to sales; 0 when closed
+    sold: np.ndarray  # [series, periods]: NaN where unknown, closed, not launched or stopped
+    stopped: np.ndarray  # [series]: for how many periods, or 0
+    planned: np.ndarray  # [series, periods + horizon]: the factors of the inputs known in advance
+    factors: np.ndarray  # those and the calendar's: from demand to sales; 0 when closed
     observed: np.ndarray  # `sold` without the factors and the spikes
     spikes: np.ndarray  # [series, periods]
+    units: np.ndarray  # [series]: 1 for whole counts, NaN for signed values, or the smallest sale
     filled: np.ndarray  # `observed`, with NaN only before a launch
 
     @classmethod
-    def of(cls, catalogue: Catalogue, horizon: int, *, with_effects: bool = True) -> Self:
-        periods, is_open = catalogue.periods, open_periods(catalogue, horizon)
+    def of(cls, catalogue: Catalogue, settings: ForecastSettings) -> Self:
+        periods, horizon = catalogue.periods, settings.horizon_for(catalogue.freq)
+        adjusts, is_open = settings.recipe != "classic", open_periods(catalogue, horizon)
+        calendar = dates.calendar(catalogue, horizon, settings.country) if adjusts else None
+        if adjusts:
+            is_open &= ~effects.closed(catalogue, is_open)
+        if calendar:
+            is_open &= ~dates.closed(calendar, catalogue.values, is_open)
         sold = np.where(is_open[:, :periods], catalogue.values, np.nan)
-        # The zeros before a product's launch and after its end say nothing about demand.
-        shortest = SHORTEST_STOP[catalogue.freq]
-        stopped = _blank_after_end(sold, shortest)
-        _blank_after_end(sold[:, ::-1], shortest)  # backwards, a launch is an end
-        factors = effects.factors(catalogue, sold, horizon) if with_effects else 1.0 * is_open
-        observed, spikes = without_spikes(sold / factors[:, :periods], catalogue.season)
-        complete = filled(observed, catalogue.season)
-        return cls(catalogue, horizon, sold, stopped, factors * is_open, observed, spikes, complete)
+        # The zeros before a product's launch and after it stops say nothing about demand.
+        shortest, units = SHORTEST_STOP[catalogue.freq], _units(sold)
+        enough = ~(np.nansum(sold, 1) < FEWEST_UNITS * units)
+        stopped = _blank_after_end(sold, shortest, enough)
+        _blank_after_end(sold[:, ::-1], shortest, enough)  # backwards, a launch is an end
+
+        faintest = np.full((len(sold), 1), FAINTEST)
+
+        def without(factors: np.ndarray) -> np.ndarray:
+            past = factors[:, :periods]
+            return sold / np.where(past < faintest, np.nan, past)
+
+        planned = np.ones(is_open.shape)
+        if adjusts:
+            planned = effects.factors(catalogue, sold, horizon, settings.country)
+        factors, unsigned = planned, ~np.isnan(units)[:, None]
+        if adjusts and catalogue.freq == "D":
+            usual = without_spikes(without(factors), catalogue.season)[0]
+            pattern = yearly.factors(catalogue, usual, horizon) ** unsigned
+            factors = factors * pattern
+            faintest *= (pattern**2).mean(1, keepdims=True)  # as a share of the high season
+        if calendar:
+            usual = np.where(unsigned, without(factors), np.nan)
+            factors = factors * dates.factors(calendar, usual) ** unsigned
+        lowered, spikes = without_spikes(without(factors), catalogue.season)
+        complete = filled(lowered, catalogue.season)
+        factors = factors * is_open
+        return cls(
+            catalogue, horizon, sold, stopped, planned, factors, lowered, spikes, units, complete
+        )
+
+    def selling(self) -> np.ndarray:
+        """`[series, horizon]`: the chance that a product is selling. Most stops are pauses."""
+        shortest = SHORTEST_STOP[self.catalogue.freq]
+        paused = PAUSES * np.exp(
+            -np.maximum(self.stopped[:, None] / shortest - 1, 0) / PAUSE_LENGTH
+        )
+        back = -np.expm1(-np.arange(1, self.horizon + 1) / shortest / PAUSE_LENGTH)
+        chance = paused / (paused + 1 - PAUSES)
+        return np.where(self.stopped[:, None] > 0, chance * back * (chance > GONE), 1)
 
 
 def open_periods(catalogue: Catalogue, horizon: int) -> np.ndarray:
@@ -48,11 +94,16 @@ def open_periods(catalogue: Catalogue, horizon: int) -> np.ndarray:
     return ~np.isin(ordinals % catalogue.season, catalogue.closed)[which]
 
 
-def _blank_after_end(sold: np.ndarray, shortest: int) -> np.ndarray:
-    """Make the zeros after each series' end unknown, in place. Returns which series have ended."""
-    idle = ~(np.abs(sold[:, -shortest:]) > 0).any(1) & (sold == 0).any(1)
-    after_end, ended = _after_end(sold[idle], shortest), np.zeros(len(sold), bool)
-    sold[idle], ended[idle] = np.where(after_end, np.nan, sold[idle]), after_end.any(1)
+def _units(sold: np.ndarray) -> np.ndarray:
+    smallest = np.where(sold > 0, sold, 0.5).min(1, initial=0.5)
+    return np.select([(sold < 0).any(1), (sold % 1 > 0).any(1)], [np.nan, smallest], 1)
+
+
+def _blank_after_end(sold: np.ndarray, shortest: int, among: np.ndarray) -> np.ndarray:
+    """Make the zeros after each series' end unknown, in place. Returns how many they are."""
+    idle = among & ~(np.abs(sold[:, -shortest:]) > 0).any(1) & (sold == 0).any(1)
+    after_end, ended = _after_end(sold[idle], shortest), np.zeros(len(sold), int)
+    sold[idle], ended[idle] = np.where(after_end, np.nan, sold[idle]), after_end.sum(1)
     return ended
 
 
@@ -70,31 +121,24 @@ def _after_end(sold: np.ndarray, shortest: int) -> np.ndarray:
     return stopped[:, None] & (zeros > pauses[:, None])
 
 
-def stretches(values: np.ndarray, series: np.ndarray, first: np.ndarray, count: int) -> np.ndarray:
-    """`count` periods of each of `series` from its `first` on, with NaN outside `values`."""
-    if not values.size:
-        return np.full((len(series), count), np.nan)
-    columns = first[:, None] + np.arange(count)
-    inside = columns.clip(0, values.shape[1] - 1)
-    return np.where(inside == columns, values[series[:, None], inside], np.nan)
-
-
 @compiled
 def filled(values: np.ndarray, season: int) -> np.ndarray:
     """Each unknown value after a launch replaced by the series' level and season until then."""
     result = values.copy()
     for series in range(len(result)):
         row, pattern = result[series], np.zeros(season)
-        level, seen = 0.0, 0
+        level, slow, seen = 0.0, 0.0, 0
         for t in range(len(row)):
             position = t % season
             if not np.isnan(row[t]):
                 seen += 1
                 rate = max(1 / seen, FILL_RATE / season**0.5)
                 level += rate * (row[t] - pattern[position] - level)
+                slow += max(1 / seen, rate / SLOWER) * (row[t] - pattern[position] - slow)
                 if season > 1:
                     rate = max(1 / (1 + seen / season), FILL_RATE)
                     pattern[position] += rate * (row[t] - level - pattern[position])
             elif seen:
+                level += (slow - level) / (SLOWER * season)
                 row[t] = level + pattern[position]
     return result

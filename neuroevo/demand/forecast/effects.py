@@ -1,17 +1,22 @@
 """What inputs known in advance do to sales: a factor that is taken out, and later put back."""
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from neuroevo.demand.catalogue import Catalogue
-from neuroevo.demand.forecast.results import known_mean
+from neuroevo.demand.forecast.arrays import known_mean, moving_sum, ratio, stretches
+from neuroevo.demand.forecast.settings import public_holidays
 
+NEARBY = {"D": 41, "W": 41, "M": 13, "Q": 7, "Y": 7}  # periods that give the level
 USUAL_OF = 7  # an input that is not given is the median of so many of its latest values
 LARGEST_EFFECT = 3.0  # as a logarithm
 FEWEST_PERIODS = 8
+BY_CHANCE = 1e-3
+STRAY = 0.02  # of the mean sales; so little is sold on closed days by mistake
 
 
-def factors(catalogue: Catalogue, values: np.ndarray, horizon: int) -> np.ndarray:
+def factors(
+    catalogue: Catalogue, values: np.ndarray, horizon: int, country: str | None
+) -> np.ndarray:
     """`[series, periods + horizon]`, from a regression of log sales on the inputs.
 
     Both are taken as swings around their level and season. A series' coefficients lean on the
@@ -19,19 +24,43 @@ def factors(catalogue: Catalogue, values: np.ndarray, horizon: int) -> np.ndarra
     """
     length = catalogue.periods + horizon
     given = [_completed(each, catalogue.periods, length) for each in catalogue.known.values()]
-    if catalogue.freq == "M":
-        given.append(_working_days(catalogue, length))
+    if has_working_days(catalogue):
+        given.append(_working_days(catalogue, length, country))
     if not given or catalogue.periods < FEWEST_PERIODS:
         return np.ones((len(values), length))
     inputs = np.stack(given, 1)  # [series, inputs, periods]
     size = known_mean(np.abs(values), 1)[:, None]
     with np.errstate(invalid="ignore", divide="ignore"):
         sales = np.log(np.maximum(values / size, 0) + 0.02)
+    if catalogue.known:  # a period with no input at all has had no row, and tells nothing of them
+        sales[
+            np.all([np.isnan(each[:, : catalogue.periods]) for each in catalogue.known.values()], 0)
+        ] = np.nan
     past = np.where(np.isnan(sales)[:, None], np.nan, inputs[:, :, : catalogue.periods])
     inputs = np.nan_to_num(inputs - known_mean(past, 2)[:, :, None])
-    slopes = _slopes(_swings(past, catalogue.season), _swings(sales, catalogue.season))
+    slopes = _slopes(
+        *(_swings(each, catalogue.season, NEARBY[catalogue.freq]) for each in (past, sales))
+    )
     effect = np.einsum("si,sit->st", slopes, inputs)
     return np.exp(effect.clip(-LARGEST_EFFECT, LARGEST_EFFECT))
+
+
+def closed(catalogue: Catalogue, is_open: np.ndarray) -> np.ndarray:
+    """`[series, periods + horizon]`: where an input is on, or off, and nothing then sells."""
+    shut, periods = np.zeros(is_open.shape, bool), catalogue.periods
+    if not catalogue.known:
+        return shut
+    sales = np.abs(catalogue.values)
+    sales = ratio(sales, known_mean(sales, 1)[:, None])
+    known = ~np.isnan(sales)
+    idle = np.mean(sales[known] == 0) if known.any() else 1
+    for given in catalogue.known.values():
+        given = stretches(given, np.arange(len(given)), np.zeros(len(given), int), is_open.shape[1])
+        for state in (given == 0, np.abs(given) > 0):
+            seen = sales[state[:, :periods] & known]
+            if idle ** len(seen) < BY_CHANCE and seen.mean() < STRAY:
+                shut |= state
+    return shut
 
 
 def _slopes(inputs: np.ndarray, sales: np.ndarray) -> np.ndarray:
@@ -60,13 +89,10 @@ def _slopes(inputs: np.ndarray, sales: np.ndarray) -> np.ndarray:
     return np.linalg.solve(precision, pull[:, :, None])[:, :, 0] / unit
 
 
-def _swings(values: np.ndarray, season: int) -> np.ndarray:
+def _swings(values: np.ndarray, season: int, width: int) -> np.ndarray:
     """Less the moving mean and, given three seasons, the usual swing. 0 where unknown."""
     known, periods = ~np.isnan(values), values.shape[-1]
-    sums, counts = (
-        uniform_filter1d(each, 7, mode="constant") for each in (np.nan_to_num(values), 1.0 * known)
-    )
-    swings = values - sums / np.maximum(counts, 1e-9)
+    swings = values - moving_sum(values, width) / np.maximum(moving_sum(known, width), 1e-9)
     if season > 1:
         for position in range(min(season, periods)):
             alike = swings[..., position::season]
@@ -92,9 +118,16 @@ def _completed(given: np.ndarray, periods: int, length: int) -> np.ndarray:
     return result
 
 
-def _working_days(catalogue: Catalogue, length: int) -> np.ndarray:
-    """The share of each month's days that are Monday to Friday."""
+def has_working_days(catalogue: Catalogue) -> bool:
+    return catalogue.freq == "M" and not catalogue.anchor.numbered
+
+
+def _working_days(catalogue: Catalogue, length: int, country: str | None) -> np.ndarray:
+    """The share of each month's days that are Monday to Friday, and no holidays."""
     ends, which = np.unique(catalogue.ends, return_inverse=True)
     months = (ends[:, None] + np.arange(length + 1) + 1 - catalogue.periods).astype("M8[M]")
     days = months.astype("M8[D]")
-    return np.log(np.busday_count(days[:, :-1], days[:, 1:]) / np.diff(days).astype(float))[which]
+    years = np.unique(months.astype("M8[Y]")).astype(int) + 1970
+    holidays = list(public_holidays(country, years.tolist())) if country else []
+    working = np.busday_count(days[:, :-1], days[:, 1:], holidays=np.array(holidays, "M8[D]"))
+    return np.log(working / np.diff(days).astype(float))[which]

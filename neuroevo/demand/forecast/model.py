@@ -1,7 +1,6 @@
 """A fitted forecaster: it forecasts from any sales of its frequency, and can be stored."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,9 +8,9 @@ import numpy as np
 
 from neuroevo import storage
 from neuroevo.demand.catalogue import Catalogue, Doubt
-from neuroevo.demand.forecast import intermittent, uncertainty
-from neuroevo.demand.forecast.classic import CLASSIC
+from neuroevo.demand.forecast import genetic
 from neuroevo.demand.forecast.demand import Demand
+from neuroevo.demand.forecast.distribution import KNOTS, PRIOR, Calibration, Distribution
 from neuroevo.demand.forecast.members import Members, combined
 from neuroevo.demand.forecast.results import Forecast
 from neuroevo.demand.forecast.settings import ForecastSettings
@@ -21,11 +20,9 @@ from neuroevo.demand.forecast.windows import (
     NO_SALES,
     REGULAR,
     SHORT,
-    SHORT_SEASON,
     STOPPED,
     latest_windows,
 )
-from neuroevo.demand.periods import spelled
 from neuroevo.demand.sales.roles import listed
 from neuroevo.errors import require, require_integer
 
@@ -37,7 +34,6 @@ METHODS = {  # of a series that the combination does not forecast
     CONSTANT: "constant",
     SHORT: "exponential smoothing (short history)",
     INTERMITTENT: "smoothed rate (intermittent)",
-    SHORT_SEASON: "seasonal rate (short season)",
     STOPPED: "stopped selling",
 }
 
@@ -48,8 +44,7 @@ class ForecastModel:
     freq: str
     members: Members = field(repr=False)
     weights: dict[str, float]
-    margins: np.ndarray = field(repr=False)  # [levels, horizon], and then a row for the stock
-    tilt: uncertainty.Tilt
+    calibration: Calibration = field(repr=False)
     notes: list[str]
     reading: dict[str, Any] = field(default_factory=dict)  # how its file was read
 
@@ -60,56 +55,67 @@ class ForecastModel:
     def predict(self, catalogue: Catalogue, horizon: int | None = None) -> Forecast:
         """From the end of `catalogue`, which may hold newer sales and new products."""
         steps, service = self._checked(catalogue, horizon), self.settings.service_level
-        demand = demand_for(catalogue, self.settings)
-        rows = latest_windows(demand)
-        kind = np.where(demand.stopped, STOPPED, rows.kind)
-        point = combined(self.members.forecasts(demand, rows), self.weights)
-        is_combined = (kind == REGULAR) & ~np.isnan(point).any(-1)
-        factors = demand.factors[:, catalogue.periods :][:, :steps]
-        point = np.where(is_combined[:, None], point, rows.level)[:, :steps] * factors
-        fixed = np.isin(kind, (NO_SALES, CONSTANT, STOPPED))[:, None]
-        constant = np.where(kind == CONSTANT, _last_known(demand.sold), 0)[:, None]
-        floor = np.where((demand.sold < 0).any(1, keepdims=True), -np.inf, 0)
-        point = np.maximum(np.where(fixed, constant * (factors > 0), point), floor)
-        spread = self.tilt.applied(rows.spread, rows.level)[:, :steps] * factors * ~fixed
-        ranges = uncertainty.ranges(point, spread, self.margins[:, :steps], floor)
+        demand = Demand.of(catalogue, self.settings)
+        ahead, methods = self._forecast(demand)
+        point = ahead.mean
+        (lo80, hi80), (lo95, hi95) = ahead.interval(0.8), ahead.interval(0.95)
+        lo95, hi95 = np.minimum(lo95, lo80), np.maximum(hi95, hi80)
+        stock = None
+        if service:
+            stock = np.maximum(ahead.total_quantile(service)[:, steps - 1], 0)
+            stock = np.where(demand.units == 1, stock.round(), stock)
+        point, lo80, hi80, lo95, hi95 = (
+            each[:, :steps] for each in (point, lo80, hi80, lo95, hi95)
+        )
+        return Forecast(point, lo80, hi80, lo95, hi95, stock, methods, _doubts(demand))
 
-        smoothed = rows.level[:, :steps]
-        for lumpy, lumps in intermittent.lumpy_series(demand, kind == INTERMITTENT, smoothed):
-            kind[lumpy[lumps.seasonal[:, 0]]], is_combined[lumpy] = SHORT_SEASON, False
-            point[lumpy] = lumps.rate * factors[lumpy]
-            counted = ~(demand.sold[lumpy] % 1 > 0).any(1)
-            own = lumps.ranges(factors[lumpy], counted, service or 0.5)
-            for every, some in zip(ranges, own, strict=True):
-                every[lumpy] = some
-
-        kinds = zip(is_combined, kind, strict=True)
-        methods = tuple(self._name() if used else METHODS[each] for used, each in kinds)
-        point, lo80, hi80, lo95, hi95, stock = _without_dust((point, *ranges), demand.sold)
-        wanted = stock if service else None
-        return Forecast(point, lo80, hi80, lo95, hi95, wanted, methods, _doubts(demand))
+    def distribution(self, catalogue: Catalogue) -> Distribution:
+        """Of the demand after `catalogue`. For a past origin, pass `catalogue.cut(periods)`."""
+        self._checked(catalogue, None)
+        return self._forecast(Demand.of(catalogue, self.settings))[0]
 
     def save(self, path: Path) -> None:
-        facts = {key: getattr(self, key) for key in ("freq", "weights", "tilt", "notes", "reading")}
-        facts |= {"settings": asdict(self.settings), "owners": self.members.owners}
-        facts["classical"] = self.members.classical
-        storage.save_arrays(path, KIND, self.members.genomes | {"margins": self.margins}, facts)
+        facts = {key: getattr(self, key) for key in ("freq", "weights", "notes", "reading")}
+        facts |= {key: getattr(self.members, key) for key in ("owners", "classical", "kinds")}
+        arrays = self.members.genomes | self.calibration._asdict()
+        storage.save_arrays(path, KIND, arrays, facts | {"settings": asdict(self.settings)})
 
     @classmethod
     def load(cls, path: Path) -> Self:
         with storage.reading(path, KIND, "Run neuroevo forecast again."):
             arrays, facts = storage.load_arrays(path, KIND)
-            margins = arrays.pop("margins")
+            if facts["version"] == 1:
+                _migrate_from_1(arrays, facts)
+            calibration = Calibration(*map(arrays.pop, Calibration._fields))
             return cls(
                 ForecastSettings(**facts["settings"]),
                 facts["freq"],
-                Members(arrays, tuple(facts["owners"]), facts["classical"]),
+                Members(arrays, tuple(facts["owners"]), facts["classical"], tuple(facts["kinds"])),
                 facts["weights"],
-                margins,
-                uncertainty.Tilt(*facts["tilt"]),
+                calibration,
                 facts["notes"],
                 facts["reading"],
             )
+
+    def _forecast(self, demand: Demand) -> tuple[Distribution, tuple[str, ...]]:
+        """And the name of each product's method."""
+        rows = latest_windows(demand)
+        point = combined(self.members.forecasts(demand, rows), self.weights)
+        is_combined = np.isin(rows.kind, (REGULAR, INTERMITTENT)) & ~np.isnan(point).any(-1)
+        point = np.where(is_combined[:, None], point, rows.level)
+        ahead = Distribution.of(demand, rows, point, self.calibration)
+        fixed = np.isin(rows.kind, (NO_SALES, CONSTANT))[:, None]
+        constant = np.where(rows.kind == CONSTANT, _last_known(demand.sold), 0)[:, None]
+        rate = np.where(fixed, constant * (rows.ahead(demand.factors) > 0), ahead.rate)
+        rate[np.abs(rate) < DUST * ahead.unit] = 0
+        noise = np.where(fixed | (rate == 0), 0, ahead.noise)
+        methods = [
+            METHODS[kind] if kind == STOPPED or not used else self._name(kind)
+            for kind, used in zip(
+                np.where(demand.stopped, STOPPED, rows.kind), is_combined, strict=True
+            )
+        ]
+        return replace(ahead, rate=rate, noise=noise, selling=demand.selling()), tuple(methods)
 
     def _checked(self, catalogue: Catalogue, horizon: int | None) -> int:
         require(
@@ -127,17 +133,21 @@ class ForecastModel:
         )
         return horizon
 
-    def _name(self) -> str:
-        if not self.members.genomes:
-            return "classical"
-        if CLASSIC in self.weights:
-            return "classic network"
-        return "networks + classical" if self.members.classical else "networks"
+    def _name(self, kind: int) -> str:
+        name = "networks + classical" if self.members.classical else "networks"
+        if genetic.NAME in self.weights:
+            name = "classic network"
+        elif not self.members.genomes or kind not in self.members.kinds:
+            name = "classical"
+        return f"{name} (intermittent)" if kind == INTERMITTENT else name
 
 
-def demand_for(catalogue: Catalogue, settings: ForecastSettings) -> Demand:
-    horizon = settings.horizon_for(catalogue.freq)
-    return Demand.of(catalogue, horizon, with_effects=settings.recipe != "classic")
+def _migrate_from_1(arrays: dict[str, np.ndarray], facts: dict[str, Any]) -> None:
+    """Version 1 had networks for regular series only, and ranges in mean absolute errors."""
+    inner, outer = arrays.pop("margins")[:2].mean(1) * np.sqrt(2 / np.pi)
+    tails = KNOTS * (1, 1, max(outer / inner * KNOTS[1] / KNOTS[2], 1))
+    arrays |= Calibration(PRIOR * (inner / KNOTS[1]) ** 2, np.array([tails, tails]))._asdict()
+    facts["kinds"] = [REGULAR]
 
 
 def _doubts(demand: Demand) -> tuple[str, ...]:
@@ -146,7 +156,7 @@ def _doubts(demand: Demand) -> tuple[str, ...]:
     if not len(series):
         return ()
     ordinals = catalogue.ends[series] + period + 1 - catalogue.periods
-    dates = {each: spelled(each, catalogue.freq, catalogue.habit) for each in np.unique(ordinals)}
+    dates = {each: catalogue.spelled(each) for each in np.unique(ordinals)}
     latest_first = np.argsort(-ordinals, kind="stable")
     spikes = [f"{catalogue.ids[series[each]]} ({dates[ordinals[each]]})" for each in latest_first]
     return (
@@ -155,11 +165,6 @@ def _doubts(demand: Demand) -> tuple[str, ...]:
             "as one-offs, which the forecast and the stock do not allow for."
         ),
     )
-
-
-def _without_dust(forecasts: Sequence[np.ndarray], sold: np.ndarray) -> list[np.ndarray]:
-    least = DUST * np.where(np.abs(sold) > 0, np.abs(sold), 1).min(1, initial=1)
-    return [np.where(np.abs(each.T) < least, 0, each.T).T for each in forecasts]
 
 
 def _last_known(sold: np.ndarray) -> np.ndarray:

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neuroevo.demand.forecast.arrays import known_mean, ratio
+from neuroevo.reports.metrics import mape
+
 OURS = "neuroevo"  # among a backtest's methods
 
 
@@ -42,7 +45,7 @@ class Backtest:
 
     cuts: tuple[int, ...]  # how many of the last periods each window did not see
     actuals: np.ndarray
-    forecasts: dict[str, np.ndarray]  # by method: `OURS`, and then the traditional ones
+    forecasts: dict[str, np.ndarray]  # by method: `OURS`, and then the baselines
     bounds: dict[int, tuple[np.ndarray, np.ndarray]]  # ours, by level: 80 and 95
     scale: np.ndarray  # [windows, series]: the seasonal naive error before the window
 
@@ -72,20 +75,9 @@ def score(
     total = np.nansum(size, axes)
     return Scores(
         mse=known_mean(miss**2, axes),
-        mape=100 * known_mean(ratio(np.abs(miss), size), axes),
+        mape=mape(forecast, actuals, axes),
         zeros_left_out=(size == 0).sum(axes),
         mase=mase if per_product else known_mean(mase),
         wape=100 * ratio(np.nansum(np.abs(miss), axes), total),
         bias=100 * ratio(np.nansum(miss, axes), total),
     )
-
-
-def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    """NaN where `bottom` is 0."""
-    return top / np.where(bottom == 0, np.nan, bottom)
-
-
-def known_mean(values: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.ndarray:
-    """`nanmean`, without its warning where nothing is known."""
-    known = ~np.isnan(values)
-    return ratio(values.sum(axis, where=known), known.sum(axis))

@@ -1,9 +1,14 @@
 """What a forecast can be told, checked as it is built. Importing this does not import torch."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from neuroevo.errors import is_number, require, require_choice, require_integer
+from neuroevo.errors import UserError, is_number, require, require_choice, require_integer
 from neuroevo.settings import Settings
+
+if TYPE_CHECKING:
+    from holidays import HolidayBase
 
 HORIZONS = {"D": 28, "W": 13, "M": 12, "Q": 4, "Y": 3}
 RECIPES = ("hybrid", "gradients", "classic")
@@ -42,7 +47,27 @@ class ForecastSettings:
         require(
             isinstance(self.classical, bool), f"classical={self.classical} must be true or false."
         )
+        if self.country is not None:
+            public_holidays(self.country, ())
         Settings(seed=self.seed, device=self.device, backend=self.backend)  # checks them
 
     def horizon_for(self, freq: str) -> int:
         return self.horizon or HORIZONS[freq]
+
+
+def public_holidays(country: str, years: Iterable[int]) -> "HolidayBase":
+    import holidays  # slow, and seldom needed
+
+    code, _, region = str(country).partition("-")
+    regions = holidays.list_supported_countries().get(code.upper())
+    if regions is None:
+        raise UserError(
+            f"country={country} is not known. Give its ISO code, such as DE, or US-CA for a region."
+        )
+    spelled = {each.upper(): each for each in regions}
+    require(
+        not region or region.upper() in spelled,
+        f"country={country} has no such region. Use {code} alone"
+        + (f", or add one of {', '.join(regions)}." if regions else "."),
+    )
+    return holidays.country_holidays(code.upper(), spelled.get(region.upper()), years)

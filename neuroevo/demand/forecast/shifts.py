@@ -8,11 +8,25 @@ from neuroevo.demand.forecast.seasonality import launched
 LASTING = {"W": 6, "M": 3, "Q": 3}  # periods that a new level must have held
 # Times the usual surprise, between each period before a shift and each after it.
 LIKELY, CERTAIN = 2.5, 5.0
+COLLAPSE = 6.0
 
 
 def levelled(histories: np.ndarray, freq: str, season: int, least: float) -> np.ndarray:
     """The histories with all that came before a shift scaled to the level after it."""
     return _levelled(histories, season, LASTING[freq], least) if freq in LASTING else histories
+
+
+def since_collapse(histories: np.ndarray, cycle: int) -> np.ndarray:
+    """Without the periods up to a cycle that sold `COLLAPSE` times what the last one does.
+
+    Its errors would swamp today's sales. A last cycle with many zeros may be low by chance.
+    """
+    count = histories.shape[1] // cycle
+    cycles = np.abs(histories[:, ::-1][:, : count * cycle]).reshape(-1, count, cycle)
+    totals, steady = np.nansum(cycles, 2), (cycles[:, :1] > 0).mean(2) > 0.75
+    former = steady & (totals > COLLAPSE * totals[:, :1])
+    kept = np.where(former.any(1), cycle * former.argmax(1), histories.shape[1])
+    return np.where(np.arange(histories.shape[1])[::-1] < kept[:, None], histories, np.nan)
 
 
 @compiled

@@ -7,19 +7,20 @@ import numpy as np
 import torch
 
 from neuroevo.demand.forecast import seasonality, smoothing
-from neuroevo.demand.forecast.demand import Demand, stretches
-from neuroevo.demand.forecast.results import known_mean, ratio
-from neuroevo.demand.forecast.shifts import CERTAIN, LIKELY, levelled
+from neuroevo.demand.forecast.arrays import grouped, known_mean, ratio, stretches
+from neuroevo.demand.forecast.demand import Demand
+from neuroevo.demand.forecast.shifts import CERTAIN, LIKELY, levelled, since_collapse
 
 BLOCKS = 6  # means of the periods before the lags
-RECENT_RATE = 5  # an index into the smoothing rates
-SHOWN_RATES = slice(1, len(smoothing.RATES), 2)
+RECENT_RATE = 7  # an index into the smoothing rates
+SHOWN_RATES = slice(3, len(smoothing.RATES), 2)
 SHORTEST = 8  # known periods; with fewer, only the level is forecast
 SHORT_SPREAD = 0.25  # the least error to expect of such a series, as a share of its level
 LEAST_SPREAD = 1e-3  # and of any other: a perfect fit leaves only rounding to divide by
+OFF_SEASON = 0.1
 CELLS_AT_ONCE = 1 << 19
 
-REGULAR, NO_SALES, CONSTANT, SHORT, INTERMITTENT, SHORT_SEASON, STOPPED = range(7)
+REGULAR, NO_SALES, CONSTANT, SHORT, INTERMITTENT, STOPPED = range(6)
 
 
 class Layout(NamedTuple):
@@ -47,12 +48,15 @@ class Windows(NamedTuple):
     inputs: np.ndarray  # for the networks, in units that all series share
     bases: np.ndarray  # [rows, views, horizon]: a network forecasts base + scale * output
     scale: np.ndarray
-    naive_error: np.ndarray
+    naive_error: np.ndarray  # the root mean square
     level: np.ndarray
     ets: np.ndarray
     theta: np.ndarray
     arima: np.ndarray
-    spread: np.ndarray
+    variance: np.ndarray  # [rows, 1]: of recent one-step errors
+    size: np.ndarray  # [rows, 1]: of the sales that those were made on; NaN for signed ones
+    rate: np.ndarray  # [rows, 1]: the share of an error that lasts
+    in_season: np.ndarray  # False where the season is far below the level and has never sold
 
     def take(self, rows: np.ndarray) -> "Windows":
         return Windows(*(each[rows] for each in self))
@@ -81,27 +85,41 @@ def _windows(demand: Demand, series: np.ndarray, seen: np.ndarray) -> Windows:
     catalogue, horizon = demand.catalogue, demand.horizon
     season, layout = catalogue.season, LAYOUTS[catalogue.freq]
     histories = stretches(demand.filled, series, seen - layout.span, layout.span)
-    kind = _kinds(stretches(demand.sold, series, seen - layout.span, layout.span), layout.recent)
+    sold, observed = (
+        stretches(each, series, seen - layout.span, layout.span)
+        for each in (demand.sold, demand.observed)
+    )
+    known = ~np.isnan(observed)
+    kind = _kinds(np.where(known, sold, np.nan), layout.recent)
+    histories = since_collapse(histories, max(season, layout.block))
+    known &= ~np.isnan(histories)
     histories = levelled(histories, catalogue.freq, season, CERTAIN)
     # A shift that is only likely may yet be undone, but is no season either way.
     steady = levelled(histories, catalogue.freq, season, LIKELY)
-    pattern = seasonality.patterns(steady, season, seen)
-    pattern[kind == INTERMITTENT] = 0  # a few chance sales would pass for a season
+    pattern = seasonality.patterns(steady, season, seen, kind == INTERMITTENT)
     adjusted = seasonality.without(histories, pattern)
-    filters = smoothing.run_filters(adjusted)
-    smoothed = smoothing.smooth(adjusted, filters, season, horizon)
+    filters = smoothing.run_filters(adjusted, known=known)
+    sells = grouped(np.abs(sold) > 0, np.arange(-layout.span, 0)[None] % season, season) > 0
+    in_season = sells | (1 + pattern > OFF_SEASON)
+    sparse = (kind == INTERMITTENT) & in_season.all(1)  # or else its season explains its zeros
+    smoothed = smoothing.smooth(adjusted, filters, season, horizon, seen, sparse)
     units = _units(histories, adjusted, season, layout)
 
     ahead = pattern[:, np.arange(horizon) % season]
     position = (catalogue.ends[series] + seen - catalogue.periods) % season
     swings = _squashed(ahead[:, :season] * units.size / units.scale)
     inputs = [*_description(adjusted, filters, units, layout), swings, _calendar(season)[position]]
+    inputs.append(_sparseness(histories, layout))
+    if catalogue.known:
+        inputs.append(np.log(stretches(demand.planned, series, seen - 1, horizon + 1)))
     signed = (histories < 0).any(1, keepdims=True)
 
     def seasonal(trend: np.ndarray) -> np.ndarray:
         return trend + ahead * np.where(signed, units.size, trend)
 
     busy = np.sqrt(np.maximum(1 + ahead, 0.1))  # errors grow with the season's sales
+    # Errors were divided by their high seasons.
+    damping = (np.maximum(1 + pattern, 0) / np.maximum(1 + pattern, 1) ** 2).mean(1, keepdims=True)
     bases = (units.level, filters.level[:, RECENT_RATE, None], smoothed.theta)
     least_spread = units.size * np.where(kind == SHORT, SHORT_SPREAD, LEAST_SPREAD)[:, None]
     return Windows(
@@ -111,12 +129,17 @@ def _windows(demand: Demand, series: np.ndarray, seen: np.ndarray) -> Windows:
         inputs=np.hstack(inputs, dtype=np.float32),
         bases=np.stack([seasonal(base) for base in bases], 1),
         scale=units.scale * busy,
-        naive_error=units.naive_error,
+        naive_error=np.sqrt(_naive(histories, units.age, season, 2)) + units.scale / 10,
         level=seasonal(smoothed.level),
         ets=seasonal(smoothed.ets),
         theta=seasonal(smoothed.theta),
         arima=seasonal(smoothed.arima),
-        spread=np.maximum(smoothed.spread * busy, least_spread),
+        variance=np.maximum(smoothed.variance, least_spread**2),
+        size=np.where(
+            signed, np.nan, smoothing.recent_sizes(histories, smoothing.renewals(known)) * damping
+        ),
+        rate=np.maximum(smoothed.rate, 1 / (units.age + 1)),
+        in_season=in_season[:, np.arange(horizon) % season],
     )
 
 
@@ -135,8 +158,7 @@ def _units(histories: np.ndarray, adjusted: np.ndarray, season: int, layout: Lay
     cycle, lags = min(layout.block, layout.lags), adjusted[:, -layout.lags :]
     age = (~np.isnan(histories)).sum(1, keepdims=True)
     size, level = _mean(np.abs(histories[:, -max(season, cycle) :])), _mean(lags[:, -cycle:])
-    naive = np.where(age >= season + 6, _change(histories, season), _change(histories, 1))
-    naive += 1e-3 * _mean(np.abs(histories)) + 1e-30
+    naive = _naive(histories, age, season, 1) + 1e-3 * _mean(np.abs(histories)) + 1e-30
     roughness = _change(lags, 1)
     scale = (naive + roughness + _mean(np.abs(lags - level))) / 2
     return Units(age, size, level, naive, roughness, scale)
@@ -166,6 +188,15 @@ def _description(
     ]
 
 
+def _sparseness(histories: np.ndarray, layout: Layout) -> np.ndarray:
+    """The share of recent zeros, the time since the last sale, and the zeros before the first."""
+    selling = np.abs(histories) > 0
+    before = selling.argmax(1) - np.isnan(histories).sum(1)
+    times = np.stack([selling[:, ::-1].argmax(1), before.clip(min=0)], 1)
+    zeros = (histories[:, -layout.recent :] == 0).mean(1, keepdims=True)
+    return np.hstack([2 * zeros, np.log1p(times / layout.block * 4)])
+
+
 def _kinds(sold: np.ndarray, recent: int) -> np.ndarray:
     known, zero = ~np.isnan(sold), sold == 0
     low, high = np.fmin.reduce(sold, 1), np.fmax.reduce(sold, 1)
@@ -185,8 +216,14 @@ def _mean(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num(known_mean(values, 1))[:, None]
 
 
-def _change(values: np.ndarray, lag: int) -> np.ndarray:
-    return _mean(np.abs(values[:, lag:] - values[:, :-lag]))
+def _naive(histories: np.ndarray, age: np.ndarray, season: int, power: int) -> np.ndarray:
+    """The mean error of last season's value or, in a young series, of the last value."""
+    seasonal, plain = (_change(histories, lag, power) for lag in (season, 1))
+    return np.where(age >= season + 6, seasonal, plain)
+
+
+def _change(values: np.ndarray, lag: int, power: int = 1) -> np.ndarray:
+    return _mean(np.abs(values[:, lag:] - values[:, :-lag]) ** power)
 
 
 def _squashed(values: np.ndarray) -> np.ndarray:

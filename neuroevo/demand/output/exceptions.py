@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from neuroevo.demand.catalogue import Catalogue
-from neuroevo.demand.forecast.results import Forecast, known_mean, ratio
+from neuroevo.demand.forecast.arrays import known_mean, ratio
+from neuroevo.demand.forecast.results import Forecast
 from neuroevo.demand.output import sheets
 from neuroevo.demand.periods import NAMES, counted
 from neuroevo.demand.sales.grid import ENOUGH, Matrix

@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from neuroevo.demand.catalogue import Catalogue
-from neuroevo.demand.forecast.results import OURS, Backtest, Forecast, known_mean
+from neuroevo.demand.forecast.arrays import known_mean
+from neuroevo.demand.forecast.results import OURS, Backtest, Forecast
 from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.output.exceptions import exceptions
 from neuroevo.demand.periods import NAMES, counted

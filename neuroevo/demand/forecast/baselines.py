@@ -4,14 +4,14 @@ import numpy as np
 
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast import smoothing
+from neuroevo.demand.forecast.arrays import known_mean
 from neuroevo.demand.forecast.demand import open_periods
-from neuroevo.demand.forecast.results import known_mean
 
 METHODS = ("last value", "seasonal naive", "moving average", "exponential smoothing")
 AVERAGED = {"D": 28, "W": 8, "M": 6, "Q": 4, "Y": 3}  # periods in the moving average
 
 
-def traditional_forecasts(catalogue: Catalogue, horizon: int) -> dict[str, np.ndarray]:
+def baseline_forecasts(catalogue: Catalogue, horizon: int) -> dict[str, np.ndarray]:
     """`[series, horizon]` by method. Each skips unknown values, and forecasts 0 on closed days."""
     season, is_open = catalogue.season, open_periods(catalogue, horizon)
     sold = np.where(is_open[:, : catalogue.periods], catalogue.values, np.nan)

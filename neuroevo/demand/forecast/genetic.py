@@ -1,4 +1,4 @@
-"""The classic recipe: a sigmoid network for each series, found by a genetic algorithm."""
+"""`recipe=classic`: a sigmoid network for each series, found by a genetic algorithm."""
 
 from dataclasses import replace
 
@@ -8,13 +8,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from neuroevo.algorithms import GA
 from neuroevo.demand.forecast import evolving
-from neuroevo.demand.forecast.demand import Demand, stretches
+from neuroevo.demand.forecast.arrays import stretches
+from neuroevo.demand.forecast.demand import Demand
 from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.forecast.windows import Windows
 from neuroevo.networks.topology import Topology
 from neuroevo.settings import Settings, Stop
 
-CLASSIC = "classic networks"
+NAME = "classic networks"
 LAGS = 12
 TOPOLOGY = Topology((LAGS, 9, 1), "sigmoid", "sigmoid")
 ALGORITHM = GA(
@@ -37,7 +38,7 @@ def evolve(demand: Demand, periods: int, settings: ForecastSettings) -> np.ndarr
     """
     networks = np.full((len(demand.sold), 2 + TOPOLOGY.genes), np.nan)
     recent = slice(max(0, periods - LAGS - MOST_ROWS), periods)
-    lessons = {}
+    datasets = {}
     for series, values in enumerate(demand.filled[:, recent]):
         sold = ~np.isnan(demand.observed[series, recent][LAGS:] + values[:-LAGS])
         if sold.sum() >= FEWEST_ROWS:
@@ -45,16 +46,16 @@ def evolve(demand: Demand, periods: int, settings: ForecastSettings) -> np.ndarr
             networks[series, :2] = low, (np.nanmax(values) - low) or 1
             rows = sliding_window_view((values - low) / networks[series, 1], LAGS + 1)[sold]
             weights = np.full((len(rows), 1), 1 / len(rows))
-            lessons[series] = evolving.Dataset(rows[:, :LAGS], rows[:, LAGS:], weights)
+            datasets[series] = evolving.Dataset(rows[:, :LAGS], rows[:, LAGS:], weights)
     seeds = np.random.SeedSequence(settings.seed).generate_state(len(networks)).tolist()
     shared = Settings(algorithm=ALGORITHM, stop=Stop(generations=GENERATIONS))
-    for first in range(0, len(lessons), RUNS_AT_ONCE):
-        pack = list(lessons)[first : first + RUNS_AT_ONCE]
+    for first in range(0, len(datasets), RUNS_AT_ONCE):
+        pack = list(datasets)[first : first + RUNS_AT_ONCE]
         runs = [
             replace(shared, seed=seeds[series], device=settings.device, backend=settings.backend)
             for series in pack
         ]
-        snapshots = evolving.evolve(TOPOLOGY, "mse", [lessons[series] for series in pack], runs)
+        snapshots = evolving.evolve(TOPOLOGY, "mse", [datasets[series] for series in pack], runs)
         networks[pack, 2:] = [each.progress["champion"] for each in snapshots]
     return networks
 
