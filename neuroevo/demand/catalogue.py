@@ -37,10 +37,6 @@ class Catalogue:
     groups: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each series' store, say
 
     @property
-    def habit(self) -> Anchor:
-        return self.anchor
-
-    @property
     def season(self) -> int:
         return SEASONS[self.freq]
 

@@ -156,6 +156,20 @@ def test_periods_are_dates_and_other_things_are_not_frames():
         Forecaster(h=3)
 
 
+def test_a_shortage_is_named_first_and_a_return_is_no_negative_demand():
+    sales = frame(
+        dict(zip("abc", np.random.default_rng(0).poisson(10, (3, 150)), strict=True)), "D"
+    )
+    sales = sales[(sales.unique_id != "c") | (sales.ds < "2024-12-14")]
+    fitted = Forecaster(country="DE").fit(pd.concat([sales, sales[149:150].assign(y=-250)]))
+    first = fitted.exceptions().iloc[0]
+    assert (first.unique_id, first.reason) == ("c", "stopped or out of stock")
+    assert [first.usual, fitted.products().forecast[0]] == pytest.approx([280, 280], rel=0.1)
+    assert fitted.totals().forecast.sum() == pytest.approx(fitted.predict().forecast.sum())
+    with pytest.raises(UserError, match="country"):
+        Forecaster(country="Atlantis").fit(sales)
+
+
 def test_a_thousand_steps_from_a_file(tmp_path):
     pd.DataFrame({"item": "a", "step": range(1, 1001), "y": 5}).to_csv(
         tmp_path / "a.csv", index=False

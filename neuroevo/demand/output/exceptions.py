@@ -41,8 +41,9 @@ def exceptions(catalogue: Catalogue, forecast: Forecast) -> pd.DataFrame:
     noise = np.sqrt(horizon * np.nan_to_num(known_mean(np.diff(values[:, -year:]) ** 2, 1)) / 2)
     gap = np.abs(ahead - recent)
     is_late = (age < catalogue.periods) & (np.ptp(catalogue.ends) == 0)
+    written_off = (ahead == 0) | (np.array(forecast.method) == "stopped selling")
     tests = {  # the first that holds is the reason
-        STOPPED: (sales >= _FEWEST_SALES) & _has_stopped(catalogue, before, former, ahead == 0),
+        STOPPED: (sales >= _FEWEST_SALES) & _has_stopped(catalogue, before, former, written_off),
         NEW: (sales > 0) & is_late & (age < enough),
         THIN: (known.sum(1) < enough) | (sales < _FEWEST_SALES),
         FAR: gap > np.maximum((_FAR - 1) * np.minimum(abs(ahead), abs(recent)), _NOISE * noise),
