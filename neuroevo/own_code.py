@@ -10,6 +10,7 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache, partial
 from importlib import import_module, invalidate_caches
 from pathlib import Path
@@ -17,10 +18,15 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from neuroevo.errors import UserError, require, suggest
+from neuroevo.lazy import np
+
+Digests = dict[int, tuple[Any, bytes]]  # by id, with the object, or another could get that id
 
 _PACKAGE = Path(__file__).parent
-_MOST_REMEMBERED = 256
-_first_seen: dict[int, tuple[object, str]] = {}
+_GENERATORS = ("Generator", "Random", "RandomState")
+_DEEPEST = 100  # calls into nested objects, which is well within Python's limit
+_written: Digests = {}
+_named: dict[int, tuple[Any, Any]] = {}  # by id: what a dotted name stood for, and its owner
 
 
 def is_dotted(value: object) -> bool:
@@ -41,7 +47,9 @@ def imported(key: str, name: Any) -> Any:
     known = [each for each in vars(owner) if not each.startswith("_")]
     if not hasattr(owner, attribute):
         raise UserError(f"{key}={name}: {path} has no {attribute}. {suggest(attribute, known)}")
-    return getattr(owner, attribute)
+    thing = getattr(owner, attribute)
+    _named[id(thing)] = (thing, owner)
+    return thing
 
 
 def name_of(thing: Any) -> str:
@@ -56,8 +64,27 @@ def local_modules() -> list[ModuleType]:
 
 
 def digest_of(*things: Any) -> str:
-    """Changes with their source, and with the values that a function has captured."""
-    return hashlib.sha256(b"\0".join(_parts(things, set()))).hexdigest()
+    """Changes with their source, and with the values that a function reads.
+
+    What came by a dotted name is known by its source alone, as each process builds it anew.
+    """
+    return _digest(things, {}).hex()
+
+
+@contextmanager
+def own_writes_ignored(*things: Any) -> Iterator[None]:
+    """An object that changes meanwhile, such as a list of calls, keeps its digest from now on."""
+    before: Digests = {}
+    _digest(things, before)
+    try:
+        yield
+    finally:
+        after: Digests = {}
+        _digest(things, after)
+        for key in before.keys() & after.keys():
+            is_code = isinstance(before[key][0], FunctionType | MethodType | partial | type)
+            if before[key][1] != after[key][1] and not is_code:
+                _written[key] = before[key]
 
 
 def _module(key: str, name: str, path: str) -> Any:
@@ -104,25 +131,31 @@ def _is_local_file(file: str | None) -> bool:
     )
 
 
-def _parts(thing: Any, seen: set[int]) -> Iterator[bytes]:
+def _digest(thing: Any, seen: Digests, depth: int = 0) -> bytes:
     if isinstance(thing, str | bytes | int | float | complex | range | Path | None):
-        yield repr(thing).encode()
-    elif isinstance(thing, tuple):
-        for each in thing:
-            yield from _parts(each, seen)
-    elif hasattr(thing, "dtype") and hasattr(thing, "tolist") and not isinstance(thing, type):
-        import numpy as np
-
-        array = np.asarray(thing.numpy(force=True) if hasattr(thing, "detach") else thing)
-        yield repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
-    elif id(thing) not in seen:
-        seen.add(id(thing))
-        for each in _contents(thing):
-            yield from _parts(each, seen)
+        return repr(thing).encode()
+    if isinstance(thing, tuple):
+        parts = (_digest(each, seen, depth + 1) for each in thing)
+        return hashlib.sha256(b"\0".join(parts)).digest()
+    if id(thing) not in seen:
+        seen[id(thing)] = (thing, b"")  # in case it holds itself
+        contents = tuple(_contents(thing)) if depth < _DEEPEST else ()
+        seen[id(thing)] = _written.get(id(thing)) or (thing, _digest(contents, seen, depth + 1))
+    return seen[id(thing)][1]
 
 
 def _contents(thing: Any) -> Iterator[Any]:
-    if isinstance(thing, ModuleType):
+    if id(thing) in _named:
+        yield (
+            name_of(thing),
+            _named[id(thing)][1],
+            sys.modules.get(name_of(thing).rpartition(".")[0]),
+        )
+    elif hasattr(thing, "dtype") and hasattr(thing, "tolist") and not isinstance(thing, type):
+        array = np.asarray(thing.numpy(force=True) if hasattr(thing, "detach") else thing)
+        content = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
+        yield hashlib.sha256(content).digest()
+    elif isinstance(thing, ModuleType):
         yield _source_digest(thing) if _is_local(thing) else None
     elif isinstance(thing, partial):
         yield from (thing.func, thing.args, tuple(thing.keywords.items()))
@@ -138,11 +171,11 @@ def _contents(thing: Any) -> Iterator[Any]:
         yield None if in_script else home
         if isinstance(thing, type):
             own = (each for each in vars(thing).values() if isinstance(each, FunctionType))
-            yield (*own, *thing.__bases__) if in_script else None
+            yield (*own, *thing.__bases__) if in_script or _is_local(home) else None
         elif in_script or _is_local(home):
-            yield from _captured(thing, with_globals=in_script)
+            yield from _captured(thing)
     else:
-        yield type(thing), _as_first_seen(thing)
+        yield type(thing), _state(thing)
 
 
 @cache
@@ -175,15 +208,14 @@ def _imported_files(file: Path, tree: ast.Module, root: Path) -> Iterator[Path]:
                     yield from (Path(str(each)) for each in places if _is_local_file(each))
 
 
-def _captured(function: FunctionType, *, with_globals: bool) -> Iterator[Any]:
+def _captured(function: FunctionType) -> Iterator[Any]:
     """Its code and the values that it reads, but not the counters that it writes."""
     code, steps = function.__code__, list(_instructions(function.__code__))
     written = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
     cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
     values = {name: cell.cell_contents for name, cell in cells}
-    if with_globals:
-        names = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
-        values |= {name: function.__globals__.get(name) for name in names}
+    names = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
+    values |= {name: function.__globals__.get(name) for name in names}
     yield code, function.__defaults__, tuple((function.__kwdefaults__ or {}).items())
     yield from (value for name, value in values.items() if name not in written)
 
@@ -195,22 +227,16 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(inner)
 
 
-def _as_first_seen(thing: Any) -> str:
-    """A list or an object may be where a function counts its calls, so changes are ignored."""
-    if id(thing) not in _first_seen:
-        if len(_first_seen) >= _MOST_REMEMBERED:
-            del _first_seen[next(iter(_first_seen))]
-        _first_seen[id(thing)] = (thing, "")  # in case it holds itself
-        if hasattr(thing, "state_dict"):
-            state: Any = thing.state_dict()
-        elif hasattr(thing, "to_numpy"):
-            state = [thing.to_numpy()]
-        elif isinstance(thing, list | Mapping):
-            state = thing
-        else:  # a library's object may hold anything, such as the time
-            home = sys.modules.get(type(thing).__module__)
-            is_own = _is_local(home) or type(thing).__module__ == "__main__"
-            state = getattr(thing, "__dict__", {}) if is_own else {}
-        items = state.items() if isinstance(state, Mapping) else state
-        _first_seen[id(thing)] = (thing, digest_of(*items))
-    return _first_seen[id(thing)][1]
+def _state(thing: Any) -> Any:
+    """What pickling would keep of an object. A generator's draws say nothing about a problem."""
+    if type(thing).__name__ in _GENERATORS:
+        return None
+    if isinstance(thing, list | Mapping):
+        return tuple(thing.items() if isinstance(thing, Mapping) else thing)
+    if isinstance(thing, set | frozenset):
+        return tuple(sorted(map(digest_of, thing)))
+    try:
+        parts = thing.__reduce_ex__(4)
+    except Exception:  # an open file or a lock, say
+        return None
+    return tuple(tuple(each) if isinstance(each, Iterator) else each for each in parts)

@@ -159,6 +159,13 @@ class Settings:
             "backend=fused computes in float32. For dtype=float64, use backend=bmm or auto.",
         )
 
+    def require_no_rows(self) -> None:
+        for key in ("loss", "batch", "class_weight"):
+            require(
+                getattr(self, key) == getattr(Settings, key),
+                f"{key} is for rows of data, and this problem has none. Leave it out.",
+            )
+
     def shape(self) -> tuple[object, ...]:
         """Runs can evolve side by side when this is equal; the rest may differ between them."""
         place = (self.device, self.backend, self.dtype)

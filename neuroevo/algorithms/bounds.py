@@ -21,7 +21,11 @@ def check_interval(key: str, given: Any, within: Interval | None = None) -> Inte
         return None
     ends = as_plain(given)
     is_pairs = isinstance(ends, tuple) and all(isinstance(e, tuple) and len(e) == 2 for e in ends)
-    if is_pairs and len(ends) == 2 and isinstance(given, list) and isinstance(given[0], tuple):
+    if is_pairs and any(None in each for each in ends):  # which is SciPy's word for no bound
+        signed = ([-math.inf if a is None else a, math.inf if b is None else b] for a, b in ends)
+        return check_interval(key, tuple(zip(*signed, strict=True)), within)
+    as_in_scipy = is_pairs and isinstance(given, list) and isinstance(given[0], tuple)
+    if is_pairs and len(ends) == 2 and (as_in_scipy or hasattr(given, "shape")):
         turned = tuple(zip(*ends, strict=True))
         require(
             not (_rises(ends) and _rises(turned)) or turned == ends,

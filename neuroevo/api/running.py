@@ -15,6 +15,7 @@ from neuroevo.engine.snapshot import Snapshot
 from neuroevo.errors import UserError, require
 from neuroevo.interrupts import Interrupted
 from neuroevo.networks.examples import as_matrix
+from neuroevo.own_code import own_writes_ignored
 from neuroevo.problems import Problem
 from neuroevo.settings import Settings
 from neuroevo.storage import AnyPath
@@ -46,7 +47,8 @@ def new_run(
     if resume:
         require(
             set(resume.state) == set(algorithm.state_type()._fields)
-            and resume.state["genomes"].shape == (algorithm.population, instance.genes),
+            and (resume.population, resume.state["genomes"].shape[1])
+            == (algorithm.population, instance.genes),
             "The snapshot is of another algorithm, population or number of genes. "
             "Resume with the settings that made it; only the stop may differ.",
         )
@@ -83,7 +85,8 @@ def run_in_folder(
     require(run.saved is None, "With out, a run goes on from its folder. Leave resume out.")
     job = Job(run.settings, config, Path(out).expanduser())
     try:
-        train(LoadedJob(job, problem, run.given), callback)
+        with own_writes_ignored(*job.code, *problem.code):
+            train(LoadedJob(job, problem, run.given), callback)
     except Interrupted as interruption:
         raise KeyboardInterrupt(f"Saved in {job.out}. Repeat the call to go on.") from interruption
     return Result.of(Snapshot.load(job.out / CHECKPOINT), run.instance)

@@ -121,6 +121,8 @@ class Evolution:
             )
             centre = algorithm.centre(state)
             outcome = {} if centre is None else {"mean": centre[:, 0]}
+            if state.losses.shape[1] != algorithm.population:
+                outcome["population"] = torch.full_like(tally.generation, algorithm.population)
             outcome |= {} if algorithm.RANKED else {"order": ascending(state.losses)[1]}
         parts = (state._asdict(), tally._asdict() | {"champion": champion}, outcome)
         states, progress, outcomes = (_by_run(part, len(reasons)) for part in parts)

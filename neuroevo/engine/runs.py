@@ -78,7 +78,8 @@ def follow(
     for _ in evolution.blocks():
         if callback:
             answer = callback(Result.of(evolution.snapshots()[0], runs[0].instance))
-            if isinstance(answer, bool | np.bool_) and answer:
+            # Only a truth value counts: a callback may happen to return what it logged.
+            if "bool" in str(getattr(answer, "dtype", type(answer))) and answer:
                 last = evolution.snapshots(last=True)
                 yield [
                     each if each.stopped else replace(each, stop_reason=BY_CALLBACK)

@@ -35,9 +35,14 @@ class Snapshot:
     def concluded(self) -> bool:
         return "genome" in self.outcome
 
+    @property
+    def population(self) -> int:
+        """Generation 0's size. An algorithm of the user's may keep fewer in its state."""
+        return int(self.outcome.get("population", len(self.state["losses"])))
+
     def evaluations(self) -> np.ndarray:
         """How many there had been by each generation. After the first, all have as many."""
-        first, total = len(self.state["losses"]), int(self.progress["evaluations"])
+        first, total = self.population, int(self.progress["evaluations"])
         return np.linspace(total, first, len(self.history), dtype=np.int64)[::-1].copy()
 
     def save(self, path: AnyPath) -> None:

@@ -62,7 +62,8 @@ def step(backend: Backend, pack: Pack) -> tuple[Pack, Tensor]:
     children, notes = ask(algorithm, state, generation)
     genomes, born, scored = children, children.shape[1], pack.asked
     scored = torch.full_like(pack.rivals, born) if scored is None else scored
-    again = pack.most_rivals if task.noisy else 0  # or a lucky draw would keep a parent for ever
+    # Under noise, parents are scored again, or a lucky draw would keep one for ever.
+    again = min(pack.most_rivals, state.losses.shape[1]) if task.noisy else 0
     if again:
         genomes = torch.cat([children, state.genomes[:, :again]], 1)
     losses = _scored(backend.score, task, genomes, generation, SCORED_ROWS)
@@ -72,7 +73,7 @@ def step(backend: Backend, pack: Pack) -> tuple[Pack, Tensor]:
     counted = torch.arange(born, device=scored.device) < scored[:, None]
     failed = (losses.isinf() & counted).sum(1)
     pack = pack._replace(state=algorithm.tell(state, children, losses, notes))
-    scored = scored + (pack.rivals if again else 0) + algorithm.own_evaluations
+    scored = scored + (pack.rivals.clamp_max(again) if again else 0) + algorithm.own_evaluations
     return _observe(backend, pack, generation, scored, failed)
 
 

@@ -1,5 +1,6 @@
 """The derivative of a traced function of one number, by the chain rule."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -54,7 +55,10 @@ def with_slope(program: Program) -> Program:
         return apply
 
     (y,) = program({name: differentiated(name) for name in (*FUNCTIONS, *_SLOPES)}, x)
-    return trace.program([y, slopes.get(getattr(y, "place", -1), 0)])
+    slope = slopes.get(getattr(y, "place", -1), 0)
+    if {"divide", "log", "sqrt"} & {step[0] for step in program.steps}:
+        slope = ops.where(abs(slope) < math.inf, slope, 0)  # as at the foot of a root
+    return trace.program([y, slope])
 
 
 def _times(first: Any, second: Any) -> Any:

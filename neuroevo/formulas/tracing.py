@@ -68,7 +68,11 @@ class Trace:
             operand.trace is self,
             "This number was kept from another call. Pass all that changes through the state.",
         )
-        return (self.record("where", operand, 1, 0) if operand.is_condition else operand).place
+        return self._as_number(operand).place if operand.is_condition else operand.place
+
+    def _as_number(self, condition: "Value") -> "Value":
+        sides = (self._step("number", side).place for side in (1.0, 0.0))
+        return self._step("where", condition.place, *sides)
 
     def _condition(self, operand: Any) -> int:
         if not isinstance(operand, Value):
@@ -159,6 +163,10 @@ class Value:
             "This needs a plain number, but got one that is known only as the formula runs. Use "
             "the function in neuroevo.ops, such as ops.sin or ops.floor, and ops.where to choose."
         )
+
+    @classmethod
+    def __torch_function__(cls, *call: Any, **options: Any) -> NoReturn:
+        raise UserError("A formula cannot call torch. Use the function in neuroevo.ops.")
 
     def __index__(self) -> NoReturn:
         raise UserError(

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from neuroevo.formulas.activations import Activation, program_of
 from neuroevo.formulas.on_torch import run
+from neuroevo.formulas.slopes import with_slope
 
 
 class Layer(NamedTuple):
@@ -95,6 +96,10 @@ def forward(topology: Topology, genomes: Tensor, inputs: Tensor) -> Tensor:
             signal = torch.bmm(weights, signal)
         if layer.activation == "sigmoid":
             signal.sigmoid_()  # in place, the widest temporary is allocated once
+        elif signal.requires_grad and not isinstance(layer.activation, str):
+            # The kernels' slope. Autograd's own is NaN if the side that `where` drops is.
+            value, slope = run(with_slope(layer.activation), signal.detach())
+            signal = value + slope * (signal - signal.detach())
         else:
             (signal,) = run(program_of(layer.activation), signal)
         signal = signal.view(runs * individuals, layer.units, -1)

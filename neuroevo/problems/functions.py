@@ -34,11 +34,14 @@ class FunctionProblem(Problem):
         self.digest = digest_of(*sorted(config.options.items()))
 
     def instance(self, settings: Settings) -> FunctionInstance:
+        settings.require_no_rows()
         return self._instance
 
     def measure(self, settings: Settings) -> str:
         judge = self._instance.validation or self._instance.function
-        return digest_of(name_of(judge), self._instance.genes, self.digest)[:16]
+        return digest_of(name_of(judge), self._instance.genes, self._instance.noisy, self.digest)[
+            :16
+        ]
 
     def save(self, out: Path, result: Result) -> None:
         rows = enumerate(result.genome.tolist())

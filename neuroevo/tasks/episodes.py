@@ -153,12 +153,7 @@ def with_held_out(task: Any, tested: int) -> Any:
 
 
 def policy_network(settings: Settings, inputs: int, outputs: int) -> Topology:
-    usual = Settings()
-    for key in ("loss", "batch", "class_weight"):
-        require(
-            getattr(settings, key) == getattr(usual, key),
-            f"{key} is for rows of data. A policy's loss is the cost of its episodes.",
-        )
+    settings.require_no_rows()
     network = settings.network
     if type(network) is Network and network.hidden == "auto":
         network = replace(network, hidden=[POLICY_UNITS])

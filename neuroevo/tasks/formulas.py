@@ -1,7 +1,7 @@
 """A function of one candidate under `@formula`, which is traced so that kernels can run it."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -62,14 +62,12 @@ class FormulaInstance(FunctionInstance):
 
 
 def function_instance(function: Fitness, genes: int, **others: Any) -> FunctionInstance:
-    """A formula whose result needs new calls runs as any function does, on tensors."""
+    """One that takes `draws` is noisy. A noisy or validated formula runs on tensors."""
     instance = FunctionInstance(function, genes, **others)
-    exact = not (instance.noisy or instance.validation or "draws" in parameters_of(function))
-    return (
-        FormulaInstance(function, genes, **others)
-        if exact and hasattr(function, "formula")
-        else instance
-    )
+    if "draws" in parameters_of(function):
+        return replace(instance, noisy=True)
+    compiles = hasattr(function, "formula") and not (instance.noisy or instance.validation)
+    return FormulaInstance(function, genes, **others) if compiles else instance
 
 
 def side_by_side(

@@ -1,8 +1,10 @@
+from dataclasses import dataclass, replace
+
 import numpy as np
 import pytest
 import torch
 
-from neuroevo import CMAES, DE, GA, PGPE, Search, Settings, Stop, minimize, minimize_many
+from neuroevo import CMAES, DE, GA, PGPE, Algorithm, Search, Settings, Stop, minimize, minimize_many
 from tests.reference import same_bits
 
 
@@ -32,10 +34,6 @@ def test_the_reported_loss_is_unbiased(algorithm, options):
         misses = np.array([getattr(result, name) for result in results]) - true
         assert abs(misses.mean()) < 3 * misses.std(ddof=1) / len(misses) ** 0.5
     assert np.median(true) < 1.5  # it starts near 5
-
-
-def test_without_being_told_a_search_reports_its_luckiest_sample():
-    assert all(result.loss < -1 for result in minimize_many(noisy_bowl, 4, seeds(CMAES(), 3)))
 
 
 def test_the_validation_function_chooses_the_result():
@@ -77,3 +75,37 @@ def test_a_search_starts_at_a_given_mean_and_shows_its_own(kind):
 def test_a_budget_of_evaluations_lifts_the_usual_limit_of_generations():
     found = minimize(bowl, 2, Settings(algorithm=DE(population=4), stop=Stop(evaluations=4.1e3)))
     assert (found.stop_reason, found.evaluations, found.generations) == ("evaluations", 4100, 1024)
+
+
+def test_a_function_that_takes_draws_is_noisy_without_being_told():
+    settings = Settings(algorithm=CMAES(), stop=Stop(generations=20))
+    assert (
+        minimize(noisy_bowl, 2, settings).loss == minimize(noisy_bowl, 2, settings, noisy=True).loss
+    )
+
+
+def test_a_state_smaller_than_the_population_is_counted_and_resumed():
+    @dataclass(frozen=True)
+    class Climber(Algorithm):
+        def init(self, genomes, losses, generation):
+            return self.State(genomes[:, :1], losses[:, :1])
+
+        def ask(self, state, generation):
+            return state.genomes + generation.normal(), None
+
+        def tell(self, state, genomes, losses, notes):
+            return self.init(genomes, losses, None)
+
+    def counted(x):
+        calls.append(len(x))
+        return bowl(x)
+
+    calls, settings = [], Settings(algorithm=Climber(population=20), stop=Stop(generations=3))
+    assert minimize(counted, 2, settings, noisy=True).evaluations == sum(calls)
+    early = minimize(bowl, 2, replace(settings, stop=Stop(generations=1))).snapshot
+    assert minimize(bowl, 2, settings, resume=early).snapshot.evaluations().tolist() == [
+        20,
+        40,
+        60,
+        80,
+    ]

@@ -1,11 +1,12 @@
 import copy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
-from neuroevo import CMAES, GA, Hybrid, Network, Settings, Stop, TorchModule, UserError, train
+from neuroevo import CMAES, GA, Hybrid, Network, Settings, Stop, TorchModule, UserError, ops, train
 
 RNG = np.random.default_rng(0)
 X = RNG.normal([100, 0, -5], [20, 0.01, 1], (90, 3))
@@ -110,3 +111,34 @@ def test_own_operators_replace_the_built_in_ones():
 def test_mistakes_name_their_cause(options, message):
     with pytest.raises(UserError, match=message):
         train(X, Y, Settings(stop=BRIEF, **options))
+
+
+@pytest.mark.parametrize(
+    "activation", [lambda x: ops.maximum(x, 0) ** 1.5, lambda x: ops.where(x > 0, ops.sqrt(x), 0)]
+)
+def test_an_activation_with_a_flat_side_has_a_finite_slope(activation, place):
+    network = Network(hidden=[6], activation=activation)
+    result = train(X, Y, Settings(network=network, algorithm=Hybrid(), stop=BRIEF, **place))
+    assert result.loss < 0.3 * result.history.best[0]
+
+
+def test_a_folder_is_not_reused_for_an_object_that_has_changed(tmp_path):
+    def module(activation):
+        torch.manual_seed(0)
+        return TorchModule(nn.Sequential(nn.Linear(3, 2), activation, nn.Linear(2, 1)))
+
+    def shifted(outputs, targets):
+        return ((outputs - targets + place["shift"].value) ** 2).mean()
+
+    place, stop = {"shift": SimpleNamespace(value=0)}, Stop(generations=1)
+    pairs = [
+        ({"network": module(nn.Tanh())}, {"network": module(nn.ReLU())}),
+        ({"loss": nn.HuberLoss()}, {"loss": nn.HuberLoss(delta=0.01)}),
+        ({"loss": shifted}, {"loss": shifted}),
+    ]
+    for number, (first, second) in enumerate(pairs):
+        for _ in range(2):
+            train(X, Y, Settings(stop=stop, **first), out=tmp_path / str(number))
+        place["shift"].value += 1
+        with pytest.raises(UserError, match="another out="):
+            train(X, Y, Settings(stop=stop, **second), out=tmp_path / str(number))

@@ -90,7 +90,7 @@ def _split(dynamics: Dynamics) -> Split:
     common = [part for part in range(len(turn.outputs)) if part not in own]
 
     def as_read(place: int, step: tuple[Any, ...]) -> tuple[Any, ...]:
-        is_constant = step[0] == "input" and step[1][0] == "constant"
+        is_constant = step[0] == "number" or (step[0] == "input" and step[1][0] == "constant")
         stays = place in reached or is_constant or step[0] in CONDITIONS
         return step if stays else ("input", ("tape", place))
 

@@ -53,7 +53,10 @@ def _compiled(source: str) -> bytes:
         options = binding.create_pipeline_tuning_options(speed_level=2)
         options.loop_vectorization = options.slp_vectorization = False
         builder = binding.create_pass_builder(_machine(), options)
-        builder.getModulePassManager().run(module, builder)
+        passes = builder.getModulePassManager()
+        passes.run(module, builder)
+        binding.ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)  # which llvmlite never does
+        passes.detach()
         return bytes(_machine().emit_object(module))
 
 
