@@ -133,6 +133,19 @@ class Tally(NamedTuple):
     champion_generation: Tensor
 
 
+class Scores(NamedTuple):
+    """What a generation has found."""
+
+    sample: Tensor  # [runs, count, genes]: the best genome, and then some evenly spaced by rank
+    losses: Tensor  # of the whole population
+    contender: Tensor  # [runs, genes]: its candidate for the result
+    loss: Tensor  # the contender's
+    score: Tensor  # in validation if the task has any, else the loss again
+    new_losses: Tensor  # [runs, count], of which the first `counted` are each run's own
+    counted: Tensor
+    evaluations: Tensor
+
+
 class Progress(NamedTuple):
     tally: Tally
     champion: Tensor  # [runs, genes]: the best that a run has found

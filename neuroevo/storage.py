@@ -7,11 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors
-import safetensors.numpy
 
 from neuroevo.errors import UserError, require
+from neuroevo.lazy import np
 
 AnyPath = str | os.PathLike[str]
 
@@ -61,15 +60,17 @@ def unstamped(kind: str, text: str | bytes, path: AnyPath) -> dict[str, Any]:
 
 
 def save_arrays(
-    path: AnyPath, kind: str, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]
+    path: AnyPath, kind: str, arrays: Mapping[str, "np.ndarray"], facts: Mapping[str, Any]
 ) -> None:
+    import safetensors.numpy  # NumPy is slow to import
+
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     write_atomically(path, safetensors.numpy.save(contiguous, {"neuroevo": stamped(kind, facts)}))
 
 
 def load_arrays(
     path: AnyPath, kind: str, only: Sequence[str] = ()
-) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+) -> tuple[dict[str, "np.ndarray"], dict[str, Any]]:
     with safetensors.safe_open(path, "np") as file:
         facts = unstamped(kind, file.metadata()["neuroevo"], path)
         return {name: file.get_tensor(name) for name in only or file.keys()}, facts

@@ -36,6 +36,11 @@ class Generation:
         """`[runs, count]`: a key for each individual, for formulas to draw from."""
         return individual_keys(self.runs.seed, self.number, count)
 
+    def key(self, stream: int) -> Tensor:
+        """`[runs]`: one key for the whole generation."""
+        key: Tensor = self.backend.stream_key(self.runs.seed, self.number, stream)
+        return key
+
     def _noise(self, law: str, count: int | None, width: int | None) -> Tensor:
         seed, task = self.runs.seed, self.backend.task
         seed = formulas.draws.draw(seed, -self._calls) if self._calls else seed

@@ -16,7 +16,7 @@ from neuroevo.errors import (
     require_positive,
 )
 from neuroevo.lazy import Tensor, np, torch
-from neuroevo.operators.sampling import LEARNT_ROWS, TRAITS, Draws, stream_key
+from neuroevo.operators.sampling import LEARNT_ROWS, TRAITS, Draws
 from neuroevo.operators.variation import pick
 from neuroevo.state import Descent, Learners, map_tensors
 
@@ -227,7 +227,7 @@ class Hybrid(Breeder):
             best.learning_rate * (self.traits.fade * (generation.number[:, None] - 1)).exp(),
             best.weight_decay,
         )
-        key = stream_key(runs.seed, generation.number, LEARNT_ROWS)
+        key = generation.key(LEARNT_ROWS)
         after = generation.backend.descend(learners, self.descent, key, runs.instance)._asdict()
         learnt = {
             name: torch.cat([after[name], getattr(state, name)[:, count:]], 1)

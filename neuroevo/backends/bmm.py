@@ -5,16 +5,18 @@ from typing import Any
 
 from torch import Tensor
 
-from neuroevo.operators import sampling, variation
+from neuroevo.formulas.on_torch import formulas
+from neuroevo.formulas.progress import RUNNING
+from neuroevo.operators import sampling, statistics, variation
 from neuroevo.operators.descent import descend
-from neuroevo.state import Breeding, Descent, Learners
+from neuroevo.state import Breeding, Descent, Learners, Limits, Progress, Scores, Tally
 from neuroevo.tasks import Task
 
 Score = Callable[[Tensor, Tensor, Tensor], Tensor]  # as Task.score
 
 
 class Backend:
-    """The steps that touch every gene. `score`, `steady` and `validation` are the task's."""
+    """The steps that kernels can speed up. `score`, `steady` and `validation` are the task's."""
 
     name = "bmm"
 
@@ -35,6 +37,16 @@ class Backend:
 
     def noise(self, seed: Tensor, generation: Tensor, count: int, genes: int, law: str) -> Tensor:
         return sampling.noise(seed, generation, count, genes, law)
+
+    def stream_key(self, seed: Tensor, generation: Tensor, stream: int) -> Tensor:
+        return sampling.stream_key(seed, generation, stream)
+
+    def observe(self, scores: Scores, before: Progress, limits: Limits) -> tuple[Progress, Tensor]:
+        """A backend that `captures` steps keeps the progress of a run that has met its `limits`."""
+        return statistics.observe(scores, before)
+
+    def running(self, tally: Tally, limits: Limits) -> Tensor:
+        return formulas.progress.stop_reason(tally, limits) == RUNNING
 
     def descend(
         self, learners: Learners, descent: Descent, key: Tensor, instance: Tensor

@@ -196,8 +196,8 @@ class Evolution:
             for row in rows.unbind(1):
                 pack, statistics = step(self.backend, pack)
                 row.copy_(statistics)
-                if (pack.stop_reasons() != RUNNING).any():  # and the rest go on without it
-                    break
+                if not self.backend.running(pack.progress.tally, pack.runs.limits).all():
+                    break  # and the rest go on without the one that stopped
         return pack, rows
 
     def _conclude(self, runs: Sequence[int]) -> None:

@@ -11,11 +11,11 @@ from neuroevo.algorithms.bounds import clamped
 from neuroevo.backends import Backend, Score
 from neuroevo.errors import require
 from neuroevo.formulas.on_torch import formulas
-from neuroevo.formulas.progress import RUNNING
 from neuroevo.operators.replacement import ascending
-from neuroevo.operators.sampling import SCORED_ROWS, STEADY, VALIDATION, stream_key
+from neuroevo.operators.sampling import SCORED_ROWS, STEADY, VALIDATION
+from neuroevo.operators.statistics import observe
 from neuroevo.operators.variation import pick
-from neuroevo.state import DIVERSITY_SAMPLE, Progress, Runs, Tally, ceil_div, map_tensors
+from neuroevo.state import DIVERSITY_SAMPLE, Progress, Runs, Scores, Tally, ceil_div, map_tensors
 from neuroevo.tasks import Task
 
 
@@ -51,8 +51,10 @@ def first_step(backend: Backend, pack: Pack, known: Tensor | None) -> tuple[Pack
     nothing_yet = Progress(
         Tally(zero - 1, zero, zero, worst, worst, worst, worst, zero), genomes[:, 0]
     )
-    pack = pack._replace(state=state, progress=nothing_yet)
-    return _observe(backend, pack, generation, zero + losses.shape[1], losses.isinf().sum(1))
+    pack = pack._replace(state=state)
+    scores = _scores(backend, pack, generation, losses, zero + losses.shape[1], 0)
+    progress, row = observe(scores, nothing_yet)
+    return pack._replace(progress=progress), row
 
 
 def step(backend: Backend, pack: Pack) -> tuple[Pack, Tensor]:
@@ -70,22 +72,22 @@ def step(backend: Backend, pack: Pack) -> tuple[Pack, Tensor]:
     if again:
         state = state._replace(losses=torch.cat([losses[:, born:], state.losses[:, again:]], 1))
         losses = losses[:, :born]
-    counted = torch.arange(born, device=scored.device) < scored[:, None]
-    failed = (losses.isinf() & counted).sum(1)
     pack = pack._replace(state=algorithm.tell(state, children, losses, notes))
-    scored = scored + (pack.rivals.clamp_max(again) if again else 0) + algorithm.own_evaluations
-    return _observe(backend, pack, generation, scored, failed)
+    others = (pack.rivals.clamp_max(again) if again else 0) + algorithm.own_evaluations
+    scores = _scores(backend, pack, generation, losses, scored, others)
+    progress, row = backend.observe(scores, pack.progress, pack.runs.limits)
+    return pack._replace(progress=progress), row
 
 
 def step_unless_stopped(backend: Backend, pack: Pack) -> tuple[Pack, Tensor]:
     """`step`, for when the host cannot look: a run that has stopped stays as it is."""
-    running = pack.stop_reasons() == RUNNING
+    running = backend.running(pack.progress.tally, pack.runs.limits)
 
     def chosen(new: Tensor, old: Tensor) -> Tensor:
         return new if new is old else new.where(running.view(-1, *[1] * (new.ndim - 1)), old)
 
     after, row = step(backend, pack)
-    return map_tensors(chosen, after, pack), row
+    return after._replace(state=map_tensors(chosen, after.state, pack.state)), row
 
 
 def ask(algorithm: Algorithm, state: Any, generation: Generation) -> tuple[Tensor, Any]:
@@ -124,33 +126,22 @@ def contender(algorithm: Algorithm, state: Any, task: Task, best: Tensor) -> Ten
     return best[:, :1] if centre is None else centre
 
 
-def diversity(genomes: Tensor) -> Tensor:
-    """The standard deviation of a gene across the population, as a root mean square over genes."""
-    sample = genomes.double() - genomes[:, :1]  # so that equal genomes give exactly 0
-    variance = sample.sub_(sample.mean(1, keepdim=True)).square_().mean((1, 2))
-    return variance.to(genomes.dtype).sqrt()
-
-
 def _scored(score: Score, task: Task, genomes: Tensor, at: Generation, stream: int) -> Tensor:
-    key = stream_key(at.runs.seed, at.number, stream) if task.noisy else at.runs.seed
-    return score(genomes, at.runs.instance, key)
+    return score(genomes, at.runs.instance, at.key(stream) if task.noisy else at.runs.seed)
 
 
-def _observe(
-    backend: Backend, pack: Pack, generation: Generation, scored: Tensor, failed: Tensor
-) -> tuple[Pack, Tensor]:
-    task, (before, champion) = backend.task, pack.progress
-    sample, loss = leader(pack.algorithm, pack.state)
+def _scores(
+    backend: Backend, pack: Pack, generation: Generation, new: Tensor, counted: Tensor, others: Any
+) -> Scores:
+    """`counted` of the `new` losses are each run's own, and it has made `others` evaluations."""
+    task, (sample, loss) = backend.task, leader(pack.algorithm, pack.state)
     best = contender(pack.algorithm, pack.state, task, sample)
     if task.steady:
         loss = _scored(backend.steady, task.steady, best, generation, STEADY)[:, 0]
-        scored = scored + task.steady.cost
+        others = others + task.steady.cost
     score = loss
     if task.validation:
         score = _scored(backend.validation, task.validation, best, generation, VALIDATION)[:, 0]
-    spread = diversity(sample).to(loss.dtype)
-    better, tally = formulas.progress.observed(before, loss.clone(), score, spread, scored, failed)
-    progress = Progress(Tally(*tally), torch.where(better[:, None], best[:, 0], champion))
-    mean = pack.state.losses.nan_to_num(posinf=torch.nan).nanmean(1, dtype=torch.float64)
-    row = torch.stack([loss, mean.to(loss.dtype), score, spread], 1)
-    return pack._replace(progress=progress), row
+    return Scores(
+        sample, pack.state.losses, best[:, 0], loss, score, new, counted, counted + others
+    )

@@ -72,6 +72,7 @@ def one_descent(sizes, loss, network, optimizer):
     task, pack = (map_tensors(lambda each: each.to("meta"), tree) for tree in (task, pack))
     backend, generation = FusedCuda(task), pack.progress.tally.generation
     backend.noise(pack.runs.seed, generation, 2, 3, "normal")
+    backend.running(pack.progress.tally, pack.runs.limits)
     pack.algorithm.ask(pack.state, pack.generation(generation, backend))
 
 

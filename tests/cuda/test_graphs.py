@@ -138,7 +138,13 @@ class OnTheDeviceOnly(TorchDispatchMode):
 @pytest.mark.parametrize(
     "run",
     [{"selection": name} for name in SELECTIONS]
-    + [{"islands": 2}, {"name": "de"}, {"name": "pgpe"}, {"name": "cmaes", "separable": True}]
+    + [
+        {"islands": 2},
+        {"name": "de"},
+        {"name": "pgpe"},
+        {"name": "cmaes", "separable": True},
+        {"name": "cmaes"},
+    ]
     + [{"name": "hybrid", "rows_per_step": 8}, {"batch": 8}],
     ids=str,
 )

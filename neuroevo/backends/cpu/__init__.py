@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from neuroevo.backends.bmm import Backend, Score
-from neuroevo.backends.cpu import batches, generations
+from neuroevo.backends.cpu import batches, generations, progress
 from neuroevo.backends.cpu.breeding import Breeder
 from neuroevo.backends.cpu.episodes import EpisodeScorer
 from neuroevo.backends.cpu.formulas import formula_scorer
 from neuroevo.backends.cpu.learning import Descender
 from neuroevo.backends.cpu.rows import RowScorer
 from neuroevo.backends.cpu.scoring import KernelScorer
-from neuroevo.state import Breeding, Descent, Learners
+from neuroevo.state import Breeding, Descent, Learners, Limits, Progress, Scores, Tally
 from neuroevo.tasks import Task
 from neuroevo.tasks.episodes import Episodes
 from neuroevo.tasks.formulas import Formula
@@ -50,6 +50,19 @@ class FusedCpu(Backend):
         arrays: list[np.ndarray] = [each.numpy() for each in (seed, generation, noise)]
         batches.fill(batches.fill_noise, noise, batches.compiled_noise(law).address, *arrays)
         return noise
+
+    def stream_key(self, seed: Tensor, generation: Tensor, stream: int) -> Tensor:
+        keys = np.empty(len(seed), np.int32)
+        batches.fill_keys(seed.numpy(), generation.numpy(), stream, keys)
+        return torch.from_numpy(keys)
+
+    def observe(self, scores: Scores, before: Progress, limits: Limits) -> tuple[Progress, Tensor]:
+        if self.task.capturable:  # or else its losses are float64
+            return progress.observe(scores, before)
+        return super().observe(scores, before, limits)
+
+    def running(self, tally: Tally, limits: Limits) -> Tensor:
+        return (progress.running if self.task.capturable else super().running)(tally, limits)
 
     def descend(
         self, learners: Learners, descent: Descent, key: Tensor, instance: Tensor

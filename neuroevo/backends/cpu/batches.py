@@ -62,6 +62,12 @@ def fill_noise(
             call(law, noise[run, individual], key, genes)
 
 
+@entry_point
+def fill_keys(seed: np.ndarray, generation: np.ndarray, stream: int, keys: np.ndarray) -> None:
+    for run in range(len(keys)):
+        keys[run] = draw(generation_key(seed[run], generation[run]), stream)
+
+
 @cache
 def compiled_noise(law: str) -> Routine:
     return Routine(partial(_noise, law), FLOATS, INT32, INT64)

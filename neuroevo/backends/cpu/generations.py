@@ -7,13 +7,12 @@ gives each thread runs of its own, and a single run has the other threads as hel
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import boolean, float32, int64, types
 from torch import Tensor
 
 from neuroevo.backends.cpu import breeding, queues, ranking
-from neuroevo.backends.cpu.compiling import entry_point, inlined, kernel
+from neuroevo.backends.cpu.compiling import entry_point, kernel
 from neuroevo.backends.cpu.lanes import WIDTH
-from neuroevo.backends.cpu.primitives import formulas
+from neuroevo.backends.cpu.progress import copy, diversity, is_running, record
 from neuroevo.backends.cpu.scoring import (
     KernelScorer,
     Scorer,
@@ -22,10 +21,8 @@ from neuroevo.backends.cpu.scoring import (
     group_size,
     score_group,
 )
-from neuroevo.formulas.progress import RUNNING
 from neuroevo.operators.selection import SELECTIONS
 from neuroevo.state import (
-    DIVERSITY_SAMPLE,
     Breeding,
     Population,
     Progress,
@@ -36,14 +33,6 @@ from neuroevo.state import (
 from neuroevo.threads import share
 
 HELPER_WORK = 300_000  # multiply-adds in each generation that are worth one more helper
-
-_TALLY = types.Tuple([int64] * 3 + [float32] * 4 + [int64])
-_LIMITS = types.Tuple([int64] * 3 + [float32] * 2)
-stop_reason = inlined(formulas.progress.stop_reason, int64(_TALLY, _LIMITS))
-observed = inlined(
-    formulas.progress.observed,
-    types.Tuple([boolean, _TALLY])(_TALLY, float32, float32, float32, int64, int64),
-)
 
 
 class Setup(NamedTuple):
@@ -156,7 +145,7 @@ def _work(
         run = queues.claim(unclaimed)
         if run < 0:
             break
-        if _is_running(progress.tally, setup.runs.limits, run):
+        if is_running(progress.tally, setup.runs.limits, run):
             _evolve(setup, space, scratch, population, progress, history[run], run)
     queues.add(space.queues[0], queues.CLOSED, 1)
 
@@ -177,7 +166,7 @@ def _evolve(
     for slot in range(len(space.slots)):
         space.slots[slot] = slot
     for rank in range(len(losses)):
-        _copy(genomes[rank], space.genomes[rank])
+        copy(genomes[rank], space.genomes[rank])
 
     for row in range(len(history)):
         key = ranking.generation_key(setup.runs.seed[run], progress.tally.generation[run] + 1)
@@ -206,11 +195,11 @@ def _evolve(
             space.taken,
         )
         _observe(setup, space, scratch, losses, child_losses, progress, history[row], run)
-        if not _is_running(progress.tally, setup.runs.limits, run):
+        if not is_running(progress.tally, setup.runs.limits, run):
             break
 
     for rank in range(len(losses)):
-        _copy(space.genomes[space.slots[rank]], genomes[rank])
+        copy(space.genomes[space.slots[rank]], genomes[rank])
 
 
 @kernel
@@ -267,57 +256,12 @@ def _observe(
     row: np.ndarray,
     run: int,
 ) -> None:
-    total, finite, failed = 0.0, 0, 0
-    while finite < len(losses) and losses[finite] < np.inf:
-        total += losses[finite]
-        finite += 1
-    for child in range(len(child_losses)):
-        failed += child_losses[child] == np.inf
-    row[0], row[1], row[2] = losses[0], total / finite, losses[0]
-    row[3] = _diversity(space, len(losses))
+    ranked = space.slots[: len(losses)]
+    row[0], row[2], row[3] = losses[0], losses[0], diversity(space.genomes, ranked, space.moments)
     if len(setup.validation.tiles):
-        instance, leader = setup.runs.instance[run], space.slots[:1]
-        score_group(setup.validation, instance, instance, space.genomes, leader, row[2:], scratch)
-
-    t = progress.tally
-    better, new = observed(_tally(t, run), row[0], row[2], row[3], len(child_losses), failed)
-    t[0][run], t[1][run], t[2][run], t[3][run], t[4][run], t[5][run], t[6][run], t[7][run] = new
-    if better:
-        _copy(space.genomes[space.slots[0]], progress.champion[run])
-
-
-@kernel
-def _diversity(space: Workspace, size: int) -> float:
-    """From offsets to the leader, so that equal genomes give exactly 0."""
-    sample = range(0, size, (size + DIVERSITY_SAMPLE - 1) // DIVERSITY_SAMPLE)
-    sums, squares, leader = space.moments[0], space.moments[1], space.genomes[space.slots[0]]
-    genes = len(sums)
-    for gene in range(genes):
-        sums[gene] = squares[gene] = 0
-    for rank in sample:
-        genome = space.genomes[space.slots[rank]]
-        for gene in range(genes):
-            offset = genome[gene] - leader[gene]
-            sums[gene] += offset
-            squares[gene] += offset * offset
-    total = 0.0
-    for gene in range(genes):
-        total += squares[gene] - np.float64(sums[gene]) ** 2 / len(sample)
-    return np.sqrt(max(total, 0.0) / len(sample) / genes)
-
-
-@kernel
-def _tally(t: Any, run: int) -> Any:
-    return t[0][run], t[1][run], t[2][run], t[3][run], t[4][run], t[5][run], t[6][run], t[7][run]
-
-
-@kernel
-def _is_running(tally: Any, limits: Any, run: int) -> bool:
-    own = limits[0][run], limits[1][run], limits[2][run], limits[3][run], limits[4][run]
-    return stop_reason(_tally(tally, run), own) == RUNNING
-
-
-@kernel
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for gene in range(min(len(source), len(target))):
-        target[gene] = source[gene]
+        instance = setup.runs.instance[run]
+        score_group(
+            setup.validation, instance, instance, space.genomes, ranked[:1], row[2:], scratch
+        )
+    if record(losses, child_losses, len(child_losses), progress.tally, row, run):
+        copy(space.genomes[ranked[0]], progress.champion[run])

@@ -11,12 +11,25 @@ from neuroevo.backends.bmm import Backend, Score
 from neuroevo.backends.cuda import episodes, formulas
 from neuroevo.backends.cuda.breeding import breed, choose_parents
 from neuroevo.backends.cuda.learning import Descender
-from neuroevo.backends.cuda.noise import noise
-from neuroevo.backends.cuda.progress import observe
+from neuroevo.backends.cuda.noise import noise, stream_key
+from neuroevo.backends.cuda.progress import observe, running
 from neuroevo.backends.cuda.replacement import survivors
 from neuroevo.backends.cuda.scoring import RowScorer, fits_on_chip
 from neuroevo.backends.graphs import Replay
-from neuroevo.state import Breeding, Descent, Learners, Population, Progress, Runs, map_tensors
+from neuroevo.state import (
+    DIVERSITY_SAMPLE,
+    Breeding,
+    Descent,
+    Learners,
+    Limits,
+    Population,
+    Progress,
+    Runs,
+    Scores,
+    Tally,
+    ceil_div,
+    map_tensors,
+)
 from neuroevo.tasks import Task
 from neuroevo.tasks.episodes import Episodes
 from neuroevo.tasks.formulas import Formula
@@ -68,6 +81,15 @@ class FusedCuda(Backend):
     def noise(self, seed: Tensor, generation: Tensor, count: int, genes: int, law: str) -> Tensor:
         return noise(seed, generation, count, genes, law)
 
+    def stream_key(self, seed: Tensor, generation: Tensor, stream: int) -> Tensor:
+        return stream_key(seed, generation, stream)
+
+    def observe(self, scores: Scores, before: Progress, limits: Limits) -> tuple[Progress, Tensor]:
+        return (observe if self.task.capturable else super().observe)(scores, before, limits)
+
+    def running(self, tally: Tally, limits: Limits) -> Tensor:
+        return (running if self.task.capturable else super().running)(tally, limits)
+
     def descend(
         self, learners: Learners, descent: Descent, key: Tensor, instance: Tensor
     ) -> Learners:
@@ -108,6 +130,9 @@ def _next_generation(train: Score, validation: Score | None, pack: GAPack) -> tu
     genomes = breed(population.genomes, parents, keys, breeding)
     children = Population(genomes, train(genomes, instance, seed))
     population = survivors(population, children, counts, tally, limits)
-    score = validation(population.genomes[:, :1], instance, seed) if validation else None
-    progress, row = observe(population, score, children.losses, counts.children, progress, limits)
+    (genomes, losses), bred = population, counts.children
+    sample = genomes[:, :: ceil_div(genomes.shape[1], DIVERSITY_SAMPLE)]
+    score = (validation(genomes[:, :1], instance, seed) if validation else losses)[:, 0]
+    scores = Scores(sample, losses, genomes[:, 0], losses[:, 0], score, children.losses, bred, bred)
+    progress, row = observe(scores, progress, limits)
     return pack._replace(population=population, progress=progress), row

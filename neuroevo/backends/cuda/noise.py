@@ -17,6 +17,19 @@ def noise(seed: Tensor, generation: Tensor, count: int, genes: int, law: str) ->
     return values
 
 
+def stream_key(seed: Tensor, generation: Tensor, stream: int) -> Tensor:
+    keys = torch.empty_like(seed)
+    launch(fill_keys, len(seed), seed, generation, keys, stream, num_warps=1)
+    return keys
+
+
+@triton.jit(do_not_specialize=["stream"])
+def fill_keys(seed: Array, generation: Array, keys: Array, stream: tl.int32) -> None:
+    run = tl.program_id(0)
+    key = draws.generation_key(tl.load(seed + run), tl.load(generation + run))
+    tl.store(keys + run, draws.draw(key, stream))
+
+
 @triton.jit(do_not_specialize=["count", "genes"])
 def fill_noise(
     seed: Array,

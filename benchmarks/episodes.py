@@ -1,0 +1,85 @@
+"""Whole generations of a policy search, beside evosax over the fastest of several forms in JAX."""
+
+from functools import partial
+from statistics import geometric_mean
+from typing import Any
+
+from benchmarks import reporting
+from benchmarks.peers.jax_episodes import EvosaxPolicySearch, Form
+from neuroevo import CMAES, PGPE, Network, Settings, Stop
+from neuroevo.bench.timing import side_by_side
+from neuroevo.engine.runs import Run, start
+from neuroevo.simulators import SIMULATORS
+from neuroevo.simulators.dynamics import trace_simulator
+from neuroevo.tasks.episodes import PolicyInstance
+
+WORKLOADS = {"pendulum": (3, 16, 1), "swingup": (5, 12, 1), "lost_sales": (4, 16, 1)}
+EPISODES = 32
+FORMS = {
+    "cpu": [Form(policy, 1, chunk) for policy in ("sums", "units") for chunk in (0, 16)]
+    + [Form("product")],
+    "cuda": [Form("sums"), Form("sums", 5), Form("units"), Form("units", 5)],
+}
+TRAINED = 100  # generations before ours is timed, after which its episodes no longer end early
+
+
+def main() -> None:
+    parser = reporting.arguments(__doc__)
+    parser.add_argument("--device", default="cpu", choices=FORMS)
+    parser.add_argument("--populations", type=int, nargs="+", default=[256])
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.25)
+    args, results = parser.parse_args(), {}
+    for population in args.populations:
+        for name in args.workloads:
+            results[f"{name} {population}"] = found = compared(name, population, args)
+            print(name, population, found, flush=True)
+            reporting.save(args.out, "episodes", results, ["evosax", "jax"], args.device)
+    ratios = {
+        algorithm: [each["ms"]["evosax"][0] / each["ms"][algorithm][0] for each in results.values()]
+        for algorithm in ("pgpe", "cmaes")
+    }
+    times = {
+        f"{who}, ms": [each["ms"].get(who, [""])[0] for each in results.values()]
+        for who in ("pgpe", "cmaes", "evosax", "gymnax")
+    }
+    reporting.show(
+        ["", *results, "geometric mean"],
+        [[who, *own, ""] for who, own in times.items()]
+        + [[f"{who}, times evosax", *own, geometric_mean(own)] for who, own in ratios.items()],
+    )
+
+
+def compared(name: str, population: int, args: Any) -> dict[str, Any]:
+    peer = partial(
+        EvosaxPolicySearch, name, WORKLOADS[name], population, EPISODES, device=args.device
+    )
+    peers = {str(form): peer(form) for form in FORMS[args.device]}
+    trial = side_by_side({key: lambda own=own: own for key, own in peers.items()}, 0.05, 3)
+    fastest = min(trial, key=trial.__getitem__)
+    contenders = {
+        kind.name: partial(ours, name, kind(population=population), args.device)
+        for kind in (PGPE, CMAES)
+    }
+    contenders["evosax"] = lambda: peers[fastest]
+    if name == "pendulum" and args.device == "cpu":
+        contenders["gymnax"] = partial(peer, Form("gymnax"))
+    timings = side_by_side(contenders, args.seconds, args.rounds)
+    return {
+        "ms": {who: [1e3 * each for each in timing[:3]] for who, timing in timings.items()},
+        "forms": {form: 1e3 * timing.median for form, timing in trial.items()},
+    }
+
+
+def ours(name: str, algorithm: Any, device: str) -> Any:
+    network, stop = Network(hidden=WORKLOADS[name][1:-1]), Stop(generations=2**31 - 1)
+    settings = Settings(network=network, algorithm=algorithm, stop=stop, device=device)
+    instance = PolicyInstance(trace_simulator(SIMULATORS[name]()), settings, EPISODES)
+    evolution = start([Run(instance, settings)])
+    evolution.advance(TRAINED)
+    return evolution
+
+
+if __name__ == "__main__":
+    main()
