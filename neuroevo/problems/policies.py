@@ -18,6 +18,7 @@ from neuroevo.networks.model import Model
 from neuroevo.own_code import digest_of, name_of
 from neuroevo.problems import EPISODE, MODEL, Problem
 from neuroevo.problems.config import Gym, Simulator
+from neuroevo.problems.stored_models import load_model
 from neuroevo.reports.spreadsheet import to_csv
 from neuroevo.settings import Settings
 from neuroevo.simulators import SIMULATORS
@@ -38,7 +39,7 @@ class PolicyProblem(Problem):
     def __init__(self, title: str, warm_start: Path | None, names: Sequence[str] = ()) -> None:
         self._title, self._names = title, tuple(map(str, names))
         self._instances: dict[Hashable, Any] = {}
-        self._start = warm_start and Model.load(warm_start)
+        self._start = warm_start and load_model(warm_start)
 
     def instance(self, settings: Settings) -> Any:
         key = (settings.network, settings.loss, settings.batch, str(settings.class_weight))
