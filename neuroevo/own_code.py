@@ -159,8 +159,10 @@ def _contents(thing: Any) -> Iterator[Any]:
         yield _source_digest(thing) if _is_local(thing) else None
     elif isinstance(thing, partial):
         yield from (thing.func, thing.args, tuple(thing.keywords.items()))
-    elif isinstance(thing, MethodType):
-        yield from (thing.__func__, thing.__self__)
+    elif isinstance(thing, MethodType | staticmethod | classmethod):
+        yield from (thing.__func__, getattr(thing, "__self__", None))
+    elif isinstance(thing, property):
+        yield thing.fget
     elif isinstance(thing, CodeType):
         yield thing.co_code, thing.co_consts, thing.co_names
     elif isinstance(thing, FunctionType | type):
@@ -170,7 +172,8 @@ def _contents(thing: Any) -> Iterator[Any]:
         in_script = home is None or home.__name__ == "__main__"
         yield None if in_script else home
         if isinstance(thing, type):
-            own = (each for each in vars(thing).values() if isinstance(each, FunctionType))
+            members = vars(thing).items()
+            own = (each for key, each in members if key[:2] != "__" or isinstance(each, FunctionType))
             yield (*own, *thing.__bases__) if in_script or _is_local(home) else None
         elif in_script or _is_local(home):
             yield from _captured(thing)

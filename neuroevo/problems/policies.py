@@ -106,9 +106,9 @@ class SimulatorProblem(PolicyProblem):
         super().__init__(title, warm_start, getattr(simulators[0], "observed", ()))
         self._config = config
         self._traced = [trace_simulator(each, config.memory) for each in simulators]
-        # What was traced is all that runs, so an edit that changes nothing of it is no new config.
-        self._digests = [digest_of(repr(each.dynamics), each.constants) for each in self._traced]
-        self.digest = digest_of(*self._digests, self._start and self._start.genome)
+        self.code = tuple(simulators)
+        tables = [each.constants[each.dynamics.tables :] for each in self._traced]
+        self.digest = digest_of(*tables, self._start and self._start.genome)
 
     def measure(self, settings: Settings) -> str:
         judge = self._config.validation or self._config.simulator
