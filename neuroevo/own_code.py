@@ -173,7 +173,9 @@ def _contents(thing: Any) -> Iterator[Any]:
         yield None if in_script else home
         if isinstance(thing, type):
             members = vars(thing).items()
-            own = (each for key, each in members if key[:2] != "__" or isinstance(each, FunctionType))
+            own = (
+                each for key, each in members if key[:2] != "__" or isinstance(each, FunctionType)
+            )
             yield (*own, *thing.__bases__) if in_script or _is_local(home) else None
         elif in_script or _is_local(home):
             yield from _captured(thing)

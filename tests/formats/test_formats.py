@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from neuroevo import Forecaster
+from neuroevo import Forecaster, Snapshot
 from neuroevo.cli import main
 from neuroevo.storage import VERSIONS, load_arrays, save_arrays
 
@@ -51,6 +51,22 @@ def test_a_sweep_is_reported_and_its_checkpoints_go_on():
     after = json.loads(Path("sweep/seed=1/result.json").read_bytes())
     assert (before["generations"], after["generations"]) == (3, 6)
     assert after["validation_loss"] <= before["validation_loss"]
+
+
+@samples("own")
+def test_a_model_with_a_traced_activation_predicts_without_its_code(capsys):
+    neuroevo("predict own sales.csv")
+    stored = column(Path("own/predictions.csv").read_text(), "predicted")
+    assert column(capsys.readouterr().out, "predicted")[:-1] == pytest.approx(stored)
+
+
+@samples("policy")
+def test_a_policys_run_goes_on():
+    before = Snapshot.load("policy/checkpoint.safetensors")
+    assert before.outcome["loss"] == json.loads(Path("policy/result.json").read_bytes())["loss"]
+    neuroevo(f"{Path('policy.txt').read_text()} stop.generations=6")
+    after = Snapshot.load("policy/checkpoint.safetensors")
+    assert (after.generation, after.history[:4].tolist()) == (6, before.history.tolist())
 
 
 @samples("forecaster.safetensors")
