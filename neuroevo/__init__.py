@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from neuroevo.api.estimators import EvoRegressor as EvoRegressor
     from neuroevo.api.policies import train_policy
     from neuroevo.api.search import Search, minimize, minimize_many
+    from neuroevo.api.systems import identify
     from neuroevo.api.training import train, train_many
     from neuroevo.demand.forecaster import Forecaster
     from neuroevo.engine.result import Minimum, Result
     from neuroevo.engine.snapshot import Snapshot
     from neuroevo.networks.model import Model
     from neuroevo.networks.population import forward
+    from neuroevo.networks.systems import SystemModel
 
 __all__ = [
     "CMAES",
@@ -37,10 +39,12 @@ __all__ = [
     "Settings",
     "Snapshot",
     "Stop",
+    "SystemModel",
     "TorchModule",
     "UserError",
     "formula",
     "forward",
+    "identify",
     "minimize",
     "minimize_many",
     "ops",
@@ -55,12 +59,14 @@ _LAZY = {
     "api.estimators": ("EvoClassifier", "EvoRegressor"),
     "api.policies": ("train_policy",),
     "api.search": ("Search", "minimize", "minimize_many"),
+    "api.systems": ("identify",),
     "api.training": ("train", "train_many"),
     "demand.forecaster": ("Forecaster",),
     "engine.result": ("Minimum", "Result"),
     "engine.snapshot": ("Snapshot",),
     "networks.model": ("Model",),
     "networks.population": ("forward",),
+    "networks.systems": ("SystemModel",),
 }
 
 

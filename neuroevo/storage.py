@@ -14,7 +14,7 @@ from neuroevo.lazy import np
 
 AnyPath = str | os.PathLike[str]
 
-VERSIONS = {"model": 2, "forecaster": 2, "checkpoint": 2, "run": 1, "sweep": 1}
+VERSIONS = {"model": 2, "forecaster": 2, "checkpoint": 2, "system": 1, "run": 1, "sweep": 1}
 
 
 def write_atomically(path: AnyPath, content: bytes | str) -> None:

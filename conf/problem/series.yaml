@@ -1,5 +1,6 @@
 name: series
 target: null # needed when the file has several columns of numbers
+inputs: [] # other columns, whose present and past values are inputs too
 lags: 12
 validation: 0.15
 test: 0.15

@@ -5,7 +5,8 @@ encoding=, separator=, decimal=, date_order= and sheet= say how to read FILE, if
 unlike the file that the model was trained on.
 
 From `train`: FILE has the columns that the model was trained on, and out= names a CSV file. For a
-series, the last row is the period after the file ends. Classes come with their probabilities.
+series, the last horizon= rows (1) are the periods after its last value. A system is simulated from
+the outputs in the first rows. Classes come with their probabilities.
 A model of your own module needs network=DOTTED.NAME again.
 
 From `forecast`: FILE, or a pattern such as 'sales-*.csv', holds the sales up to today, the earlier
@@ -51,11 +52,14 @@ def run(arguments: list[str]) -> None:
         _forecast(model_file, file, values, out)
         return
     for key in options:
-        require(key in _READING, f"{key} is for a model from neuroevo forecast. Leave it out.")
+        require(
+            key in (*_READING, "horizon"),
+            f"{key} is for a model from neuroevo forecast. Leave it out.",
+        )
 
     from neuroevo.cli.predicting import predict
 
-    _deliver(*predict(model_file, file, reading, module), out)
+    _deliver(*predict(model_file, file, reading, module, values.get("horizon")), out)
 
 
 def _forecast(model_file: Path, file: Path, options: dict[str, Any], out: Path | None) -> None:

@@ -44,7 +44,7 @@ class Result:
     def of(cls, snapshot: Snapshot, instance: Instance) -> Self:
         progress, validates = snapshot.progress, instance.validates
         require(np.isfinite(progress["champion_score"]), instance.no_finite_loss)
-        found = {
+        found: dict[str, Any] = {
             "genome": progress["champion"],
             "loss": progress["champion_loss"],
             "validation_loss": progress["champion_score"],
@@ -52,6 +52,11 @@ class Result:
             "evaluations": progress["evaluations"],
         }
         found |= snapshot.outcome
+        if instance.takes_last:
+            found |= {
+                "genome": snapshot.state["genomes"][0],
+                "best_generation": snapshot.generation,
+            }
         found |= instance.preferred(found["genome"])
         best, mean, validation, diversity = snapshot.history.T
         return cls(

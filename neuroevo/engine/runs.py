@@ -57,7 +57,10 @@ def start(runs: Sequence[Run]) -> Evolution:
         known = torch.from_numpy(np.array([run.known for run in runs])).to(task.device, task.dtype)
     return Evolution(
         task,
-        [run.settings for run in runs],
+        [
+            replace(run.settings, algorithm=run.instance.search(run.settings.algorithm))
+            for run in runs
+        ],
         instance=[index[run.instance] for run in runs],
         known=known,
         saved=[run.saved for run in runs if run.saved] or None,

@@ -120,7 +120,7 @@ class Model:
         """A model of the user's own network needs that `module` again, as `TorchModule` took it."""
         with reading(path, "model", "Copy it again, or train again."):
             arrays, facts = load_arrays(path, "model")
-            topology = _stored_topology(facts["topology"])
+            topology = stored_topology(facts["topology"])
             inputs = affine(arrays["input_offset"], arrays["input_scale"])
             inputs = inputs._replace(constant=arrays.get("input_constant", inputs.constant))
             targets = affine(arrays["target_offset"], arrays["target_scale"])
@@ -141,7 +141,7 @@ class Model:
         return cls(topology, genome, inputs, targets, *columns, softmax)
 
 
-def _stored_topology(stored: Mapping[str, Any]) -> Topology:
+def stored_topology(stored: Mapping[str, Any]) -> Topology:
     own = {
         key: Program.from_stored(value) for key, value in stored.items() if isinstance(value, dict)
     }

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from neuroevo.data.problems import load_problem
-from neuroevo.data.problems.config import AR, Series, Table
+from neuroevo.data.problems.config import AR, Series, System, Table
 from neuroevo.data.tables import ReadOptions
 from neuroevo.errors import require, require_choice, require_flag, require_integer
 from neuroevo.own_code import imported, is_dotted
@@ -97,6 +97,7 @@ PROBLEMS = {
     "ar": Kind(AR, _ON_ROWS, has_rows=True),
     "series": Kind(Series, _ON_ROWS, has_rows=True),
     "table": Kind(Table, _ON_ROWS, has_rows=True),
+    "system": Kind(System, "neuroevo.problems.systems:SystemProblem", has_rows=True),
     "function": Kind(Function, "neuroevo.problems.functions:FunctionProblem"),
     "simulator": Kind(Simulator, "neuroevo.problems.policies:SimulatorProblem"),
     "gym": Kind(Gym, "neuroevo.problems.policies:GymProblem"),

@@ -27,7 +27,7 @@ def assess(
         return assessment
     lines = {"": model.linear_map(), "least_squares_": baselines.least_squares(bias)}
     for prefix, (coefficients, intercepts) in lines.items():
-        assessment[f"{prefix}coefficients"] = coefficients[0].tolist()
+        assessment[f"{prefix}coefficients"] = coefficients[0, : dataset.schema.lags].tolist()
         assessment[f"{prefix}intercept"] = float(intercepts[0])
     if true := dataset.true_coefficients:
         assessment["true_coefficients"] = list(true)

@@ -42,7 +42,7 @@ def plain(text: str) -> str:
 def fit(table: Predictions, schema: Schema) -> Figure:
     targets = schema.targets[:MOST_TARGETS]
     figure, axes = new_figure(len(targets))
-    draw = _confusion if schema.classes else _signal if schema.kind == "series" else _scatter
+    draw = _confusion if schema.classes else _scatter if schema.kind == "table" else _signal
     for index, name in enumerate(targets):
         axes[index].set_title(plain(name))
         draw(axes[index], table, index, schema)

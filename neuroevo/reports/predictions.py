@@ -29,7 +29,7 @@ def predictions_csv(
 ) -> str:
     """If the only split has no name, there is no split column, and may be `probabilities`."""
     suffixes = [f"_{name}" for name in schema.targets] if len(schema.targets) > 1 else [""]
-    header = ["period" if schema.kind == "series" else "row", *(["split"] if any(splits) else [])]
+    header = ["row" if schema.kind == "table" else "period", *(["split"] if any(splits) else [])]
     header += [f"{side}{suffix}" for suffix in suffixes for side in ("actual", "predicted")]
     header += [] if probabilities is None else [f"probability_{name}" for name in schema.classes]
     parts = [to_csv([header])]

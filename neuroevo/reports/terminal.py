@@ -71,7 +71,7 @@ def _scores(result: Mapping[str, Any]) -> str:
     """The first metric on every split, and the others on the last."""
     splits = list(result["metrics"])
     last = result["metrics"][splits[-1]]
-    titles = {"mse": "MSE", "accuracy": "accuracy", "mae": "MAE", "mape": "MAPE %"}
+    titles = {"rmse": "RMSE", "mse": "MSE", "accuracy": "accuracy", "mae": "MAE", "mape": "MAPE %"}
     first, *others = [name for name in titles if name in last]
     columns = [(split, first) for split in splits] + [(splits[-1], name) for name in others]
     if "without_copies" in last:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from neuroevo.algorithms import Algorithm
 from neuroevo.errors import require
 from neuroevo.networks.model import Model
 from neuroevo.networks.topology import Layer
@@ -56,6 +57,7 @@ class Instance:
     genes: int
     known: np.ndarray | None = None  # genomes for generation 0
     validates: bool  # whether its task has a validation
+    takes_last = False  # whether the result is the first of the last state, not the champion
     no_finite_loss: str  # what to tell the user then
 
     def shape(self, settings: Settings) -> Hashable:
@@ -65,6 +67,10 @@ class Instance:
     @classmethod
     def task(cls, instances: Sequence[Self], settings: Settings, device: torch.device) -> Task:
         raise NotImplementedError
+
+    def search(self, algorithm: Algorithm) -> Algorithm:
+        """What evolves its genome, when the user has chosen this algorithm."""
+        return algorithm
 
     def preferred(self, genome: np.ndarray) -> dict[str, Any]:
         """The fields of a result to give in place of this genome's, if any."""

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from neuroevo.data.problems.config import AR, Problem, Series
+from neuroevo.data.problems.config import AR, Problem, Series, System
 from neuroevo.data.tables import ReadOptions, read_table
 from neuroevo.errors import UserError, require
 
@@ -35,8 +35,11 @@ def load_problem(
     table = read_table(file, options)
 
     from neuroevo.data.problems.series import series_dataset
+    from neuroevo.data.problems.system import system_record
     from neuroevo.data.problems.tabular import table_dataset
 
+    if isinstance(problem, System):
+        return system_record(problem, table)
     if isinstance(problem, Series):
         return series_dataset(problem, table)
     return table_dataset(problem, table)
@@ -47,6 +50,7 @@ def load_for_prediction(
     file: Path,
     options: ReadOptions | None = None,
     sizes: Mapping[str, float] | None = None,
+    horizon: int | None = None,
 ) -> tuple["Split", list[str]]:
     """A file's rows for a trained model, with NaN for unknown targets, and notes on the file.
 
@@ -57,5 +61,6 @@ def load_for_prediction(
     from neuroevo.data.problems.tabular import table_rows
 
     table = match_percentages(read_table(file, options, schema.reading), sizes or {})
-    rows = series_rows(schema, table) if schema.kind == "series" else table_rows(schema, table)
-    return rows, table.notes
+    if schema.kind == "series":
+        return series_rows(schema, table, horizon), table.notes
+    return table_rows(schema, table), table.notes

@@ -89,22 +89,27 @@ def steps_between(times: Times, calendar: Calendar) -> NDArray[np.int64]:
     return steps - np.maximum(skipped, 0)
 
 
-def next_time(times: Times, calendar: Calendar) -> Any:
-    """The period after the last one. Months keep their day, or stay on their last day."""
+def off_step(times: Times, calendar: Calendar) -> NDArray[np.float64]:
+    """For each pair of neighbours: how far it is from a whole number of steps."""
+    steps = np.diff(_ticks(times, calendar.unit)) / calendar.step
+    return np.abs(steps - steps.round())
+
+
+def next_times(times: Times, calendar: Calendar, count: int) -> Times:
+    """The periods after the last one. Months keep their day, or stay on their last day."""
     last = _ticks(times[-1:], calendar.unit)[0]
-    ahead = calendar.step
-    while calendar.closed and (last + ahead) // calendar.step % calendar.cycle in calendar.closed:
-        ahead += calendar.step
+    step = int(calendar.step) if calendar.closed else calendar.step
+    cycles = count // (calendar.cycle - len(calendar.closed)) + 1
+    ahead = step * np.arange(1, cycles * calendar.cycle + 1)
+    ahead = ahead[~np.isin((last + ahead) // step % calendar.cycle, calendar.closed)][:count]
     if calendar.unit != "month":
-        return times[-1] + (
-            ahead if calendar.unit == "number" else np.timedelta64(int(ahead), "us")
-        )
+        return times[-1] + (ahead if calendar.unit == "number" else ahead.astype("m8[us]"))
     months, days = times.astype("M8[M]"), times.astype("M8[D]")
-    month = months[-1] + np.timedelta64(int(ahead), "M")
+    month = months[-1] + ahead.astype("m8[M]")
     month_end = (month + ONE_MONTH).astype("M8[D]") - ONE_DAY
     same_day = month + (days[-1] - months[-1])
     at_ends = at_month_end(days).all()
-    return (month_end if at_ends else min(same_day, month_end)) + (times[-1] - days[-1])
+    return (month_end if at_ends else np.minimum(same_day, month_end)) + (times[-1] - days[-1])
 
 
 def at_month_end(days: Times) -> NDArray[np.bool_]:

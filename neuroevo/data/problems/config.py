@@ -8,6 +8,7 @@ from neuroevo.errors import is_number, require, require_choice, require_integer,
 
 MAX_LAGS = 10_000
 MAX_POINTS = 10_000_000
+MAX_MEMBERS, MAX_WARM_UP, MAX_ORDER = 256, 500, 16
 TASKS = ("auto", "regression", "classification")
 
 
@@ -43,7 +44,8 @@ class AR:
 
 @dataclass
 class Series:
-    """Predict one column from its own last `lags` values."""
+    """Predict one column from its own last `lags` values, and from the present and as many
+    past values of any `inputs`."""
 
     name: str = "series"
     target: str | None = None
@@ -52,11 +54,13 @@ class Series:
     test: float = 0.15
     split_column: str | None = None
     time: str | None = None
+    inputs: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self.target = _column("target", self.target)
         self.split_column = _column("split_column", self.split_column)
         self.time = _column("time", self.time)
+        self.inputs = column_names("problem.inputs", self.inputs, may_be_empty=True) or ()
         require_integer("problem.lags", self.lags, 1, MAX_LAGS)
         _check_shares(self.validation, self.test)
 
@@ -85,7 +89,34 @@ class Table:
         _check_shares(self.validation, self.test)
 
 
-Problem = AR | Series | Table
+@dataclass
+class System:
+    """Simulate the `target` columns from the `inputs`, and from their own first `warm_up` rows."""
+
+    name: str = "system"
+    target: str | Sequence[str] | None = None
+    inputs: Sequence[str] | None = None
+    time: str | None = None
+    validation: float = 0.0
+    test: float = 0.0
+    split_column: str | None = None
+    warm_up: int | None = None
+    order: int | None = None
+    members: int = 16
+
+    def __post_init__(self) -> None:
+        self.target = column_names("problem.target", self.target)
+        self.inputs = column_names("problem.inputs", self.inputs, may_be_empty=True)
+        self.split_column = _column("split_column", self.split_column)
+        self.time = _column("time", self.time)
+        require_integer("problem.members", self.members, 1, MAX_MEMBERS)
+        for key, most in (("warm_up", MAX_WARM_UP), ("order", MAX_ORDER)):
+            if getattr(self, key) is not None:
+                require_integer(f"problem.{key}", getattr(self, key), 1, most)
+        _check_shares(self.validation, self.test)
+
+
+Problem = AR | Series | System | Table
 
 
 def _is_list(value: Any) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuroevo.data.problems.config import System
 from neuroevo.data.tables import Reading
 from neuroevo.errors import require
 
@@ -57,12 +58,12 @@ class Calendar:
 class Schema:
     """What a model's inputs and outputs mean. Model files store it, to read new files alike."""
 
-    kind: str  # "series" or "table"
+    kind: str  # "series", "system" or "table"
     features: tuple[str, ...]
     targets: tuple[str, ...]
     classes: tuple[str, ...] = ()
     lags: int = 0
-    columns: tuple[InputColumn, ...] = ()  # table: the file's columns behind `features`
+    columns: tuple[InputColumn, ...] = ()  # the file's columns behind `features`, but a target
     time: tuple[str, ...] = ()  # series: the time column, or those that together give the time
     calendar: Calendar | None = None
     reading: Reading = field(default_factory=Reading)
@@ -85,6 +86,14 @@ class Dataset:
     notes: list[str] = field(default_factory=list)  # how the file was understood
     true_coefficients: tuple[float, ...] | None = None  # of a generated signal, lag 1 first
     copied: NDArray[np.bool_] | None = None  # the test rows that equal a training row, if any do
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record(Dataset):
+    """A system's: each row has its inputs and outputs at one time."""
+
+    problem: System
+    warm_up: int
 
 
 def require_size(rows: int, features: int, remedy: str) -> None:

@@ -1,122 +1,172 @@
-"""One column of a table as lag windows. A window never spans an unknown value."""
+"""Columns of a table as lag windows. A window never spans an unknown value."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neuroevo.data.problems import calendars, splitting
-from neuroevo.data.problems.config import Series
-from neuroevo.data.problems.dataset import SPLITS, Dataset, Schema, Split, require_size
+from neuroevo.data.problems.config import Series, System
+from neuroevo.data.problems.dataset import Dataset, InputColumn, Schema, Split, require_size
 from neuroevo.data.problems.tabular import ask_for_target
 from neuroevo.data.problems.timeline import Timeline, build_timeline, find_time_columns
 from neuroevo.data.problems.windows import lag_inputs, lag_names
 from neuroevo.data.tables.column import NO_VALUE, matches
 from neuroevo.data.tables.table import Table
-from neuroevo.errors import UserError, require
+from neuroevo.errors import require
+
+Names = tuple[str, ...]
 
 
 def series_dataset(problem: Series, table: Table) -> Dataset:
-    require_size(len(table), problem.lags, "lower problem.lags")
-    named = {table.column(name).name for name in (problem.target, problem.split_column) if name}
-    time = (table.column(problem.time).name,) if problem.time else find_time_columns(table, named)
-    target = table.column(problem.target or _only_numbers(table, {*time, *named})).name
-    require(target not in time, f"{target} cannot be both the target and the time column.")
-    values, timeline = _read(table, target, time, None)
     lags = problem.lags
-    history = _history(values, timeline)
-    ends = np.flatnonzero((history[:-1] >= lags) & ~np.isnan(values))
+    require_size(len(table), lags + (lags + 1) * len(problem.inputs), "lower problem.lags")
+    named = [problem.target] if problem.target else None
+    (target,), inputs, time = find_signals(table, problem, named, problem.inputs)
+    values, others, timeline = _read(table, target, inputs, time, None)
+    known = ~np.isnan(values) & ~np.isnan(others[: len(values)]).any(1)
+    history = _history(known, timeline)
+    ends = np.flatnonzero((history[:-1] >= lags) & known)
     require(
         len(ends),
-        f"problem.lags={lags} needs {lags + 1} consecutive values, but {target} has at most "
-        f"{_longest_run(values, history)}. Lower problem.lags, or add rows.",
+        f"problem.lags={lags} needs {lags + 1} consecutive values, but {_with(target, inputs)} has "
+        f"at most {_longest_run(known, history)}. Lower problem.lags, or add rows.",
     )
-    _note_unknowns(table, values, timeline, len(values) - lags - len(ends))
+    _note_unknowns(table, known, timeline, len(values) - lags - len(ends))
     if problem.split_column:
-        column = table.column(problem.split_column, timeline.rows[ends])
-        parts = splitting.from_column(column)
-        if (back := np.flatnonzero(np.diff(parts) < 0)).size:
-            raise UserError(
-                f"{column.cite(back[0] + 1)}, comes after {SPLITS[parts[back[0]]]} rows. A "
-                "series must run train, validation, test in time order."
-            )
+        parts = splitting.in_time_order(table.column(problem.split_column, timeline.rows[ends]))
     else:
-        known = int(np.count_nonzero(~np.isnan(values)))
-        parts = splitting.in_order(len(ends), problem.validation, problem.test, known)
-    rows = Split(lag_inputs(values, ends, lags), values[ends, None], timeline.labels(ends))
+        count = int(np.count_nonzero(~np.isnan(values)))
+        parts = splitting.in_order(len(ends), problem.validation, problem.test, count)
+    rows = Split(_windows(values, others, ends, lags), values[ends, None], timeline.labels(ends))
+    medians = np.nanmedian(others, 0).tolist()
     schema = Schema(
         "series",
-        lag_names(lags),
+        lag_names(lags) + tuple(f"{name} lag{lag}" for name in inputs for lag in range(lags + 1)),
         (target,),
         lags=lags,
+        columns=tuple(
+            InputColumn(name, fill=fill) for name, fill in zip(inputs, medians, strict=True)
+        ),
         time=time,
         calendar=timeline.calendar,
-        reading=table.reading([target], [target]),
+        reading=table.reading([target, *inputs], [target, *inputs]),
     )
     return Dataset(schema, splitting.divide(rows, parts), table.notes)
 
 
-def series_rows(schema: Schema, table: Table) -> Split:
-    """Every full window. The last one predicts the period after the last known value."""
-    target, lags = schema.targets[0], schema.lags
+def series_rows(schema: Schema, table: Table, horizon: int | None = None) -> Split:
+    """Every full window, and then the `horizon` periods after the last known value, or one if it
+    can be predicted. Their lags that are still to be predicted are NaN."""
+    target, lags, inputs = schema.targets[0], schema.lags, tuple(c.name for c in schema.columns)
     known_time = schema.time and all(name in table for name in schema.time)
-    time = schema.time if known_time else find_time_columns(table, {target})
-    if target not in table and len(table.columns) == len(time) + 1:
+    time = schema.time if known_time else find_time_columns(table, {target, *inputs})
+    if target not in table and len(table.columns) == len(time) + 1 and not inputs:
         target = next(name for name in table.names if name not in time)
         table.note(f"Column {target} is taken for {schema.targets[0]}.")
-    values, timeline = _read(table, target, time, schema)
-    history = _history(values, timeline)
-    ends = np.flatnonzero(history >= lags)
+    values, others, timeline = _read(table, target, inputs, time, schema)
+    count, ahead = len(values), horizon or 1
+    others = np.pad(others, [(0, ahead), (0, 0)], constant_values=np.nan)[: count + ahead]
+    given = np.isfinite(others.sum(1))
+    known = ~np.isnan(values) & given[:count]
+    history = _history(known, timeline)
+    ends = np.flatnonzero((history[:-1] >= lags) & given[:count])
+    _note_unknowns(table, known, timeline, count - lags - len(ends))
+    obstacle = ""
+    if history[-1] < lags:
+        obstacle = f"the last {lags} are not all known"
+    elif inputs and (not given[count:].all() or (timeline.steps[count - 1 :][:ahead] > 1).any()):
+        obstacle = f"add a row for each, with {', '.join(inputs)} but no {target}"
+    ends = ends if obstacle else np.append(ends, count + np.arange(ahead))
     period = f", one every {calendars.describe(timeline.calendar)}" if timeline.calendar else ""
     require(
-        len(ends),
-        f"The model needs {lags} consecutive values of {target}{period}, but {table.source} has "
-        f"at most {_longest_run(values, history)}. Add earlier rows.",
+        len(ends) or history[-1] >= lags,
+        f"The model needs {lags} consecutive values of {_with(target, inputs)}{period}, but "
+        f"{table.source} has at most {_longest_run(known, history)}. Add earlier rows.",
     )
-    _note_unknowns(table, values, timeline, len(values) + 1 - lags - len(ends))
-    if ends[-1] < len(values):
-        table.note(f"The next period cannot be predicted: the last {lags} are not all known.")
-    targets = np.append(values, np.nan)[ends, None]
-    return Split(lag_inputs(values, ends, lags), targets, timeline.labels(ends))
+    if obstacle:
+        periods = f"{ahead:,} periods" if ahead > 1 else "period"
+        table.note(message := f"The next {periods} cannot be predicted: {obstacle}.")
+        require(len(ends) and not horizon, message)
+    values = np.append(values, np.full(ahead, np.nan))
+    return Split(_windows(values, others, ends, lags), values[ends, None], timeline.labels(ends))
 
 
-def _only_numbers(table: Table, taken: set[str]) -> str:
-    numeric = [name for name in table.names if name not in taken and table.kind(name) == "number"]
-    names = ", ".join(table.names[:40])
-    require(numeric, f"{table.source} has no numbers to predict. Its columns are {names}.")
-    require(len(numeric) == 1, ask_for_target(table))
-    table.note(f"The target is {numeric[0]}, the only column of numbers.")
-    return numeric[0]
+def find_signals(
+    table: Table,
+    problem: Series | System,
+    targets: Sequence[str] | None,
+    inputs: Sequence[str] | None,
+) -> tuple[Names, Names, Names]:
+    """The columns of the targets, the inputs and the time. Inputs of None are all other numbers."""
+    targets, given = (
+        [table.column(name).name for name in each or ()] for each in (targets, inputs)
+    )
+    taken = {*targets, *given}
+    taken |= {table.column(problem.split_column).name} if problem.split_column else set()
+    time = (table.column(problem.time).name,) if problem.time else find_time_columns(table, taken)
+    others = [name for name in table.names if name not in {*taken, *time}]
+    numeric = [name for name in others if table.kind(name) == "number"]
+    if not targets:
+        names = ", ".join(table.names[:40])
+        require(numeric, f"{table.source} has no numbers to predict. Its columns are {names}.")
+        require(len(numeric) == 1, ask_for_target(table))
+        targets = [numeric.pop()]
+        table.note(
+            f"The target is {targets[0]}, the only {'other ' * bool(given)}column of numbers."
+        )
+    if inputs is None and (given := numeric):
+        table.note(f"The inputs are {', '.join(given)}.")
+    for name in targets:
+        require(name not in time, f"{name} cannot be both the target and the time column.")
+        require(name not in given, f"{name} cannot be both the target and one of problem.inputs.")
+    return tuple(dict.fromkeys(targets)), tuple(dict.fromkeys(given)), time
+
+
+def rows_with_values(table: Table, time: Names, signals: Sequence[NDArray]) -> NDArray[np.intp]:
+    """A row with neither a time nor a value is a remark."""
+    timeless = matches(table.column(time[0]).text, NO_VALUE) if time else False
+    return np.flatnonzero(~(np.isnan(signals).all(0) & timeless))
 
 
 def _read(
-    table: Table, target: str, time: tuple[str, ...], trained: Schema | None
-) -> tuple[NDArray[np.float64], Timeline]:
-    """The values in time order, up to the last known one."""
-    values = table.numbers(target)
-    require(not np.isnan(values).all(), f"Column {target} of {table.source} holds no numbers.")
-    rows = np.arange(len(table))
-    if time:  # a row with neither a time nor a value is a remark
-        rows = rows[~(np.isnan(values) & matches(table.column(time[0]).text, NO_VALUE))]
+    table: Table, target: str, inputs: Names, time: Names, trained: Schema | None
+) -> tuple[NDArray[np.float64], NDArray[np.float64], Timeline]:
+    """In time order: the values up to the last known one, and the inputs, which may go on."""
+    signals = np.array([table.numbers(name) for name in (target, *inputs)])
+    for name, signal in zip((target, *inputs), signals, strict=True):
+        require(not np.isnan(signal).all(), f"Column {name} of {table.source} holds no numbers.")
+    rows = rows_with_values(table, time, list(signals))
     timeline = build_timeline(table, time, rows, trained.calendar if trained else None)
-    last = np.flatnonzero(~np.isnan(values[timeline.rows]))[-1]
-    timeline = timeline.until(last)
-    return values[timeline.rows], timeline
+    last = np.flatnonzero(~np.isnan(signals[0, timeline.rows]))[-1]
+    timeline = timeline if inputs else timeline.until(last)
+    return signals[0, timeline.rows[: last + 1]], signals[1:, timeline.rows].T, timeline
 
 
-def _history(values: NDArray[np.float64], timeline: Timeline) -> NDArray[np.intp]:
+def _windows(values: NDArray, others: NDArray, ends: NDArray[np.intp], lags: int) -> NDArray:
+    own = lag_inputs(values, ends, lags)
+    return np.hstack([own, *(lag_inputs(each, ends + 1, lags + 1) for each in others.T)])
+
+
+def _history(known: NDArray[np.bool_], timeline: Timeline) -> NDArray[np.intp]:
     """For each position and the one after the last: how many known values run up to it."""
-    position = np.arange(len(values) + 1)
-    broken = np.concatenate([[True], np.isnan(values) | (np.append(timeline.steps, 1) > 1)])
+    position, steps = np.arange(len(known) + 1), timeline.steps[: len(known) - 1]
+    broken = np.concatenate([[True], ~known | (np.append(steps, 1) > 1)])
     return position - np.maximum.accumulate(np.where(broken, position, 0))
 
 
-def _longest_run(values: NDArray[np.float64], history: NDArray[np.intp]) -> int:
-    return int(history[:-1][~np.isnan(values)].max()) + 1
+def _longest_run(known: NDArray[np.bool_], history: NDArray[np.intp]) -> int:
+    return int(history[:-1][known].max(initial=-1)) + 1
 
 
-def _note_unknowns(table: Table, values: NDArray, timeline: Timeline, lost: int) -> None:
-    missing, empty = (timeline.steps - 1).sum(), np.isnan(values).sum()
+def _note_unknowns(table: Table, known: NDArray[np.bool_], timeline: Timeline, lost: int) -> None:
+    missing, empty = (timeline.steps[: len(known) - 1] - 1).sum(), (~known).sum()
     if missing or empty:
         table.note(
             f"Missing periods: {missing:,}. Empty cells: {empty:,}. Windows that touch one are "
             f"left out: {lost:,}."
         )
+
+
+def _with(target: str, inputs: Names) -> str:
+    return f"{target} with {', '.join(inputs)}" if inputs else target

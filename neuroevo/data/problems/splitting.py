@@ -64,6 +64,16 @@ def from_column(column: "Column") -> Parts:
     return parts
 
 
+def in_time_order(column: "Column") -> Parts:
+    parts = from_column(column)
+    if (back := np.flatnonzero(np.diff(parts) < 0)).size:
+        raise UserError(
+            f"{column.cite(back[0] + 1)}, comes after {SPLITS[parts[back[0]]]} rows. A "
+            "series must run train, validation, test in time order."
+        )
+    return parts
+
+
 def divide(rows: Split, parts: Parts) -> dict[str, Split]:
     members = {name: np.flatnonzero(parts == part) for part, name in enumerate(SPLITS)}
     return {name: rows.take(index) for name, index in members.items() if len(index)}

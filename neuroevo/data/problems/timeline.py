@@ -30,12 +30,15 @@ class Timeline:
         )
 
     def labels(self, positions: NDArray[np.intp]) -> list[str]:
-        """Position `len(rows)` is the period after the last."""
-        if self.calendar is None:
+        """Positions from `len(rows)` on are the periods after the last."""
+        count, calendar = len(self.rows), self.calendar
+        if calendar is None:
             return [
-                str(self.times[p]) if p < len(self.rows) else "next" for p in positions.tolist()
+                str(self.times[p]) if p < count else f"next + {p - count}".removesuffix(" + 0")
+                for p in positions.tolist()
             ]
-        times = np.append(self.times, calendars.next_time(self.times, self.calendar))[positions]
+        later = calendars.next_times(self.times, calendar, max(0, positions.max() + 1 - count))
+        times = np.concatenate([self.times, later])[positions]
         return [f"{t:.15g}" for t in times] if times.dtype.kind == "f" else format_dates(times)
 
 
