@@ -29,15 +29,15 @@ from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.periods import ordinals
 
 ROOT = Path(__file__).parents[1]
-SETS = {  # the horizon, and the test windows
-    "pbs": (12, 1),
-    "hospital": (12, 1),
-    "m3": (18, 1),
-    "pharmacy": (13, 4),
-    "pharmacy-daily": (28, 13),
-    "bakery": (28, 13),
-    "carparts": (12, 1),
-    "juice": (13, 1),
+SETS = {  # the horizon, the test windows, and the windows before them that choices are made on
+    "pbs": (12, 1, 5),
+    "hospital": (12, 1, 3),
+    "m3": (18, 1, 2),
+    "pharmacy": (13, 4, 8),
+    "pharmacy-daily": (28, 13, 13),
+    "bakery": (28, 13, 13),
+    "carparts": (12, 1, 1),
+    "juice": (13, 1, 3),
 }
 VARIANTS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -92,11 +92,10 @@ def main() -> None:
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("--data", type=Path, default=Path(), help="has catalogues/, pharmacy/")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
-    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["default"])
     parser.add_argument("--device", default="cpu", help="for accuracy and speed")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--validation", action="store_true", help="leave the test periods out")
-    parser.add_argument("--windows", type=int, help="for accuracy, in place of each set's own")
     parser.add_argument("--peers", nargs="+", default=["AutoETS", "AutoTheta"])
     parser.add_argument("--python", default=sys.executable, help="one that has statsforecast")
     args = parser.parse_args()
@@ -119,9 +118,6 @@ Rows = Iterator[tuple[str, dict[str, float]]]
 
 
 def accuracy(case: Case, args: argparse.Namespace) -> Rows:
-    case = case._replace(
-        settings=replace(case.settings, windows=args.windows or case.settings.windows)
-    )
     pasts = [past for past, _ in case.windows()]
     for variant in args.variants:
         rows = []
@@ -139,7 +135,7 @@ def accuracy(case: Case, args: argparse.Namespace) -> Rows:
 def speed(case: Case, args: argparse.Namespace) -> Rows:
     """The first fit also loads or compiles the kernels."""
     past, seconds = [*case.windows()][-1][0], []
-    for _ in range(1 + args.seeds):
+    for _ in range(4):
         started = time.perf_counter()
         fit(past, case.settings).predict(past)
         seconds.append(time.perf_counter() - started)
@@ -203,9 +199,10 @@ def load(name: str, data: Path, validation: bool, device: str = "cpu") -> Case:
         table = pd.read_csv(data / "catalogues" / f"{name}.csv")
         table = table.pivot(index="unique_id", columns="ds", values="y")
         catalogue = _catalogue(table, "M")
-    horizon, windows = SETS[name]
+    horizon, tests, earlier = SETS[name]
+    windows = earlier if validation else tests
     settings = ForecastSettings(horizon=horizon, windows=windows, service_level=0.95, device=device)
-    return Case(name, catalogue.cut(validation * horizon * windows), settings)
+    return Case(name, catalogue.cut(validation * horizon * tests), settings)
 
 
 def _catalogue(table: pd.DataFrame, freq: str, end: int | None = None) -> Catalogue:

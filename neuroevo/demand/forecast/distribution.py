@@ -19,7 +19,7 @@ KNOTS = ndtri(np.array([0.5, 0.9, 0.975]))
 TAILS_PRIOR_ROWS = 40
 FEW = 8.0  # units; with a smaller mean, whole counts are negative binomial
 SIGNED_SHIFT = 1e3  # standard deviations, by which a gamma distribution becomes a normal one
-TINY = 1e-300
+TINY = 1e-150
 
 
 class Calibration(NamedTuple):
