@@ -150,6 +150,15 @@ def test_promotions_and_prices_act_where_they_are_planned():
     np.testing.assert_allclose(model.predict(unplanned).point, usual[:, 120:], rtol=0.12)
 
 
+def test_networks_learn_the_dip_after_a_promotion_from_those_planned():
+    promotion = 1.0 * (np.random.default_rng(0).random((40, 94)) < 0.2)
+    after = (np.roll(promotion, 1, 1) > 0) & (promotion == 0)
+    truth = 100 * (1 + promotion) * np.where(after, 0.6, 1)
+    past = catalogue(noisy(truth[:, :90], 0.03), "W", known={"promotion": promotion})
+    point = forecast(past, horizon=4).point
+    assert point[after[:, 90:]].mean() == pytest.approx(60, abs=8)
+
+
 def test_months_with_more_working_days_sell_more():
     days = np.arange(541, 614).astype("M8[M]").astype("M8[D]")
     truth = np.tile(10.0 * np.busday_count(days[:-1], days[1:]), (5, 1))

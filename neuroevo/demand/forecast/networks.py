@@ -19,7 +19,8 @@ VIEWS = ("networks on the mean level", "networks on the recent level", "networks
 OWN = "per-series networks"
 OWN_VIEW = 0
 ROWS_PER_STEP = 128
-WILDEST_TARGET = 3.0
+# In a product's usual errors. The mean of intermittent sales is made of large ones.
+WILDEST_TARGET, WILDEST_INTERMITTENT = 3.0, 50.0
 GENERATIONS = 8
 REFIT_GENERATIONS = 6
 REFIT_RATE = 0.4  # of their first learning rate, at which the survivors start on all rows
@@ -60,7 +61,7 @@ def dataset(
     weights = np.broadcast_to(weights, actuals.shape)[chosen] * importance
     weights[np.isnan(targets)] = 0
     wildest = WILDEST_TARGET * np.maximum(noise / scale, 1)
-    wildest = np.where(rows.kind[chosen, None] == INTERMITTENT, 50, wildest)
+    wildest = np.where(rows.kind[chosen, None] == INTERMITTENT, WILDEST_INTERMITTENT, wildest)
     targets = np.nan_to_num(targets.clip(-wildest, wildest).astype(np.float32))
     return Dataset(rows.inputs[chosen], targets, (weights / weights.sum()).astype(np.float32))
 

@@ -10,6 +10,7 @@ WIDTHS = (35, 7)  # days in each smoothing
 REACH, FADE = 6, 0.9  # years that count, and a year's weight beside the next nearer one's
 PRIOR, PRIOR_SPREAD = 0.9, 0.3  # of the share of a clear swing that comes back, given two years
 MOST_DONORS = 256
+AT_ONCE = 128  # series, since each takes dozens of working copies
 THIN = 1.5  # years' worth of days with a sale; a product with fewer borrows
 EDGE = 1.5  # times the usual scatter for its sales, at which a window counts half
 STEP = 14  # days that are summed, to compare products
@@ -31,7 +32,10 @@ def factors(catalogue: Catalogue, sold: np.ndarray, horizon: int) -> np.ndarray:
         thin = (some > 0).sum(1, keepdims=True) < THIN * YEAR
         if len(some) > 1 and thin.any():
             lent = np.where(thin, _of_look_alikes(some, days), 1)
-        result[together] = lent * _repeated(some, lent, days)
+        for first in range(0, len(some), AT_ONCE):
+            rows = slice(first, first + AT_ONCE)
+            lent[rows] *= _repeated(some[rows], lent[rows], days)
+        result[together] = lent
     return result[:, : catalogue.periods + horizon]
 
 
