@@ -12,3 +12,6 @@ problem:
   test_episodes: null # that score the result; null is 256 times as many
   memory: 0 # outputs that are fed back as inputs
   validation: null # another simulator, which chooses the result
+
+algorithm:
+  population: 64

@@ -46,7 +46,7 @@ class Gaussian(Algorithm):
             means = (np.broadcast_to(np.array(run.mean), task.genes).tolist() for run in runs)
             mean = clamped(columns(means, task).T[:, None], packed.box)
         return packed.with_attributes(
-            first_step=given.where(given > 0, USUAL_STEP * packed.box.scale),
+            first_step=given.where(given > 0, USUAL_STEP * task.step_scale * packed.box.scale),
             first_mean=mean,
             bounded=any(run.bounds for run in runs),
             capturable=True,

@@ -41,7 +41,7 @@ def train_policy(
     """
     settings = checked(settings)
     if settings.algorithm is UNCHOSEN:
-        settings = replace(settings, algorithm=CMAES())
+        settings = replace(settings, algorithm=CMAES(population=64))
     config = Simulator(
         simulator=simulator,
         episodes=episodes,

@@ -25,6 +25,7 @@ class Task(Node):
     is_network = True  # whether the genes are weights, which belong near zero
     layers: tuple[Layer, ...] = ()  # if they are a perceptron's
     capturable = True  # whether scoring stays on the device, and calls nothing of the user's
+    step_scale = 1.0  # of a Gaussian search's usual first step
     noisy = False  # whether a score depends on a key that is new in each generation
     cost = 1  # the evaluations that one score counts as
 

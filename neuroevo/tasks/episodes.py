@@ -21,7 +21,8 @@ from neuroevo.tasks.formulas import side_by_side, taken
 
 MAX_EPISODES = 1 << 24  # their numbers are float32
 HELD_OUT, TESTED = 2, 256  # times a generation's episodes: to follow the leader, and at the end
-POLICY_UNITS = 16
+POLICY_UNITS = 12
+POLICY_STEP_SCALE = 3.0  # smaller steps settle on the first habit that helps
 CHECK_EVERY = 8  # steps, whether all episodes have ended
 
 
@@ -149,7 +150,9 @@ def with_held_out(task: Any, tested: int) -> Any:
 
     # The steady task is not noisy, so it gets one key throughout, and leaders meet equal episodes.
     steady = repeated(HELD_OUT * task.episodes)
-    return task.with_attributes(noisy=True, steady=steady, final=repeated(tested))
+    return task.with_attributes(
+        noisy=True, steady=steady, final=repeated(tested), step_scale=POLICY_STEP_SCALE
+    )
 
 
 def policy_network(settings: Settings, inputs: int, outputs: int) -> Topology:
