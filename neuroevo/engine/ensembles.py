@@ -21,7 +21,7 @@ from neuroevo.state import map_tensors
 from neuroevo.tasks import Task
 
 FIRST_OUTPUTS = 0.01  # times the weights of the last layer, so that members start almost silent
-LEAST_LOSS = 1e-30
+LEAST_LOSS, MOST_LOSS = 1e-30, 1e30
 
 
 class Ensemble(Task):
@@ -61,7 +61,8 @@ class Ensemble(Task):
         return genomes.unflatten(0, (-1, self.members)).transpose(1, 2).flatten(2)
 
     def mean(self, losses: Tensor) -> Tensor:
-        logs = losses.double().log().unflatten(0, (-1, self.members))
+        """A member that overflows may yet recover, so it must not end the others' run."""
+        logs = losses.clamp_max(MOST_LOSS).double().log().unflatten(0, (-1, self.members))
         return logs.mean(1).exp().to(losses.dtype)
 
 

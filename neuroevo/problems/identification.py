@@ -106,7 +106,7 @@ class SystemInstance(Instance):
 
     # An ensemble goes on improving after its members, each alone, do no better on held-out rows.
     validates = takes_last = True
-    no_finite_loss = "Every free run overflowed. Use network.activation=tanh, or a lower order."
+    no_finite_loss = "Every free run overflowed. Use network.activation=tanh."
 
     def __init__(self, shared: Identification, network: Network) -> None:
         require(type(network) is Network, "A system's network is a perceptron, not a torch module.")

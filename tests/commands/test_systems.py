@@ -84,6 +84,12 @@ def test_any_algorithm_evolves_the_members(algorithm):
     assert curve[-1] != curve[0]
 
 
+def test_members_that_overflow_do_not_end_the_run():
+    wild = Settings(algorithm=CMAES(population=8, step=1e3), stop=Stop(generations=4))
+    found = identify(*valve(), wild, members=2)
+    assert (found.stop_reason, len(found.model.genomes)) == ("generations", 0)
+
+
 def test_python_has_the_defaults_of_the_command(neuroevo):
     u, y = valve()
     neuroevo("train", write(u=u, y=y), *SYSTEM, "stop.generations=3", "out=run")

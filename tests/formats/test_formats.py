@@ -60,6 +60,13 @@ def test_a_model_with_a_traced_activation_predicts_without_its_code(capsys):
     assert column(capsys.readouterr().out, "predicted")[:-1] == pytest.approx(stored)
 
 
+@samples("system")
+def test_a_system_simulates_what_it_did(capsys):
+    neuroevo("predict system system/plant.csv")
+    stored = column(Path("system/simulated.csv").read_text(), "predicted")
+    assert column(capsys.readouterr().out, "predicted") == pytest.approx(stored)
+
+
 @samples("policy")
 def test_a_policys_run_goes_on():
     before = Snapshot.load("policy/checkpoint.safetensors")
