@@ -1,5 +1,6 @@
 """Files that are whole or absent, and the versioned format of models and checkpoints."""
 
+# ruff: noqa: PTH103, PTH105, PTH110, PTH112, PTH118, PTH123
 import json
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -19,19 +20,22 @@ VERSIONS = {"model": 2, "forecaster": 2, "checkpoint": 2, "system": 1, "run": 1,
 
 def write_atomically(path: AnyPath, content: bytes | str) -> None:
     """Whatever interrupts this, `path` holds its old content or the new. Its folder is made."""
-    path = Path(path)
-    require(not path.is_dir(), f"{path} is a folder. Give the name of a file.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    folder, name = os.path.split(path)  # pathlib would take longer than the writing
+    exists = os.path.exists(path)
+    if not name or (exists and os.path.isdir(path)):
+        raise UserError(f"{path} is a folder. Give the name of a file.")
+    if not exists and not os.path.isdir(folder or "."):
+        os.makedirs(folder, exist_ok=True)
+    partial = os.path.join(folder, f".{name}.{os.getpid()}.partial")
     try:
-        with partial.open("wb") as file:
+        with open(partial, "wb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
-            if path.exists():  # only then can a power cut lose anything, and syncing is slow
+            if exists:  # only then can a power cut lose anything, and syncing is slow
                 file.flush()
                 os.fsync(file.fileno())
-        partial.replace(path)
+        os.replace(partial, path)
     except BaseException:
-        partial.unlink(missing_ok=True)
+        Path(partial).unlink(missing_ok=True)
         raise
 
 

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -28,8 +29,9 @@ _NEEDS_HYDRA = re.compile(r"\$\{\s*\.*(hydra|now|out)\b")
 class Composer:
     def __init__(self, loader: ConfigLoader, parser: OverridesParser, master: DictConfig) -> None:
         self._loader, self._master = loader, master
-        self.parsed = cache(parser.parse_override)
+        self._parser, self.parsed = parser, cache(self._parse)
         self._template = cache(self._compose_template)
+        self._is_plain = cache(self._changes_one_value)
         self._is_group = cache(lambda key: bool(loader.get_group_options(key)))
         raw: Any = OmegaConf.to_container(master.hydra.sweep)
         typed = was_typed("hydra.sweep.subdir", master.hydra.overrides.hydra)
@@ -45,9 +47,10 @@ class Composer:
         self, overrides: Sequence[str], swept: Sequence[str], number: int, name: str
     ) -> tuple[str, dict[str, Any]]:
         """The job's folder, which is `name` unless the user chose another, and its config."""
-        plain = [text for text in swept if self._is_plain(text, overrides)]
+        keys = tuple(self.parsed(text).key_or_group for text in overrides)
+        plain = [text for text in swept if self._is_plain(text, keys)]
         template = self._template(tuple(text for text in overrides if text not in plain))
-        config = deepcopy(template)
+        config = dict(template)
         if self._names_are_ours and all(_set(config, self.parsed(text)) for text in plain):
             text = repr(config | {"out": None})
             if "${" not in text and "???" not in text:
@@ -57,11 +60,18 @@ class Composer:
         with self.hydra_job(overrides, number, name) as (name, whole):
             return name, resolved(task_part(whole))
 
-    def _is_plain(self, text: str, overrides: Sequence[str]) -> bool:
-        """Whether it changes one value, with which no other override has to do."""
+    def _parse(self, text: str) -> Override:
+        """Hydra's parser is slow, and a range gives it thousands of whole numbers."""
+        if whole := re.fullmatch(r"([\w.]+)=([1-9][0-9]*)", text):
+            return replace(self.parsed(f"{whole[1]}=0"), _value=int(whole[2]), input_line=text)
+        return self._parser.parse_override(text)
+
+    def _changes_one_value(self, text: str, keys: tuple[str, ...]) -> bool:
+        """And whether none of the other overrides, whose `keys` are given, has to do with it."""
         override = self.parsed(text)
         key = override.key_or_group
-        others = (self.parsed(other).key_or_group for other in overrides if other != text)
+        others = list(keys)
+        others.remove(key)
         return (
             (override.type == OverrideType.CHANGE or _adds_an_option(override))
             and override.package is None
@@ -116,8 +126,11 @@ def _set(config: Any, override: Override) -> bool:
     """Change a value that is there already, or add an option, and say whether that was possible."""
     *path, last = override.key_or_group.split(".")
     for key in path:
-        config = config.get(key) if isinstance(config, dict) else None
-    if not isinstance(config, dict) or isinstance(config.get(last), dict):
+        if not isinstance(config.get(key), dict):
+            return False
+        config[key] = dict(config[key])  # jobs share the groups that they leave alone
+        config = config[key]
+    if isinstance(config.get(last), dict):
         return False
     if (last in config) == _adds_an_option(override):
         return False

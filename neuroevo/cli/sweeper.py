@@ -44,13 +44,14 @@ def run(
     overrides, swept = _expanded(parser.parse_overrides(typed))
     out = Path(config.hydra.sweep.dir).expanduser().absolute()
     entries, jobs = [], []
+    built: dict[str, Any] = {}
     for number, job in enumerate(overrides):
         own = [job[index] for index in swept]
         values = {each.key_or_group: composer.text(each) for each in map(composer.parsed, own)}
         name, resolved = composer.compose(job, own, number, folder_name(values))
         entries.append(Entry(name, values, own))
         with entries[-1].checking():
-            jobs.append(Job.from_config(resolved, out / name, alone=False))
+            jobs.append(Job.from_config(resolved, out / name, alone=False, built=built))
     shared = [text for index, text in enumerate(overrides[0]) if index not in swept]
     command = _command_for_one(shared, entries[0], jobs[0], loader, config)
     callbacks = JobCallbacks(hydra_context, task_function, composer, overrides)

@@ -17,6 +17,7 @@ from neuroevo.settings import Settings
 from neuroevo.tasks import Instance
 
 REPORTING_SHARE = 0.05  # of the time goes to whoever takes the snapshots
+REPORT_SECONDS = 1e-3  # that a run's snapshot takes at least, perhaps in another process
 LONGEST_SILENCE = 10.0  # seconds
 BY_CALLBACK = "callback"  # a stop reason
 
@@ -77,7 +78,8 @@ def follow(
     `callback` sees the first run's result after each block, and ends it by returning True.
     """
     evolution = start(runs)
-    due = time.monotonic() + 0.1
+    least_silence = min(len(runs) * REPORT_SECONDS / REPORTING_SHARE, LONGEST_SILENCE)
+    due = time.monotonic() + max(0.1, least_silence)
     for _ in evolution.blocks():
         if callback:
             answer = callback(Result.of(evolution.snapshots()[0], runs[0].instance))
@@ -93,5 +95,6 @@ def follow(
             break
         if should_pause and (now := time.monotonic()) >= due:
             yield evolution.snapshots()
-            due = now + min((time.monotonic() - now) / REPORTING_SHARE, LONGEST_SILENCE)
+            silence = max((time.monotonic() - now) / REPORTING_SHARE, least_silence)
+            due = now + min(silence, LONGEST_SILENCE)
     yield evolution.snapshots()

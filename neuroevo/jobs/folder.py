@@ -2,10 +2,12 @@
 
 import json
 import math
+import pickle
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +39,8 @@ class JobFolder:
 
     def check(self) -> None:
         """Refuse a folder with another job's work, or with files that this one would overwrite."""
+        if not self.path.exists():
+            return None
         marker = self.path / MARKER
         if not marker.exists():
             return require_free(self.path, (SWEEP_MARKER, *self._own_names()))
@@ -73,23 +77,24 @@ class JobFolder:
 
     def claim(self) -> None:
         """Mark the folder as this job's, and as unfinished."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        remove_partials(self.path, self._own_names())
-        if not (self.path / MARKER).exists():
+        if is_old := self.path.exists():
+            remove_partials(self.path, self._own_names())
+        if not (is_old and (self.path / MARKER).exists()):
             marker = stamped(
                 "run", {"settings": self.identity, "data": self.digest, "code": self.code}
             )
             write_atomically(self.path / MARKER, marker)
-        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-        text = yaml.dump(self.config, Dumper=dumper, sort_keys=False, allow_unicode=True)
-        write_atomically(self.path / CONFIG, text)
-        for stale in (RESULT, ERROR):
+        parts = (_as_yaml(pickle.dumps(item)) for item in self.config.items())
+        write_atomically(self.path / CONFIG, "".join(parts))
+        for stale in (RESULT, ERROR) if is_old else ():
             (self.path / stale).unlink(missing_ok=True)
 
     def finish(self, result: Mapping[str, Any]) -> dict[str, Any]:
         """Write the result, which lists the job's `files`. It is there only when all else is."""
-        whole = _without_infinities({**result, "checksums": self._checksums(result["files"])})
-        write_atomically(self.path / RESULT, json.dumps(whole, indent=2, ensure_ascii=False) + "\n")
+        text = json.dumps({**result, "checksums": self._checksums(result["files"])})
+        whole: dict[str, Any] = json.loads(text, parse_constant=lambda _: None)  # JSON has no NaN
+        parts = ",\n".join(_as_json(pickle.dumps(item)) for item in whole.items())
+        write_atomically(self.path / RESULT, f"{{\n{parts}\n}}\n")
         return whole
 
     def _own_names(self) -> tuple[str, ...]:
@@ -156,10 +161,18 @@ def _in_force(rules: Mapping[str, Any]) -> dict[str, Any]:
     return {rule: limit for rule, limit in rules.items() if limit is not None}
 
 
-def _without_infinities(value: Any) -> Any:
-    """JSON has no infinity or NaN, so they become null."""
-    if isinstance(value, dict):
-        return {key: _without_infinities(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_infinities(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+@lru_cache(256)
+def _as_yaml(item: bytes) -> str:
+    """A key and its value, pickled to be hashable. Dumping is slow, and jobs share most keys."""
+    return yaml.dump(dict([pickle.loads(item)]), None, _Dumper, sort_keys=False, allow_unicode=True)
+
+
+@lru_cache(256)
+def _as_json(item: bytes) -> str:
+    """Likewise, without the braces."""
+    return json.dumps(dict([pickle.loads(item)]), indent=2, ensure_ascii=False)[2:-2]
+
+
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+    def ignore_aliases(self, data: Any) -> bool:
+        return True  # two keys' anchors would have one name

@@ -19,6 +19,7 @@ Section = TypeVar("Section")
 
 # Beside `network` and `algorithm` themselves, these may name the user's own code.
 TAKE_CODE = ("loss", "activation", "output", "selection", "crossover", "mutation")
+_PLAIN = {str, int, float, bool, type(None)}
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,25 @@ class Job:
     composed: dict[str, Any] | None = None  # the config that it came from, if any
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any], out: Path, *, alone: bool = True) -> Self:
-        """Keys that a user added at the top level are kept; those added inside a group are not."""
+    def from_config(
+        cls,
+        config: Mapping[str, Any],
+        out: Path,
+        *,
+        alone: bool = True,
+        built: dict[str, Any] | None = None,
+    ) -> Self:
+        """Keys that a user added at the top level are kept; those added inside a group are not.
+
+        Jobs that are given the same `built` check each distinct group of settings once.
+        """
+        groups = {} if built is None else built
+
+        def group(kind: type[Any], name: str) -> Any:
+            if (key := repr((name, config.get(name, {})))) not in groups:
+                groups[key] = section(kind, name, config)
+            return groups[key]
+
         for key in ("tensorboard", "plots"):
             value = config.get(key, True)
             valid = isinstance(value, bool) or (key, value) == ("plots", "auto")
@@ -48,9 +66,9 @@ class Job:
         sections: dict[str, Any] = {
             "network": TorchModule(imported("network", network))
             if is_dotted(network)
-            else section(Network, "network", config),
-            "algorithm": section(algorithm_class(algorithm), "algorithm", config),
-            "stop": section(Stop, "stop", config),
+            else group(Network, "network"),
+            "algorithm": group(algorithm_class(algorithm), "algorithm"),
+            "stop": group(Stop, "stop"),
         }
         paths = {
             key: Path(str(config[key])).expanduser()
@@ -59,7 +77,7 @@ class Job:
         }
         return cls(
             settings=Settings(**keys_of(Settings, config) | sections),
-            problem=section(PROBLEMS[str(problem)].config, "problem", config),
+            problem=group(PROBLEMS[str(problem)].config, "problem"),
             out=out,
             file=paths.get("file"),
             reading=ReadOptions(**keys_of(ReadOptions, config)),
@@ -94,8 +112,8 @@ class Job:
     @cached_property
     def identity(self) -> dict[str, Any]:
         """What must stay the same for a run to go on. It may move, and it may stop later."""
-        free, algorithm = ("stop", "device", "backend"), self.settings.algorithm
-        same = {k: v for k, v in self.hyperparameters.items() if k.split(".")[0] not in free}
+        free, algorithm = ("stop.", "device", "backend"), self.settings.algorithm
+        same = {k: v for k, v in self.hyperparameters.items() if not k.startswith(free)}
         usual = {f"algorithm.{key}": described(value) for key, value in algorithm.usual().items()}
         weights = {"class_weight": str(described(self.settings.class_weight))}
         return same | usual | weights | {"keys left to the bounds": list(usual)}
@@ -120,6 +138,8 @@ def algorithm_class(name: Any) -> type[Algorithm]:
 
 def described(value: Any) -> Any:
     """Settings as JSON would have them, with the user's code by its name."""
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, TorchModule):
         return name_of(value.module)
     if is_dataclass(value) and not callable(value):
@@ -135,7 +155,7 @@ def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested mappings as one with dotted keys, and tuples as lists."""
     flat: dict[str, Any] = {}
     for key, value in tree.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, dict):
             flat |= flattened(value, f"{prefix}{key}.")
         else:
             flat[f"{prefix}{key}"] = list(value) if isinstance(value, tuple) else value

@@ -1,7 +1,5 @@
 """A job with its problem loaded. Making one checks its folder, and writes nothing."""
 
-from dataclasses import asdict
-
 import numpy as np
 
 from neuroevo.engine.runs import Run
@@ -28,7 +26,7 @@ class LoadedJob:
             problem.digest if known is None else digest_of(problem.digest, known),
             job.config,
             names=(CHECKPOINT, *problem.files, *self.plots),
-            stop=asdict(job.settings.stop),
+            stop=vars(job.settings.stop),
             expected=[*problem.files, *[LOSS_PLOT] * job.plots, *[f"{EVENTS}.*"] * job.tensorboard],
             code=digest_of(*code) if code else None,
         )
@@ -40,6 +38,8 @@ class LoadedJob:
     def run(self) -> Run:
         """The run from where its checkpoint left off, if it has one."""
         out, run = self.job.out, self.new_run()
+        if not out.exists():
+            return run
         if not (out / CHECKPOINT).exists():
             require(
                 not (out / self.problem.files[0]).exists(),

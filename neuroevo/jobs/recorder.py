@@ -1,7 +1,7 @@
 """Turns a run's snapshots into its folder's files."""
 
 import time
-from dataclasses import asdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,33 +22,47 @@ CHECKPOINT_SHARE = 0.05  # of the time, at most, however large the population
 
 
 class Recorder:
-    def __init__(self, loaded: LoadedJob, run: Run, hparams: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        loaded: LoadedJob,
+        run: Run,
+        hparams: dict[str, Any] | None = None,
+        started: float | None = None,
+    ) -> None:
         self._job, self._problem, self._instance = loaded.job, loaded.problem, run.instance
-        self._checkpoint_due = time.monotonic() + self._job.checkpoint_seconds
+        self._checkpoint_due = (started or time.monotonic()) + self._job.checkpoint_seconds
         for stale in loaded.plots:
             (self._job.out / stale).unlink(missing_ok=True)
         self._events = None
         if self._job.tensorboard:
-            logged = run.saved if event_files(self._job.out) else None
+            logged = run.saved if run.saved and event_files(self._job.out) else None
             hparams = hparams or self._job.hyperparameters
             self._events = EventLog(self._job.out, hparams, logged, run.instance.validates)
 
     def update(self, snapshot: Snapshot, *, save: bool = False) -> None:
-        """Curves come before the checkpoint, so that a resumed run leaves no gap in them.
+        """`save` is for a pause: it writes the checkpoint, and the best so far."""
+        self.deferred_update(snapshot, save=save)()
 
-        `save` is for a pause: it writes the checkpoint, and the best so far.
-        """
+    def deferred_update(self, snapshot: Snapshot, *, save: bool) -> Callable[[], None]:
+        """The writing that `update` does, for another process to do."""
         if self._events:
             self._events.curves(snapshot)
-        started = time.monotonic()
-        if save or snapshot.stopped or started >= self._checkpoint_due:
-            snapshot.save(self._job.out / CHECKPOINT)
-            cost = time.monotonic() - started
-            self._checkpoint_due = started + max(
-                self._job.checkpoint_seconds, cost / CHECKPOINT_SHARE
-            )
-        if save and np.isfinite(snapshot.progress["champion_score"]):
-            self._problem.save(self._job.out, Result.of(snapshot, self._instance))
+        append_curves = self._events and self._events.deferred_flush()
+        if is_due := save or snapshot.stopped or time.monotonic() >= self._checkpoint_due:
+            self._checkpoint_due = time.monotonic() + self._job.checkpoint_seconds
+
+        def write() -> None:
+            if append_curves:  # before the checkpoint, so that a resumed run leaves no gap in them
+                append_curves()
+            if is_due:
+                started = time.monotonic()
+                snapshot.save(self._job.out / CHECKPOINT)
+                rest = (time.monotonic() - started) / CHECKPOINT_SHARE
+                self._checkpoint_due = max(self._checkpoint_due, started + rest)
+            if save and np.isfinite(snapshot.progress["champion_score"]):
+                self._problem.save(self._job.out, Result.of(snapshot, self._instance))
+
+        return write
 
     def finish(self, snapshot: Snapshot) -> dict[str, Any]:
         """Write what a run that has stopped leaves behind, and return what `result.json` holds."""
@@ -65,9 +79,7 @@ class Recorder:
             scalars = flattened({"result": scores, "metrics": facts["metrics"]})
             self._events.finish(snapshot.generation, scalars, dict(list(images.items())[:1]))
         # A run that its callback ended has met no stop rule, so it may go on.
-        stop = (
-            {"callback": True} if result.stop_reason == BY_CALLBACK else asdict(job.settings.stop)
-        )
+        stop = {"callback": True} if result.stop_reason == BY_CALLBACK else vars(job.settings.stop)
         about = {
             "problem": job.problem.name,
             "yardstick": problem.measure(job.settings),

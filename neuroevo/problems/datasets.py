@@ -19,7 +19,7 @@ from neuroevo.problems import MODEL, PREDICTIONS, Problem
 from neuroevo.problems.stored_models import load_model
 from neuroevo.reports.assessment import assess
 from neuroevo.reports.baselines import Baselines
-from neuroevo.reports.predictions import predictions_csv
+from neuroevo.reports.predictions import predictions_csv, predictions_template
 from neuroevo.settings import Settings
 from neuroevo.storage import write_atomically
 from neuroevo.tasks.preparation import Prepared, wants_classes
@@ -102,13 +102,14 @@ class DatasetProblem(Problem):
         ]
 
     def save(self, out: Path, result: Result) -> None:
-        replace(result.model, schema=asdict(self._dataset.schema)).save(out / MODEL)
+        replace(result.model, schema=self._stored_schema).save(out / MODEL)
 
     def finish(self, out: Path, result: Result, settings: Settings) -> dict[str, Any]:
         self.save(out, result)
         model, (schema, splits) = result.model, (self._dataset.schema, self._dataset.splits)
         outputs = {name: model.outputs(split.inputs) for name, split in splits.items()}
-        write_atomically(out / PREDICTIONS, predictions_csv(schema, splits, outputs))
+        table = predictions_csv(schema, splits, outputs, template=self._template)
+        write_atomically(out / PREDICTIONS, table)
         return {
             "subject": f"a {model.topology} network to predict {', '.join(schema.targets[:3])}",
             "loss_function": self._loss(settings),
@@ -121,6 +122,14 @@ class DatasetProblem(Problem):
         from neuroevo.problems.plotting import draw_fit  # matplotlib is slow to import
 
         return draw_fit(folder)
+
+    @cached_property
+    def _stored_schema(self) -> dict[str, Any]:
+        return asdict(self._dataset.schema)
+
+    @cached_property
+    def _template(self) -> str:
+        return predictions_template(self._dataset.schema, self._dataset.splits)
 
     def _loss(self, settings: Settings) -> str:
         return name_of(settings.loss) if callable(settings.loss) else self.instance(settings).loss

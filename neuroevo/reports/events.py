@@ -7,7 +7,7 @@ thousands of runs, so events are appended here in batches, one event per logged 
 import os
 import struct
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -44,15 +44,11 @@ class EventLog:
         self._next = saved.generation if saved else 0
         self._evaluations = int(saved.progress["evaluations"]) if saved else 0
         self._seconds = saved.seconds if saved else 0.0
-        now = time.time()
-        self._append(
-            [
-                Event(wall_time=now, file_version="brain.Event:2"),
-                Event(
-                    wall_time=now, step=self._next, session_log=SessionLog(status=SessionLog.START)
-                ),
-                Event(wall_time=now, step=self._next, summary=_hparams(hyperparameters)),
-            ]
+        self._size, now = 0, time.time()
+        self._unwritten = _records(
+            Event(wall_time=now, file_version="brain.Event:2"),
+            Event(wall_time=now, step=self._next, session_log=SessionLog(status=SessionLog.START)),
+            Event(wall_time=now, step=self._next, summary=_hparams(hyperparameters)),
         )
 
     def curves(self, snapshot: Snapshot) -> None:
@@ -67,19 +63,24 @@ class EventLog:
         moments = time.time() - elapsed * (last - steps) / (last - first + 1)
         self.statistics(steps, snapshot.history[steps], moments)
         if elapsed > 0:
-            self._append([_scalars_event(last, {SPEED_TAG: done / elapsed})])
+            self._unwritten += _records(_scalars_event(last, {SPEED_TAG: done / elapsed}))
 
     def statistics(self, steps: np.ndarray, rows: np.ndarray, moments: np.ndarray) -> None:
-        event = _scalars_event(0, {TAGS[column]: 0.0 for column in self._columns})
-        values = list(event.summary.value)
-
-        def filled(step: int, row: list[float], moment: float) -> Event:
-            event.step, event.wall_time = step, moment  # reusing one is several times faster
-            for value, number in zip(values, row, strict=True):
-                value.simple_value = number
-            return event
-
-        self._append(map(filled, steps.tolist(), rows[:, self._columns].tolist(), moments.tolist()))
+        """An event per step. They are copies of one, with the numbers written over its bytes."""
+        tags = [TAGS[column] for column in self._columns]
+        record = _records(_scalars_event(1 << 28, dict.fromkeys(tags, 0.0)))
+        table = np.tile(np.frombuffer(record, np.uint8), (len(steps), 1))
+        # After 12 bytes of framing, each field is a byte that names it and then its value. A step
+        # takes five bytes of seven bits, whose eighth says that another follows.
+        table[:, 13:21] = _bytes(moments, "<f8")
+        table[:, 22:27] = steps[:, None] >> np.arange(0, 35, 7) & 127 | [128, 128, 128, 128, 0]
+        for tag, column in zip(tags, self._columns, strict=True):
+            start = record.index(tag.encode()) + len(tag) + 1
+            table[:, start : start + 4] = _bytes(rows[:, column], "<f4")
+        data = table[:, 12:-4].copy().view(f"V{len(record) - 16}").ravel().tolist()
+        checksums = np.array(list(map(google_crc32c.value, data)), np.int64)
+        table[:, -4:] = _bytes(_masked(checksums), "<u4")
+        self._unwritten += table.tobytes()
 
     def finish(
         self, step: int, scores: Mapping[str, float | None], images: Mapping[str, bytes]
@@ -91,11 +92,21 @@ class EventLog:
             event.summary.value.add(
                 tag=Path(name).stem, image=Summary.Image(encoded_image_string=image)
             )
-        self._append([event])
+        self._unwritten += _records(event)
+        self.deferred_flush()()
 
-    def _append(self, events: Iterable[Event]) -> None:
-        with self._path.open("ab") as file:
-            file.write(b"".join(_record(event.SerializeToString()) for event in events))
+    def deferred_flush(self) -> Callable[[], None]:
+        """What appends the events so far to the file. Only `finish` does that unasked."""
+        records, start = self._unwritten, self._size
+        self._unwritten, self._size = b"", start + len(records)
+
+        def append() -> None:
+            with self._path.open("ab") as file:
+                if file.tell() > start:  # an earlier call was cut short
+                    file.truncate(start)
+                file.write(records)
+
+        return append
 
 
 def logged_generations(first: int, last: int, *, ends: bool) -> np.ndarray:
@@ -121,12 +132,19 @@ def _scalars_event(step: int, scalars: Mapping[str, float]) -> Event:
     return Event(wall_time=time.time(), step=step, summary=Summary(value=values))
 
 
-def _record(data: bytes) -> bytes:
-    """The TFRecord framing."""
-    length = struct.pack("<Q", len(data))
-    return length + _checksum(length) + data + _checksum(data)
+def _records(*events: Event) -> bytes:
+    """The TFRecord framing: an event's length and then its data, each with a checksum."""
+    parts = []
+    for data in (event.SerializeToString() for event in events):
+        for part in (struct.pack("<Q", len(data)), data):
+            parts += [part, struct.pack("<I", _masked(google_crc32c.value(part)))]
+    return b"".join(parts)
 
 
-def _checksum(data: bytes) -> bytes:
-    crc = google_crc32c.value(data)
-    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+def _masked(checksum: Any) -> Any:
+    return ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def _bytes(numbers: np.ndarray, dtype: str) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return numbers.astype(dtype)[:, None].view(np.uint8)

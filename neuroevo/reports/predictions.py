@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from itertools import repeat
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,20 +26,34 @@ def predictions_csv(
     splits: Mapping[str, Split],
     outputs: Mapping[str, np.ndarray],
     probabilities: np.ndarray | None = None,
+    template: str | None = None,
 ) -> str:
     """If the only split has no name, there is no split column, and may be `probabilities`."""
+    quoted = [to_csv([[as_text(name), ""]]).removesuffix(",\n") for name in schema.classes]
+    predicted = np.concatenate([outputs[name] for name in splits])
+    if schema.classes:
+        predicted = predicted.argmax(1)[:, None]
+    columns = [_cells(values, quoted) for values in predicted.T]
+    columns += [] if probabilities is None else probabilities.T.tolist()
+    template = template or predictions_template(schema, splits, probabilities is not None)
+    return template % tuple(chain.from_iterable(zip(*columns, strict=True)))
+
+
+def predictions_template(
+    schema: Schema, splits: Mapping[str, Split], with_probabilities: bool = False
+) -> str:
+    """The text that is the same for any model, with %s for each cell that is not."""
     suffixes = [f"_{name}" for name in schema.targets] if len(schema.targets) > 1 else [""]
     header = ["row" if schema.kind == "table" else "period", *(["split"] if any(splits) else [])]
     header += [f"{side}{suffix}" for suffix in suffixes for side in ("actual", "predicted")]
-    header += [] if probabilities is None else [f"probability_{name}" for name in schema.classes]
-    parts = [to_csv([header])]
+    chances = schema.classes if with_probabilities else ()
+    header += [f"probability_{name}" for name in chances]
+    parts, classes = [to_csv([header]).replace("%", "%%")], list(map(_literal, schema.classes))
     for name, split in splits.items():
-        columns: list[Any] = [map(as_text, split.labels), *([repeat(name)] if name else [])]
-        predicted = outputs[name].argmax(1)[:, None] if schema.classes else outputs[name]
-        for pair in zip(split.targets.T, predicted.T, strict=True):
-            columns += [_cells(values, schema) for values in pair]
-        columns += [] if probabilities is None else probabilities.T.tolist()
-        parts.append(to_csv(zip(*columns, strict=False)))
+        columns: list[Any] = [map(_literal, split.labels), *([repeat(name)] if name else [])]
+        for actual in split.targets.T:
+            columns += [_cells(actual, classes), repeat("%s")]
+        parts.append(to_csv(zip(*columns, *[repeat("%s")] * len(chances), strict=False)))
     return "".join(parts)
 
 
@@ -64,8 +78,11 @@ def read_predictions(path: Path, schema: Schema) -> Predictions:
     return Predictions(rows["label"], rows["split"], values[::2], values[1::2])
 
 
-def _cells(values: np.ndarray, schema: Schema) -> list[object]:
-    names = [as_text(name) for name in schema.classes]
+def _literal(cell: str) -> str:
+    return as_text(cell).replace("%", "%%")
+
+
+def _cells(values: np.ndarray, names: list[str]) -> list[object]:
     return [
         "" if math.isnan(value) else names[int(value)] if names else value
         for value in values.tolist()

@@ -10,6 +10,7 @@ from neuroevo.formulas.slopes import with_slope
 from neuroevo.networks.topology import Topology
 from neuroevo.state import Patterns
 from neuroevo.tasks.rows import Columns, weighted_errors
+from neuroevo.threads import torch_threads
 
 MOST_INPUTS = 4096  # the fit takes their square in memory
 SIGNIFICANT = 1.645  # standard errors: luck gives so large a lead one time in twenty
@@ -31,16 +32,17 @@ class LinearStart:
             genome = _embedded(topology, line, inputs, 0.05 * noise**0.5)
             self.genome = None if genome is None else genome.astype(rows[0].dtype)
 
-    def is_beaten_by(self, genome: np.ndarray, rows: Columns) -> bool:
+    def is_beaten_by(self, genome: np.ndarray, rows: Columns, own_errors: np.ndarray) -> bool:
         """The best of a thousand generations on a few rows is often only the luckiest."""
-        lead = self.errors(self.genome, rows) - self.errors(genome, rows)
+        lead = own_errors - self.errors(genome, rows)
         return bool(lead.mean() > SIGNIFICANT * lead.std() / len(lead) ** 0.5)
 
     def errors(self, genome: np.ndarray | None, rows: Columns) -> np.ndarray:
         """Each row's part of the loss."""
         patterns = Patterns(*(torch.from_numpy(each)[None] for each in rows))
-        outputs = self._topology.forward(torch.tensor(genome)[None, None], patterns.inputs)
-        return weighted_errors(self._loss, outputs, patterns).sum(2).flatten().double().numpy()
+        with torch_threads(1):  # for the same bits in any process
+            outputs = self._topology.forward(torch.tensor(genome)[None, None], patterns.inputs)
+            return weighted_errors(self._loss, outputs, patterns).sum(2).flatten().double().numpy()
 
 
 def _ridge(

@@ -62,6 +62,7 @@ class Prepared(Instance):
         self.genes, self.validates = self.topology.genes, self.validation is not None
         self.own_loss: OwnLoss | None = None
         self._line: LinearStart | None = None
+        self._line_errors: list[np.ndarray] = []  # in training and validation
         if callable(settings.loss):
             require(
                 settings.class_weight is None and examples.train.weights is None,
@@ -110,11 +111,13 @@ class Prepared(Instance):
 
     def preferred(self, genome: np.ndarray) -> dict[str, Any]:
         line = self._line
-        if line is None or self.validation is None or line.is_beaten_by(genome, self.validation):
+        if line is None or self.validation is None:
             return {}
-        loss, score = (
-            line.errors(line.genome, rows).sum() for rows in (self.train, self.validation)
-        )
+        if not self._line_errors:
+            self._line_errors = [line.errors(line.genome, r) for r in (self.train, self.validation)]
+        if line.is_beaten_by(genome, self.validation, self._line_errors[1]):
+            return {}
+        loss, score = (errors.sum() for errors in self._line_errors)
         return {"genome": line.genome, "loss": loss, "validation_loss": score, "best_generation": 0}
 
     def model(self, genome: np.ndarray) -> Model:

@@ -1,18 +1,25 @@
+import errno
 import html
+import os
 import re
 import shlex
 import shutil
 import signal
+import sys
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
+import psutil
 import pytest
 import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.experimental.callback import Callback
 
 from neuroevo.cli.hydra_app import CONF
-from neuroevo.engine import packing
-from neuroevo.jobs.sweep import runner, summary, workers
+from neuroevo.engine import packing, runs
+from neuroevo.jobs.folder import JobFolder
+from neuroevo.jobs.sweep import runner, summary, workers, writers
 from tests.commands.running import (
     QUICK,
     assert_same_run,
@@ -62,6 +69,54 @@ def test_jobs_of_one_shape_are_one_pack_and_equal_runs_alone(neuroevo, sales, mo
         neuroevo("train", *shared, *(f"{key}={row[key]}" for key in swept), f"out={index}")
         assert_same_run(str(index), Path("sweep", row["job"]))
         assert float(row["test.mse"]) == result(str(index))["metrics"]["test"]["mse"]
+
+
+@pytest.fixture
+def forks(monkeypatch):
+    """Even a small pack's files are written by other processes, whose ids are listed."""
+    if sys.platform != "linux":
+        pytest.skip("writers are forked on Linux only")
+    started, fork = [], writers._fork
+    monkeypatch.setattr(writers, "JOBS_PER_PROCESS", 2)
+    monkeypatch.setattr(writers, "thread_count", lambda: 3)
+    monkeypatch.setattr(writers, "_fork", lambda jobs: started.append(fork(jobs)) or started[-1])
+    return started
+
+
+STAGGERED = (*SWEEP, "seed=0,1,2", "stop.generations=1,300", "network.hidden=2,3")
+
+
+@pytest.mark.parametrize("death", [None, "claim", "finish"])
+def test_other_processes_write_the_same_files_even_if_they_die(neuroevo, monkeypatch, forks, death):
+    def dying(folder, *arguments):
+        if os.getpid() != parent and folder.path.name.endswith("seed=2"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return original(folder, *arguments)
+
+    if death:
+        parent, original = os.getpid(), getattr(JobFolder, death)
+        monkeypatch.setattr(JobFolder, death, dying)
+    monkeypatch.setattr(runs, "LONGEST_SILENCE", 0)  # so that running jobs are recorded too
+    monkeypatch.setattr(runs, "time", SimpleNamespace(monotonic=count().__next__))
+    neuroevo(*STAGGERED, "checkpoint_seconds=0", "out=forked")
+    assert len(forks) > 6
+    monkeypatch.setattr(writers, "thread_count", lambda: 1)
+    neuroevo(*STAGGERED, "out=here")
+    assert untimed("forked") == untimed("here")
+    for row in rows("here/results.csv"):
+        assert_same_run(f"forked/{row['job']}", f"here/{row['job']}")
+
+
+def test_a_writers_error_is_the_commands(neuroevo, monkeypatch, forks):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(JobFolder, "finish", full)
+        assert "No space" in neuroevo(*STAGGERED, "out=sweep", status=1).err
+    assert forks
+    assert not any(map(psutil.pid_exists, forks))
+    assert "12 of 12" in neuroevo(*STAGGERED, "out=sweep").out
 
 
 def test_packs_are_sized_to_memory(neuroevo, monkeypatch):

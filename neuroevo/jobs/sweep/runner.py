@@ -1,10 +1,12 @@
-"""A sweep from its checked jobs to `results.csv`. Only this process writes to its folder."""
+"""A sweep from its checked jobs to `results.csv`. Only this machine writes to its folder."""
 
 import math
+import time
 import traceback
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from neuroevo.engine.packing import packs, require_room
@@ -23,8 +25,10 @@ from neuroevo.jobs.sweep.ranking import describe_sweep
 from neuroevo.jobs.sweep.results import read_outcomes, results_csv
 from neuroevo.jobs.sweep.summary import write_summary
 from neuroevo.jobs.sweep.workers import workers
+from neuroevo.jobs.sweep.writers import Write, Writers
 from neuroevo.problems import Problem
 from neuroevo.reports.progress import progress_bar
+from neuroevo.settings import TorchModule
 from neuroevo.storage import write_atomically
 
 
@@ -43,6 +47,12 @@ class SweepJob(NamedTuple):
     hparams: dict[str, Any]
     listener: Listener | None
 
+    @property
+    def may_end_in_users_code(self) -> bool:
+        """A callback, a module or a plotted episode, any of which might not survive a fork."""
+        job = self.loaded.job
+        return bool(self.listener) or job.plots or isinstance(job.settings.network, TorchModule)
+
     def started(self) -> None:
         if self.listener:
             self.listener.started(self.number, self.name)
@@ -53,58 +63,67 @@ class SweepJob(NamedTuple):
 
 
 class OpenPack:
-    """Jobs that are evolving together, each with its recorder until it ends."""
+    """Jobs that are evolving together. A job's folder is made when there is something to record."""
 
     def __init__(self, jobs: Sequence[SweepJob]) -> None:
-        self._jobs = jobs
+        self._jobs, self._opened = jobs, time.monotonic()
         self.runs = [job.loaded.run() for job in jobs]
-        self._recorders = {}
-        for index, job in enumerate(jobs):
+        self._running = list(range(len(jobs)))
+        self._recorders: dict[int, Recorder] = {}
+        self._done, self._is_claimed = 0, bool(jobs[0].listener)
+        for job in jobs if self._is_claimed else ():  # a listener may write to the folder
             job.loaded.folder.claim()
             job.started()
-            self._recorders[index] = Recorder(job.loaded, self.runs[index], job.hparams)
-        self._done = 0
 
-    def record(self, news: Sequence[Snapshot] | Exception, *, save: bool) -> int:
+    def record(self, news: Sequence[Snapshot] | Exception, writers: Writers, *, save: bool) -> int:
         """Record the snapshots, or the error that ended all runs. Returns the progress, in jobs."""
-        remaining = 0.0
-        for index, recorder in list(self._recorders.items()):
+        indices, self._running, remaining = self._running, [], 0.0
+        writes: list[list[Write]] = []
+        for index in indices:
+            writes.append([] if self._is_claimed else [self._jobs[index].loaded.folder.claim])
             if isinstance(news, Exception):
-                self._fail(index, news)
-                continue
-            recorder.update(news[index], save=save)
-            if not news[index].stopped:
+                writes[-1].append(partial(self._fail, index, news))
+            elif news[index].stopped:
+                writes[-1].append(partial(self._finish, index, news[index]))
+            else:
+                writes[-1].append(self._recorder(index).deferred_update(news[index], save=save))
+                self._running.append(index)
                 last = self.runs[index].settings.stop.generations or math.inf
                 remaining += 1 - news[index].generation / last
-                continue
-            try:
-                result = recorder.finish(news[index])
-                self._jobs[index].loaded.folder.finish(result)
-            except UserError as error:
-                self._fail(index, error)
-            else:
-                self._end(index, score(result))
-        before, self._done = self._done, int(len(self.runs) - remaining)
+        writers.start(writes, here=any(job.may_end_in_users_code for job in self._jobs))
+        before, self._done, self._is_claimed = self._done, int(len(self.runs) - remaining), True
         return self._done - before
 
     def parts(self) -> list[list[SweepJob]]:
         """The jobs that have not ended, by their problem or, if they have the same, one by one."""
         by_instance = defaultdict(list)
-        for index in self._recorders:
+        for index in self._running:
             by_instance[self.runs[index].instance].append(self._jobs[index])
         parts = list(by_instance.values())
         return [[job] for job in parts[0]] if len(parts) == 1 else parts
+
+    def _recorder(self, index: int) -> Recorder:
+        if index not in self._recorders:
+            job, run = self._jobs[index], self.runs[index]
+            self._recorders[index] = Recorder(job.loaded, run, job.hparams, self._opened)
+        return self._recorders[index]
+
+    def _finish(self, index: int, snapshot: Snapshot) -> None:
+        job, recorder = self._jobs[index], self._recorder(index)
+        recorder.update(snapshot)
+        try:
+            result = job.loaded.folder.finish(recorder.finish(snapshot))
+        except UserError as error:
+            self._fail(index, error)
+        else:
+            job.ended(score(result))
 
     def _fail(self, index: int, error: Exception) -> None:
         text = str(error)
         if not isinstance(error, UserError):
             text = f"{error!r}\n\n{''.join(traceback.format_exception(error))}"
         write_atomically(self._jobs[index].loaded.folder.path / ERROR, f"{text}\n")
-        self._end(index, error)
-
-    def _end(self, index: int, outcome: float | Exception) -> None:
-        del self._recorders[index]
-        self._jobs[index].ended(outcome)
+        self._jobs[index].ended(error)
 
 
 def run_sweep(
@@ -130,14 +149,15 @@ def run_sweep(
             job.ended(loss)
         groups = packs([run for _, run in pending], at_least=pool.count)
         due = [[pending[index][0] for index in group] for group in groups]
-        with deferred_signals() as signals, progress_bar("job", len(jobs), len(finished)) as bar:
+        bar = progress_bar("job", len(jobs), len(finished))
+        with deferred_signals() as signals, bar, Writers() as writers:
             while due and not signals:
                 opened, due = map(OpenPack, due), []
                 for pack, news in pool.evolve(opened, should_pause=lambda: signals):
                     if isinstance(news, Exception) and len(parts := pack.parts()) > 1:
                         due += parts  # so that only the jobs that cause it fail
                     else:
-                        bar.update(pack.record(news, save=bool(signals)))
+                        bar.update(pack.record(news, writers, save=bool(signals)))
         outcomes = read_outcomes(sweep)
         write_atomically(sweep.out / RESULTS, results_csv(sweep, outcomes))
         if signals:
