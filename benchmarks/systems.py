@@ -103,6 +103,7 @@ def main() -> None:
             )
             for name, (plant, length) in PLANTS.items()
         ]
+        rows = [{key: row[key] for key in row if key != "seconds"} for row in rows]
     else:
         train, test = records(options.data, options.record)
         rows = [backpropagated(train, test, seconds) for seconds in options.adam or ()]
