@@ -6,6 +6,8 @@ Only a name from the command line or a config comes here, never one from a store
 import ast
 import dis
 import hashlib
+import pickle
+import random
 import sys
 import sysconfig
 import traceback
@@ -69,6 +71,14 @@ def digest_of(*things: Any) -> str:
     What came by a dotted name is known by its source alone, as each process builds it anew.
     """
     return _digest(things, {}).hex()
+
+
+def state_of(*things: Any) -> str:
+    """A digest that also changes with each draw from their generators, or from the global ones."""
+    seen: Digests = {}
+    digest = _digest(things, seen)
+    generators = [each for each, _ in seen.values() if type(each).__name__ in _GENERATORS]
+    return digest_of(digest, pickle.dumps((generators, random.getstate(), np.random.get_state())))
 
 
 @contextmanager

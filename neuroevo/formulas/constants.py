@@ -11,6 +11,7 @@ from neuroevo.errors import require
 from neuroevo.formulas.program import Program
 from neuroevo.formulas.tracing import Trace, Value, pointing_at_the_users_line
 from neuroevo.lazy import np
+from neuroevo.own_code import state_of
 
 MAX_TABLE_NUMBERS = 1 << 24  # places in them are float32
 
@@ -36,16 +37,16 @@ class Constants:
             )
         return self._starts[content]
 
-    def traced(self, outputs_of: Callable[[Trace], Any]) -> Program:
-        """A second trace shows up code that would do something else each time it ran."""
-        traces = _Lifting(self), _Lifting(self)
-        with pointing_at_the_users_line():
-            before = len(self.numbers)
-            program = traces[0].program(outputs_of(traces[0]))
-            first, self.numbers = self.numbers, self.numbers[:before]
-            again = traces[1].program(outputs_of(traces[1]))
+    def traced(self, outputs_of: Callable[[Trace], Any], *watched: Any) -> Program:
+        """A second trace shows up code that changes what is `watched`, or does something else."""
+        before, found = len(self.numbers), []
+        for trace in (_Lifting(self), _Lifting(self)):
+            del self.numbers[before:]
+            with pointing_at_the_users_line():
+                program = trace.program(outputs_of(trace))
+            found.append((program, repr(self.numbers), state_of(*watched)))
         require(
-            again == program and np.array_equal(first, self.numbers, equal_nan=True),
+            found[0] == found[1],
             "This code runs once, to be compiled, but it does something else when it is called "
             "again. Take all randomness from draws, and keep all that changes in the state.",
         )

@@ -8,6 +8,7 @@ Each works on plain numbers, NumPy arrays and tensors too, so a formula can be r
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from neuroevo.errors import require
@@ -120,6 +121,12 @@ def _varies(value: Any) -> bool:
 
 
 def _apply(name: str, *operands: Any) -> Any:
+    if any(
+        isinstance(each, tuple | list) or str(getattr(each, "dtype", "")) == "object"
+        for each in operands
+    ):
+        each_of = np.frompyfunc(partial(_apply, name), len(operands), 1)
+        return each_of(*(np.array(each, object) for each in operands))
     for operand in operands:
         if isinstance(operand, Value):
             return operand.trace.record(name, *operands)

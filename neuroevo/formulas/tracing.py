@@ -3,6 +3,7 @@
 This is for straight-line code only. A loop is recorded turn by turn, and a branch is refused.
 """
 
+import re
 import sysconfig
 import traceback
 from collections.abc import Callable, Iterable, Iterator
@@ -29,6 +30,10 @@ class Trace:
 
     def record(self, name: str, *operands: Any) -> "Value":
         if name in ("both", "either", "opposite"):
+            require(
+                not any(type(each) is int for each in operands),
+                "& and | join conditions. For the bits of a whole number, use // and %.",
+            )
             return self._step(name, *map(self._condition, operands))
         if name == "where":
             return self._step(name, self._condition(operands[0]), *map(self._number, operands[1:]))
@@ -149,6 +154,7 @@ class Value:
     def __rpow__(self, base: float) -> Any:
         from neuroevo.formulas.ops import log
 
+        require(base > 0, "Only a positive number has any power. For a sign, use ops.where.")
         return (self * log(base)).exp()
 
     def __bool__(self) -> NoReturn:
@@ -174,7 +180,9 @@ class Value:
             "Use ops.take(values, index), or loop a fixed number of times."
         )
 
-    def __round__(self) -> "Value":
+    def __round__(self, digits: int = 0) -> "Value":
+        if digits:
+            return round(self * 10**digits) / 10**digits
         return (self + 0.5).floor() - ((self + 0.5) % 2 == 1)  # halves go to the even side
 
     __int__ = __trunc__ = __float__
@@ -189,6 +197,8 @@ def pointing_at_the_users_line() -> Iterator[None]:
         cause = error.__cause__ or error.__context__  # NumPy wraps what a Value raises
         problem = cause if isinstance(cause, UserError) else error
         text = str(problem) if isinstance(problem, UserError) else f"{error!r}."
+        if not isinstance(problem, UserError) and re.search("Value\\b|only integers", text):
+            text += " Compute with neuroevo.ops, and read an array with ops.take(values, index)."
         frames = traceback.extract_tb(error.__traceback__)
         ours = str(Path(__file__).parents[1])
         theirs = [

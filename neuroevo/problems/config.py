@@ -60,6 +60,7 @@ class Simulator:
             "Name a simulator, as in problem.simulator=mine.Heater, or one of "
             f"{', '.join(SIMULATORS)}.",
         )
+        require_integer("problem.episodes", self.episodes, 1)
         self.options = checked_options(self.options)
         for key in ("simulator", "validation"):
             if is_dotted(value := getattr(self, key)):

@@ -105,7 +105,9 @@ class SimulatorProblem(PolicyProblem):
         title = given[0] if isinstance(given[0], str) else type(simulators[0]).__name__
         super().__init__(title, warm_start, getattr(simulators[0], "observed", ()))
         self._config = config
-        self._traced = [trace_simulator(each, config.memory) for each in simulators]
+        self._traced = [
+            trace_simulator(each, config.memory, config.episodes) for each in simulators
+        ]
         self.code = tuple(simulators)
         tables = [each.constants[each.dynamics.tables :] for each in self._traced]
         self.digest = digest_of(*tables, self._start and self._start.genome)

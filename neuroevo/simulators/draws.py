@@ -23,7 +23,7 @@ class Draws:
     """
 
     def __init__(self, seed: int = 0, episode: Any = 0.0) -> None:
-        self.episode = episode  # its number among those of one score, from 0
+        self.episode = episode  # its number among a generation's episodes, from 0
         self._generator = random.Random(seed)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0) -> Any:
@@ -55,8 +55,9 @@ class Draws:
 
 
 class TracedDraws(Draws):
-    def __init__(self, trace: Trace) -> None:
-        super().__init__(episode=trace.input(("episode", 0)))
+    def __init__(self, trace: Trace, episodes: int | None) -> None:
+        episode = trace.input(("episode", 0))
+        super().__init__(episode=episode % episodes if episodes else episode)
         self._trace, self._count = trace, 0
 
     def _chance(self) -> Any:

@@ -10,6 +10,7 @@ from neuroevo.formulas import ops
 from neuroevo.formulas.constants import Constants
 from neuroevo.formulas.program import Program
 from neuroevo.formulas.tracing import Trace
+from neuroevo.lazy import np
 from neuroevo.simulators.draws import TracedDraws
 
 MAX_STEPS, MAX_NUMBERS = 1_000_000, 4096  # the second for a state, an observation and an action
@@ -45,28 +46,33 @@ class Traced(NamedTuple):
     choices: int  # of a discrete action, or 0
 
 
-def trace_simulator(simulator: Any, memory: int = 0) -> Traced:
-    """With `memory`, the policy has that many more outputs, which are inputs of its next step."""
+def trace_simulator(simulator: Any, memory: int = 0, episodes: int | None = None) -> Traced:
+    """With `memory`, the policy has that many more outputs, which are inputs of its next step.
+
+    With `episodes`, `draws.episode` starts again from 0 after that many.
+    """
     _check(simulator, memory)
     constants, discrete = Constants(), getattr(simulator, "discrete", False)
     found: dict[str, Any] = {}
 
     def reset(trace: Trace) -> list[Any]:
-        found["state"] = state = simulator.reset(TracedDraws(trace))
+        found["state"] = state = simulator.reset(TracedDraws(trace, episodes))
         return [0.0, 1.0, 0.0, *_numbers("reset must return the state", state), *[0.0] * memory]
 
     def turn(trace: Trace) -> list[Any]:
-        size, kind = len(found["state"]), type(found["state"])
+        size = len(found["state"])
         total, alive, rounding, *rest = (
             trace.input(("state", place)) for place in range(OWN + size + memory)
         )
-        state = getattr(kind, "_make", tuple)(rest[:size])
+        state = _like(found["state"], rest[:size])
         seen = _numbers("observe must return the inputs", simulator.observe(state), least=1)
         policy = trace.record("policy", *seen, *rest[size:])
         outputs = [trace.record(f"action{i}", policy) for i in range(simulator.actions + memory)]
         action = tuple(outputs[: simulator.actions])
         action = (ops.argmax(action),) if discrete else action
-        state, cost, done = _outcome(simulator.step(state, action, TracedDraws(trace)), size)
+        state, cost, done = _outcome(
+            simulator.step(state, action, TracedDraws(trace, episodes)), size
+        )
         found.update(observations=len(seen) + memory, ends=done is not False)
         if found["ends"]:
             cost, alive = ops.where(alive, cost, 0.0), ops.where(done, 0.0, alive)
@@ -74,7 +80,8 @@ def trace_simulator(simulator: Any, memory: int = 0) -> Traced:
         after = total + cost
         return [after, alive, after - total - cost, *state, *outputs[simulator.actions :]]
 
-    programs = constants.traced(reset), constants.traced(turn)
+    own = (getattr(simulator, "__dict__", None), simulator.reset, simulator.observe, simulator.step)
+    programs = constants.traced(reset, *own), constants.traced(turn, *own)
     require(
         TOTAL in steered(programs[1]),
         "The cost does not depend on the action, so there is nothing to evolve.",
@@ -122,11 +129,19 @@ def _check(simulator: Any, memory: int) -> None:
 
 def _numbers(rule: str, given: Any, least: int = 0) -> list[Any]:
     require(
-        isinstance(given, tuple | list) or getattr(given, "ndim", 0) == 1,
-        f"{rule} as a tuple of numbers, such as (x,) or (x, speed).",
+        (isinstance(given, tuple | list) or getattr(given, "ndim", 0) == 1)
+        and not any(isinstance(each, tuple | list) or getattr(each, "ndim", 0) for each in given),
+        f"{rule} as a tuple of numbers, such as (x,) or (x, *speeds).",
     )
     require(least <= len(given) <= MAX_NUMBERS, f"{rule}: {least} to {MAX_NUMBERS:,} numbers.")
     return list(given)
+
+
+def _like(first: Any, numbers: list[Any]) -> Any:
+    """In the first state's kind of sequence, which decides what `2 * state` means."""
+    if isinstance(first, tuple | list):
+        return getattr(first, "_make", type(first))(numbers)
+    return np.array(numbers, object)
 
 
 def _outcome(given: Any, size: int) -> tuple[list[Any], Any, Any]:

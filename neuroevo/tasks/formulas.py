@@ -48,7 +48,9 @@ class FormulaInstance(FunctionInstance):
     def traced(self) -> tuple[Program, Constants]:
         function, constants = partial(vars(self.function)["formula"], **self.options), Constants()
         genes = [("gene", place) for place in range(self.genes)]
-        program = constants.traced(lambda trace: [function(tuple(map(trace.input, genes)))])
+        program = constants.traced(
+            lambda trace: [function(tuple(map(trace.input, genes)))], function
+        )
         return program, constants
 
     def shape(self, settings: Settings) -> Hashable:

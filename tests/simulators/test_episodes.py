@@ -62,6 +62,18 @@ class Reservoir:
         return Place(state.row + 1, level, rain > 1), cost, state.row >= 30
 
 
+class Arrays(Heater):
+    def reset(self, draws):
+        return np.array([draws.normal(), 1.0])
+
+    def observe(self, state):
+        return state / 2
+
+    def step(self, state, action, draws):
+        state = np.array([[0.4, 0.1], [0.0, 0.3]]) @ (2 * state) + ops.clip(action, -0.2, 0.2)
+        return state, state @ state, False
+
+
 CASES = {
     name: (
         replace(
@@ -74,6 +86,7 @@ CASES = {
 }
 CASES |= {
     "memory": (Heater(), [3], 2),
+    "arrays": (Arrays(5), [3], 0),
     "data": (Reservoir(), [], 0),
     "wide": (Reservoir(), [40], 0),
     "deep": (Heater(steps=5), [20, 33], 1),
@@ -181,6 +194,15 @@ def test_the_reported_loss_is_what_the_model_costs_on_new_episodes(place):
 def test_a_validation_simulator_chooses_and_is_reported():
     result = train_policy(Heater(), settings_for(CMAES(), 30), validation=Heater(leak=0.4))
     assert result.validation_loss > 2 * result.loss
+
+
+def test_episodes_that_go_by_number_cover_the_same_rows_in_every_score():
+    class Rows(Heater):
+        def step(self, state, action, draws):
+            return state, ops.take([1, 2, 9], draws.episode) + 0 * action[0], False
+
+    result = train_policy(Rows(1), settings_for(CMAES(), 1), episodes=3)
+    assert [result.loss, *result.history.best] == pytest.approx([4] * 3)
 
 
 def test_memory_solves_what_no_reflex_can():

@@ -8,7 +8,7 @@ from neuroevo import CMAES, Settings, Stop, UserError, ops, train_policy
 from tests.simulators.test_episodes import Heater
 
 SHORT = Settings(algorithm=CMAES(population=4), stop=Stop(generations=1))
-calls = iter(range(10**6))
+calls, rng = [], np.random.default_rng(0)
 
 
 def with_step(step):
@@ -21,6 +21,8 @@ ON_A_LINE = {
     "ops.sin": lambda x, a, draws: (x, math.sin(a[0]), False),
     "ops.take": lambda x, a, draws: (x, [1, 2][ops.floor(a[0])], False),
     "ops.clip": lambda x, a, draws: (x, np.clip(a[0], 0, 1), False),
+    "read an array with": lambda x, a, draws: (x, np.ones(2)[ops.floor(a[0])], False),
+    "use // and %": lambda x, a, draws: (x, ops.floor(a[0]) & 1, False),
     "IndexError": lambda x, a, draws: (x, a[1], False),
     "most=": lambda x, a, draws: (x, draws.poisson(a[0]), False),
 }
@@ -30,8 +32,13 @@ OTHERS = {
     "a state of 2 numbers": lambda x, a, draws: ((*x, 1), a[0], False),
     "Expected one number": lambda x, a, draws: (x, a, False),
     "does not depend on the action": lambda x, a, draws: (a, 1.0, False),
-    "all randomness from draws": lambda x, a, draws: (x, a[0] + random.random(), False),
-    "changes in the state": lambda x, a, draws: (x, a[0] * next(calls), False),
+    "all randomness from draws": lambda x, a, draws: (x, a[0] + (random.random() < 1e-9), False),
+    "all randomness from": lambda x, a, draws: (x, a[0] + (rng.random() < 1e-9), False),
+    "changes in the state": lambda x, a, draws: (
+        x,
+        a[0] + (calls.append(0) or len(calls) > 99),
+        False,
+    ),
 }
 
 
