@@ -296,7 +296,7 @@ def test_users_text_stays_text_in_folders_tables_and_the_page(neuroevo):
     neuroevo("report", "sweep")
     page = Path("sweep/report.html").read_text("utf-8")
     assert "<b>x" not in page
-    assert page.count("by training loss") == 2  # a ranking for each loss
+    assert page.count("by loss") == 2  # a ranking for each loss
 
 
 def test_the_report_tells_a_real_lead_from_luck_and_reruns_the_winner(neuroevo, sales):

@@ -48,6 +48,9 @@ def test_common_blanks_are_zero_unless_the_file_writes_zeros(read):
     assert "No product has a value" not in read(table).notes
     assert read(table, missing="unknown").table.min().min() == 10
     table.iloc[0, -1] = 0
+    with pytest.raises(UserError, match="missing=zero"):
+        read(table)
+    table.iloc[0, -20:] = 0
     assert read(table).table.P1.min() == 10
     assert read(table, missing="zero").table.P1.min() == 0
 
@@ -244,3 +247,12 @@ def test_names_and_groups_are_each_products_latest(read):
     }
     with pytest.raises(UserError, match=r"columns.id=\[SKU,Store\]"):
         read(table, id="SKU", group="Store")
+
+
+def test_one_return_cancels_several_large_sales(read):
+    found = read(pivot([[50, 48, 52, 450, 451, 49, -800, 50, 51, 47, 50, 50]]))["P0"]
+    assert max(filter(None, found)) <= 52
+
+
+def test_a_slow_seller_with_several_returns_is_not_signed(read):
+    assert -1 not in read(pivot([[0, 2, -1, 0, 1, 0, -1, 3, 0, -1, 0, 1]]))["P0"]

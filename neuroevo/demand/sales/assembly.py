@@ -46,7 +46,7 @@ def assemble(entries: Entries, options: SalesOptions, notes: list[str]) -> Catal
     if blank.any():
         if own_ends:
             blank &= np.arange(grid.width) < spans(grid.values)[1][:, None]
-        missing.read_blanks(grid, blank, bool((entries.values == 0).any()), options.missing)
+        missing.read_blanks(grid, blank, int((entries.values == 0).sum()), options.missing)
     if own_ends:
         notes.append("Each series is forecast from its own last date. Missing rows are unknown.")
     else:

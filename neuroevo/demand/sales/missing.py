@@ -9,15 +9,17 @@ from neuroevo.data.problems.calendars import closed_steps
 from neuroevo.demand.periods import NAMES, WEEKDAYS, counted
 from neuroevo.demand.sales.grid import Grid, spans
 from neuroevo.demand.sales.roles import listed
+from neuroevo.errors import require
 
 Mask = NDArray[np.bool_]
 
 _COMMON, _FEWEST = 0.1, 3  # a share and a count
 _UNLIKELY = 0.01
+_STRAY = 0.05  # so few zeros beside the blanks may have been typed into a pivot table
 _SPARSE = 0.4  # of the periods with rows are followed by one without
 
 
-def read_blanks(grid: Grid, blank: Mask, holds_zero: bool, missing: str) -> None:
+def read_blanks(grid: Grid, blank: Mask, written_zeros: int, missing: str) -> None:
     """In place. Blanks that are common in a file with no zero are its way to write one."""
     launched = np.maximum.accumulate(~np.isnan(grid.values), axis=1)
     blanks, cells = (blank & launched).sum(1), launched.sum(1)
@@ -25,8 +27,14 @@ def read_blanks(grid: Grid, blank: Mask, holds_zero: bool, missing: str) -> None
     gaps = (blank[:, 1:] & ~blank[:, :-1]).sum(1)
     common = (blanks >= _COMMON * cells) & ((gaps >= _FEWEST) | blank[:, -_FEWEST:].all(1))
     is_zero = np.full(len(blanks), missing == "zero")
-    if missing == "auto" and not holds_zero:
-        is_zero = common | (blanks.sum() >= _COMMON * cells.sum() and gaps.sum() >= _FEWEST)
+    everywhere = blanks.sum() >= _COMMON * cells.sum() and gaps.sum() >= _FEWEST
+    if missing == "auto" and not written_zeros:
+        is_zero = common | everywhere
+    require(
+        not (missing == "auto" and everywhere and 0 < written_zeros < _STRAY * blanks.sum()),
+        f"{blanks.sum():,} cells are empty, and only {written_zeros:,} hold 0. If an empty cell "
+        "means no sales, pass missing=zero. If its sales are not known, pass missing=unknown.",
+    )
     # The blanks before a slow seller's first sale are a wait like its others, not a launch.
     wait = (blank & ~launched).sum(1)
     waiting = common & ((blanks / np.maximum(cells, 1)) ** wait > _UNLIKELY)

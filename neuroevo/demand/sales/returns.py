@@ -6,6 +6,7 @@ from neuroevo.demand.periods import NAMES, counted
 from neuroevo.demand.sales.grid import Grid, Matrix
 
 _OFTEN, _FEWEST = 0.1, 3  # a share and a count of a series' periods
+_MATCHED = 0.75  # of a return that earlier peaks must account for
 
 
 def cancel_returns(grid: Grid, sold: Matrix, is_log: bool) -> None:
@@ -14,6 +15,7 @@ def cancel_returns(grid: Grid, sold: Matrix, is_log: bool) -> None:
     negative = values < 0
     count, known = negative.sum(1), np.count_nonzero(~np.isnan(values), axis=1)
     signed = (count >= np.maximum(_FEWEST, _OFTEN * known)) | (2 * count > known)
+    signed &= (values == 0).sum(1) < count  # a slow seller has more zeros than returns
     if signed.any():
         grid.doubt(f"Series that are often negative ({signed.sum():,}) stay signed.")
     cancelled, unmatched = 0, []
@@ -24,12 +26,14 @@ def cancel_returns(grid: Grid, sold: Matrix, is_log: bool) -> None:
         if (large_enough := np.flatnonzero(own[:period] >= returned)).size:
             own[large_enough[-1]] -= returned
             cancelled += 1
+        elif _take_from_peaks(own[:period], returned):
+            cancelled += 1
         else:
             unmatched.append((returned, period))
     if cancelled:
         grid.notes.append(
             f"Where returns exceed a {unit}'s sales ({counted(cancelled, 'time')}), they come off "
-            f"the latest {unit} that sold as much."
+            f"the latest {unit} that sold as much, or off the latest peaks."
         )
     if unmatched:
         most, period = max(unmatched)
@@ -37,3 +41,14 @@ def cancel_returns(grid: Grid, sold: Matrix, is_log: bool) -> None:
             f"Returns that exceed any earlier {unit}'s sales ({len(unmatched):,}) are left out. "
             f"The largest is {most:,g}, in {grid.spelled(period)}."
         )
+
+
+def _take_from_peaks(earlier: Matrix, returned: float) -> bool:
+    """One return for several large sales comes off what they sold above the usual, latest first."""
+    known = earlier[~np.isnan(earlier)]
+    usual = np.median(known) if len(known) else 0
+    excess = np.where(earlier > 2 * usual, earlier - usual, 0)[::-1]
+    if excess.sum() < _MATCHED * returned:
+        return False
+    earlier[::-1] -= np.diff(np.minimum(excess.cumsum(), returned), prepend=0)
+    return True

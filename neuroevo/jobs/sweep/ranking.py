@@ -44,7 +44,7 @@ class Ranking:
 
     @property
     def measure(self) -> str:
-        return "validation loss" if self.validated else "training loss"
+        return "validation loss" if self.validated else "loss"
 
 
 def rankings(outcomes: Sequence[Outcome]) -> list[Ranking]:
