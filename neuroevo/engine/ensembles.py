@@ -37,6 +37,7 @@ class Ensemble(Task):
         self.members, self.backend = members, choose_backend(backend, member)
         self.genes, self.dtype, self.device = members * member.genes, member.dtype, member.device
         self._score: Score = self.backend.score
+        self.scored_by = self.backend.name
         self._decay = decay.repeat_interleave(members)[:, None]
         self.validation = self.with_attributes(
             _score=self.backend.scorer(held_out), _decay=0 * self._decay

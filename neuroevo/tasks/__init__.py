@@ -29,6 +29,8 @@ class Task(Node):
     noisy = False  # whether a score depends on a key that is new in each generation
     cost = 1  # the evaluations that one score counts as
 
+    scored_by: str | None = None  # the name of its own backend, if it has one
+
     steady: "Task | None" = None  # of a noisy task: the same loss with less noise, for the leader
     validation: "Task | None" = None  # chooses the result
     final: "Task | None" = None  # scores the result once more, on draws that chose nothing

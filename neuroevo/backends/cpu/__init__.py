@@ -33,7 +33,7 @@ class FusedCpu(Backend):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.name = "fused" if isinstance(self.score, KernelScorer) else "fused+bmm"
+        self.name = task.scored_by or ("fused+bmm" if self.score == task.score else "fused")
 
     def scorer(self, task: Task) -> Score:
         kernels = SCORERS.get(type(task)) if task.capturable else None

@@ -48,9 +48,9 @@ class FusedCuda(Backend):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.name = "fused+bmm" if self.score == task.score else "fused"
+        self.name = task.scored_by or ("fused+bmm" if self.score == task.score else "fused")
         self.capturable = task.capturable
-        if task.capturable and self.score == task.score:
+        if task.capturable and self.score == task.score and not task.scored_by:
             warnings.warn(
                 f"{getattr(task, 'topology', 'This formula')} is too large for the fused kernels, "
                 "so bmm scores it.",
