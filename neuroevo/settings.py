@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
@@ -26,7 +26,6 @@ HIDDEN_RULES = {
 }
 
 MAX_LAYERS = 64
-UNCHOSEN = GA()  # the algorithm when none is given, in whose place a policy gets CMA-ES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,9 +112,9 @@ class Stop:
 class Settings:
     """Everything but the data that decides one run."""
 
-    network: Network = field(default_factory=Network)
-    algorithm: Algorithm = UNCHOSEN
-    stop: Stop = field(default_factory=Stop)
+    network: Network = Network()
+    algorithm: Algorithm = GA()  # noqa: RUF009
+    stop: Stop = Stop()
     loss: str | Callable[..., Any] = "auto"
     batch: int | None = None  # rows that score a generation, drawn anew for each
     scaling: str = "standard"
@@ -158,6 +157,11 @@ class Settings:
             (self.backend, self.dtype) != ("fused", "float64"),
             "backend=fused computes in float32. For dtype=float64, use backend=bmm or auto.",
         )
+
+    def with_defaults(self, **defaults: Any) -> "Settings":
+        """With these for the `network`, `algorithm` or `stop`, where the user gave none."""
+        left = (key for key in defaults if getattr(self, key) is getattr(Settings, key))
+        return replace(self, **{key: defaults[key] for key in left})
 
     def require_no_rows(self) -> None:
         for key in ("loss", "batch", "class_weight"):

@@ -18,7 +18,6 @@ from neuroevo.lazy import Tensor, np, torch
 from neuroevo.operators.replacement import ascending
 
 MATRICES = 8  # that a step holds at once
-MOST_CAPTURED_GENES = 512  # past that, torch may choose a solver that talks to the host
 
 
 class CMAState(NamedTuple):
@@ -70,7 +69,7 @@ class CMAES(Gaussian):
         return packed.with_attributes(
             constants=constants,
             weights=columns([weights], task).T.repeat(len(runs), 1),
-            capturable=runs[0].separable or task.genes <= MOST_CAPTURED_GENES,
+            capturable=runs[0].separable,  # linear algebra libraries may talk to the host
         )
 
     def check_size(self, genes: int, room: int) -> int:

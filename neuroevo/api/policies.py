@@ -1,6 +1,5 @@
 """A simulator in; the network that acts best in it out."""
 
-from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -12,7 +11,7 @@ from neuroevo.engine.runs import Callback
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.problems.config import Simulator
 from neuroevo.problems.policies import SimulatorProblem
-from neuroevo.settings import UNCHOSEN, Settings
+from neuroevo.settings import Settings
 from neuroevo.storage import AnyPath
 
 
@@ -39,9 +38,7 @@ def train_policy(
     >>> round(train_policy("cartpole", Settings(stop=Stop(generations=40))).loss, -1)
     -500.0
     """
-    settings = checked(settings)
-    if settings.algorithm is UNCHOSEN:
-        settings = replace(settings, algorithm=CMAES(population=64))
+    settings = checked(settings).with_defaults(algorithm=CMAES(population=64))
     config = Simulator(
         simulator=simulator,
         episodes=episodes,

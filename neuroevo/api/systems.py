@@ -1,6 +1,5 @@
 """A system's inputs and outputs in; a model that simulates it out."""
 
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +14,7 @@ from neuroevo.errors import require
 from neuroevo.networks.examples import as_matrix
 from neuroevo.networks.systems import as_signals
 from neuroevo.problems.systems import SystemProblem
-from neuroevo.settings import UNCHOSEN, Network, Settings, Stop
+from neuroevo.settings import Network, Settings, Stop
 
 
 def identify(
@@ -29,12 +28,10 @@ def identify(
 ) -> Result:
     """As `problem=system`, on signals `[rows]` or `[rows, columns]`, and with its defaults for
     the algorithm, network and stop where they are not given. The result has a `SystemModel`."""
-    given = checked(settings)
-    settings = replace(
-        given,
-        algorithm=CMAES(population=16) if given.algorithm is UNCHOSEN else given.algorithm,
-        network=Network(activation="relu") if given.network == Network() else given.network,
-        stop=Stop(generations=2000) if given.stop == Stop() else given.stop,
+    settings = checked(settings).with_defaults(
+        algorithm=CMAES(population=16),
+        network=Network(activation="relu"),
+        stop=Stop(generations=2000),
     )
     record = record_of(inputs, outputs, System(warm_up=warm_up, order=order, members=members))
     return run_one(new_run(SystemProblem(record).instance(settings), settings), None)

@@ -11,6 +11,7 @@ from neuroevo.data.tables import ReadOptions, read_table
 from neuroevo.errors import require, require_integer
 from neuroevo.jobs.folder import ERROR, MARKER, SWEEP_MARKER
 from neuroevo.networks.model import Model
+from neuroevo.networks.scaling import Scaling
 from neuroevo.problems import GENOME, PREDICTIONS
 from neuroevo.problems.stored_models import load_model
 from neuroevo.reports.predictions import predictions_csv
@@ -30,7 +31,7 @@ def predict(
     model = load_model(model_file, module)
     schema = Schema.from_dict(model.schema)
     require(not horizon or schema.kind == "series", "horizon is not for a table. Leave it out.")
-    sizes = _training_sizes(model, schema)
+    sizes = _training_sizes(schema, model.input_scaling, model.target_scaling)
     rows, notes = load_for_prediction(schema, file, reading, sizes, horizon)
     outputs = _outputs(model, rows.inputs, schema.lags, (horizon or 1) - 1)
     chances = model.probabilities(outputs) if schema.classes else None
@@ -77,6 +78,7 @@ def _outputs(model: Model, inputs: np.ndarray, lags: int, later: int) -> np.ndar
 def _simulate(
     model_file: Path, file: Path, reading: ReadOptions, horizon: int | None
 ) -> tuple[str, list[str]]:
+    from neuroevo.data.problems.percentages import match_percentages
     from neuroevo.data.problems.system import system_rows  # SciPy is slow to import
     from neuroevo.networks.systems import SystemModel
 
@@ -87,7 +89,8 @@ def _simulate(
         not (horizon and schema.features),
         "A system is simulated for as long as the file gives its inputs. Leave horizon out.",
     )
-    table = read_table(file, reading, schema.reading)
+    sizes = _training_sizes(schema, model.input_scaling, model.output_scaling)
+    table = match_percentages(read_table(file, reading, schema.reading), sizes)
     rows, given = system_rows(schema, table, model.warm_up, horizon or 0)
     outputs = model.simulate(rows.inputs, rows.targets[:given])
     return predictions_csv(schema, {"": rows}, {"": outputs}), table.notes
@@ -101,13 +104,14 @@ def _belongs_to_run(path: Path) -> bool:
     return path.name.casefold() in (PREDICTIONS, GENOME, ERROR, "results.csv", *FILES)
 
 
-def _training_sizes(model: Model, schema: Schema) -> dict[str, float]:
+def _training_sizes(schema: Schema, inputs: Scaling, targets: Scaling) -> dict[str, float]:
     """Of each numeric column's values: from the model's scaling, or else their median."""
     sizes = {column.name: abs(column.fill) for column in schema.columns if not column.categories}
     numeric = {*sizes, *(() if schema.classes else schema.targets)}
+    numeric |= {*schema.features} if schema.kind == "system" else set()
     for names, (offset, scale, _) in (
-        (schema.features, model.input_scaling),
-        (schema.targets, model.target_scaling),
+        (schema.features, inputs),
+        (schema.targets, targets),
     ):
         scaled = (offset != 0) | (scale != 1)
         for name, size in zip(names, (np.abs(offset) + np.abs(scale)) * scaled, strict=False):

@@ -22,6 +22,7 @@ ROUNDING, EXACT = 1e-12, 1e-6  # squared errors of signals of size 1, in float64
 REACH, FASTEST, SMALL = 40.0, 0.03, 1e-4
 SMOOTH = 0.02  # an input whose steps have less of its variance is seen at one lag alone
 ROWS_AT_ONCE, FOLDS = 20_000, 8
+HELD = 0.05  # of an input's standard deviation: one that varies less is at one level
 
 
 class Regression:
@@ -160,10 +161,21 @@ class LinearModels:
 
     def _limits(self) -> np.ndarray:
         """An output saturates if it often stays at its highest or lowest while the inputs move."""
-        outputs, moved = self._outputs, np.c_[np.diff(self._inputs, axis=0).any(1)]
+        outputs, inputs = self._outputs, self._inputs[1:]
+        moved = np.c_[np.diff(self._inputs, axis=0).any(1)]
         ends = np.stack([outputs.min(0), outputs.max(0)])
         stays = (outputs[1:] == ends[:, None]) & (outputs[:-1] == ends[:, None]) & moved
+        for side, output in np.ndindex(ends.shape):
+            # Under one level of the inputs, with noise on it, that is only the steady state.
+            meanwhile = inputs[stays[side, :, output]]
+            if len(meanwhile) and (_spread(meanwhile) <= HELD * inputs.std(0)).all():
+                stays[side, :, output] = False
         return np.where(stays.sum(1) >= max(5, len(outputs) / 100), ends, [[-1e30], [1e30]])
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    """Of each column, whatever a few rows at the edge of a step hold."""
+    return np.median(np.abs(values - np.median(values, 0)), 0)
 
 
 def _in_parts(past: np.ndarray) -> Iterator[np.ndarray]:

@@ -157,3 +157,40 @@ def test_a_horizon_goes_on_past_the_end_of_the_file(neuroevo):
     ahead = pd.read_csv("ahead.csv", parse_dates=["period"])[-4:]
     assert list(ahead.period) == list(months[40:])
     assert ahead.predicted.to_numpy() == pytest.approx(y[40:], abs=1e-3)
+
+
+def test_a_steady_state_under_a_noisy_input_is_no_saturation():
+    rng = np.random.default_rng(0)
+    u = np.tile(np.repeat([0.0, 1.0], 60), 5) + rng.normal(0, 0.005, 600)
+    y = lfilter([0, 3], [1, -0.7], u).round(0)
+    model = identify(u, y, Settings(stop=Stop(generations=1)), members=2).model
+    assert model.state_space.limits.max() > 1e6
+    assert model.simulate(1.5 * u, 1.5 * y[:50]).max() == pytest.approx(15, abs=1)
+
+
+def test_a_time_with_a_unit_is_no_input_and_new_files_keep_the_rate_and_the_units(neuroevo):
+    u, y = valve()
+    u, time = (u + 2) / 4, np.arange(400) / 100
+    neuroevo(
+        "train",
+        write(**{"Time (s)": time, "u": u, "y": y}),
+        *SYSTEM,
+        "stop.generations=1",
+        "out=run",
+    )
+    assert SystemModel.load("run/model.safetensors").schema["features"] == ["u"]
+    neuroevo("predict", "run", "plant.csv", "out=a.csv")
+    shares = [f"{100 * each}%" for each in u]
+    neuroevo("predict", "run", write("shares.csv", t=time, u=shares, y=y), "out=b.csv")
+    assert pd.read_csv("b.csv").predicted.to_numpy() == pytest.approx(
+        pd.read_csv("a.csv").predicted
+    )
+    slower = write("slower.csv", t=1.15 * time, u=u, y=y)
+    assert "resample" in neuroevo("predict", "run", slower, status=2).err
+
+
+def test_a_record_with_nightly_gaps_is_refused(neuroevo):
+    hours = pd.date_range("2024-01-01", periods=24 * 40, freq="h")
+    u, y = valve()
+    file = write(time=hours[(hours.hour >= 8) & (hours.hour < 18)], u=u, y=y)
+    assert "one unbroken part" in neuroevo("train", file, *SYSTEM, status=2).err

@@ -143,7 +143,6 @@ class OnTheDeviceOnly(TorchDispatchMode):
         {"name": "de"},
         {"name": "pgpe"},
         {"name": "cmaes", "separable": True},
-        {"name": "cmaes"},
     ]
     + [{"name": "hybrid", "rows_per_step": 8}, {"batch": 8}],
     ids=str,

@@ -91,8 +91,13 @@ def steps_between(times: Times, calendar: Calendar) -> NDArray[np.int64]:
 
 def off_step(times: Times, calendar: Calendar) -> NDArray[np.float64]:
     """For each pair of neighbours: how far it is from a whole number of steps."""
-    steps = np.diff(_ticks(times, calendar.unit)) / calendar.step
+    steps = lengths_in_steps(times, calendar)
     return np.abs(steps - steps.round())
+
+
+def lengths_in_steps(times: Times, calendar: Calendar) -> NDArray[np.float64]:
+    """From each time to the next, closed steps included."""
+    return np.diff(_ticks(times, calendar.unit)) / calendar.step
 
 
 def next_times(times: Times, calendar: Calendar, count: int) -> Times:

@@ -15,7 +15,7 @@ from neuroevo.errors import UserError, require
 
 MAX_RECORD, MAX_LAGGED = 1_000_000, 2000
 FEWEST_ROWS, USUAL_WARM_UP, ROWS_PER_WARM_UP = 40, 50, 5
-JITTER = 0.2  # of a time step, as rounded times have
+JITTER, DRIFT = 0.2, 0.03  # of a time step, as rounded times have; and of their mean
 
 
 def system_record(problem: System, table: Table) -> Record:
@@ -69,6 +69,11 @@ def system_rows(schema: Schema, table: Table, warm_up: int, later: int) -> tuple
     timeline = _even_timeline(table, time, columns, schema.calendar)
     rows = timeline.rows
     outputs = np.column_stack([table.numbers(name, rows) for name in schema.targets])
+    require(
+        not np.isnan(outputs[:1]).any(),
+        f"A simulation starts from measured outputs. Give {', '.join(schema.targets)} in the first "
+        f"{warm_up} rows of {table.source}.",
+    )
     given = int(np.append(np.isnan(outputs[:warm_up]).any(1), True).argmax())
     if not given or not np.isnan(outputs[given:warm_up]).all():
         _complete(table, schema.targets, rows[:warm_up])
@@ -98,7 +103,11 @@ def _even_timeline(
     timeline = build_timeline(table, time, rows, calendar)
     uneven, period = timeline.steps != 1, "row"
     if calendar := timeline.calendar:
+        uneven |= calendars.lengths_in_steps(timeline.times, calendar) > 1 + JITTER
         uneven |= calendars.off_step(timeline.times, calendar) > JITTER
+        if len(uneven) and not uneven.any():  # each step may be nearly right, at another rate
+            rate = calendars.lengths_in_steps(timeline.times, calendar).mean()
+            uneven[0] = abs(rate - 1) > DRIFT + JITTER / len(uneven)
         period = calendars.describe(calendar)
     if uneven.any():
         cell = table.column((*time, *signals)[0], timeline.rows).cite(uneven.argmax() + 1)

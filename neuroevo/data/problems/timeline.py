@@ -12,9 +12,11 @@ from neuroevo.data.problems import calendars
 from neuroevo.data.problems.calendars import Times
 from neuroevo.data.problems.dataset import Calendar
 from neuroevo.data.tables.column import Column, fold, matches
-from neuroevo.data.tables.dates import format_dates, is_coded, time_part
+from neuroevo.data.tables.dates import format_dates, heading_words, is_coded, time_part
 from neuroevo.data.tables.table import Table
 from neuroevo.errors import UserError, require
+
+_COUNTERS = ("sample", "seconds", "minutes", "hours")
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,19 @@ def find_time_columns(table: Table, taken: set[str]) -> tuple[str, ...]:
     if sure := [name for name in named("date") if fold(name) != "data"] + named("year"):
         return (sure[0],)
     for name in names:
-        if kinds[name] == "number" and time_part(name) not in (None, "quarter"):
+        if kinds[name] == "number" and _may_count_time(name):
             gaps = np.diff(np.sort(table.numbers(name)))
             # Times are distinct and mostly evenly spaced, unlike a measurement called t.
             if len(gaps) and gaps.min() > 0 and np.median(gaps) < 1.2 * gaps.min():
                 return (name,)
     return ()
+
+
+def _may_count_time(name: str) -> bool:
+    """With a unit too, as in Time (s) and t_ms."""
+    words = heading_words(name)
+    with_unit = 0 < len(words) <= 2 and time_part(words[0]) in ("clock", "step")
+    return time_part(name) not in (None, "quarter") or with_unit or fold(name) in _COUNTERS
 
 
 def build_timeline(
