@@ -1,6 +1,5 @@
 """A system's inputs and outputs in; a model that simulates it out."""
 
-
 import numpy as np
 from numpy.typing import ArrayLike
 

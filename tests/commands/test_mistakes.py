@@ -11,7 +11,7 @@ MISTAKES = {
     "train algorithm.populaton=3": "Did you mean algorithm.population",
     "train population=3": "Did you mean algorithm.population",
     "train +algorithm.populaton=3": "Did you mean population",
-    "train problem.target=x": "problem=series or problem=table",
+    "train problem.target=x": "problem=series or problem=system or problem=table",
     "train scheme=2 algorithm=de": "no setting algorithm.selection for algorithm=de",
     "train problem=serie": "Did you mean series",
     "train problem=7": "problem=7 is not known",
