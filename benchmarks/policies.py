@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks import reporting
 from benchmarks.processes import NEUROEVO, python
-from neuroevo import Settings, train_policy
+from neuroevo import Settings, Stop, train_policy
 from neuroevo.simulators import SIMULATORS, Perishable
 
 # The least mean cost of a period, by demand and penalty, for lead times 1 to 4 (Zipkin, 2008).
@@ -28,13 +28,17 @@ PERISHABLE = {1: 1457, 2: 1461}  # by lead time (Farrington et al., 2025)
 def main() -> None:
     parser = reporting.arguments(__doc__)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, help="only the swing-ups, stopped after so long")
     args, results = parser.parse_args(), {}
     simulators = {name: SIMULATORS[name]() for name in ("swingup", "swingup_hard", "pendulum")}
     simulators |= {
         f"perishable, lead time {days}": Perishable(lead_time=days) for days in PERISHABLE
     }
-    for name, simulator in simulators.items():
-        runs = [train_policy(simulator, Settings(seed=seed)) for seed in range(args.seeds)]
+    stop = Stop(seconds=args.seconds)
+    for name, simulator in list(simulators.items())[: 2 if args.seconds else None]:
+        runs = [
+            train_policy(simulator, Settings(stop=stop, seed=seed)) for seed in range(args.seeds)
+        ]
         results[name] = {key: [getattr(run, key) for run in runs] for key in ("loss", "seconds")}
     reporting.show(
         ["", "loss", "worst", "seconds"],
@@ -43,7 +47,10 @@ def main() -> None:
             for name, own in results.items()
         ],
     )
-    reporting.save(args.out, "policies", results | {"lost_sales": lost_sales()})
+    if args.seconds:
+        reporting.save(args.out, "policies-timed", results)
+    else:
+        reporting.save(args.out, "policies", results | {"lost_sales": lost_sales()})
 
 
 def lost_sales() -> dict[str, Any]:

@@ -8,7 +8,7 @@ from neuroevo.operators.selection import individual_keys
 from neuroevo.state import Patterns
 
 # Individuals take a generation's streams from 0 up, which leaves the negative ones for the rest.
-SCORED_ROWS, LEARNT_ROWS, STEADY, VALIDATION, RUN_OFF, FINAL = range(-1, -7, -1)
+SCORED_ROWS, LEARNT_ROWS, STEADY, VALIDATION, RUN_OFF, FINAL, PLOTTED = range(-1, -8, -1)
 # Likewise within an individual's key, for each user of `Draws`.
 TRAITS, OWN_SELECTION, OWN_CROSSOVER, OWN_MUTATION, OWN_FITNESS = range(-1, -6, -1)
 

@@ -15,6 +15,7 @@ from neuroevo.engine.result import Result
 from neuroevo.errors import UserError, require
 from neuroevo.formulas import ops
 from neuroevo.networks.model import Model
+from neuroevo.operators.sampling import PLOTTED, stream_key
 from neuroevo.own_code import digest_of, name_of
 from neuroevo.problems import EPISODE, MODEL, Problem
 from neuroevo.problems.config import Gym, Simulator
@@ -130,7 +131,8 @@ class SimulatorProblem(PolicyProblem):
             last[:] = seen, model.topology.forward(genome, seen[0])
             return last[1]
 
-        for state in task.states(policy, zero.long(), zero, zero):
+        key = stream_key(zero + settings.seed % 2**31, zero, PLOTTED)
+        for state in task.states(policy, zero.long(), key, zero):
             seen, action = (each.flatten().tolist() for each in last)
             action = [ops.argmax(action[:choices]), *action[choices:]] if choices else action
             yield seen, action, float(state[TOTAL])
