@@ -25,6 +25,10 @@ class Backend:
         self.steady: Any = task.steady and self.scorer(task.steady)
         self.validation: Any = task.validation and self.scorer(task.validation)
 
+    def fused_name(self) -> str:
+        """For a backend with kernels: whether they do the scoring too."""
+        return self.task.scored_by or ("fused+bmm" if self.score == self.task.score else "fused")
+
     def captures(self, algorithm: Any) -> bool:
         """Whether this algorithm's steps can be replayed as CUDA graphs."""
         return False

@@ -17,6 +17,7 @@ from neuroevo.bench.timing import Timing, side_by_side
 from neuroevo.bench.workloads import Workload
 from neuroevo.reports.plots import png
 from neuroevo.reports.terminal import table
+from neuroevo.state import ceil_div
 from neuroevo.storage import write_atomically
 
 ROUNDS = 3
@@ -108,7 +109,7 @@ def _across_sizes(workload: Workload, populations: Sequence[int], seconds: float
 
 def _plot(measured: Sequence[Sequence[Row]], title: str) -> Figure:
     columns = min(3, len(measured))
-    lines = -(-len(measured) // columns)
+    lines = ceil_div(len(measured), columns)
     figure = Figure(figsize=(max(7, 4 * columns), 3.6 * lines), layout="constrained")
     figure.suptitle(title, size=10)
     for index, rows in enumerate(measured, start=1):

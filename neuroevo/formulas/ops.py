@@ -106,9 +106,11 @@ def take(values: Any, index: Any) -> Any:
         return chosen
     table = np.asarray(values, float)
     require(table.ndim in (1, 2) and table.size, "ops.take needs a list or a table of numbers.")
-    if table.ndim == 2:
-        return tuple(take(column, index) for column in table.T)
     index = where(index > 0, minimum(floor(index), len(table) - 1), 0.0)  # NaN is not over 0
+    return tuple(_at(column, index) for column in table.T) if table.ndim == 2 else _at(table, index)
+
+
+def _at(table: Any, index: Any) -> Any:
     if isinstance(index, Value):
         return index.trace.take(table, index)
     if hasattr(index, "new_tensor"):

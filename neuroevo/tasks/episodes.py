@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 
 from neuroevo.errors import require, require_integer
-from neuroevo.formulas.on_torch import FUNCTIONS, formulas
+from neuroevo.formulas.on_torch import formulas
 from neuroevo.networks.model import Model
 from neuroevo.networks.topology import Topology
 from neuroevo.operators.variation import CHUNK_ELEMENTS, chunks
 from neuroevo.settings import Network, Settings
 from neuroevo.simulators.dynamics import ALIVE, TOTAL, Dynamics, Traced
 from neuroevo.tasks import Instance, Task, worst_unless_finite
-from neuroevo.tasks.formulas import side_by_side, taken
+from neuroevo.tasks.formulas import side_by_side, with_constants
 
 MAX_EPISODES = 1 << 24  # their numbers are float32
 HELD_OUT, TESTED = 2, 256  # times a generation's episodes: to follow the leader, and at the end
@@ -57,8 +57,10 @@ class Episodes(Task):
         `policy` maps `[runs, individuals or 1, observations, episodes]` to actions likewise.
         """
         dynamics, keys = self.dynamics, formulas.draws.draw(key[:, None, None], episode)
-        numbers = self.constants[:, : dynamics.tables][instance].T[:, :, None, None]
-        given: dict[str, Any] = {"constant": numbers.unbind(), "episode": [episode.to(self.dtype)]}
+        numbers, functions = with_constants(
+            self.constants, dynamics.tables, instance[:, None, None]
+        )
+        given: dict[str, Any] = {"constant": numbers, "episode": [episode.to(self.dtype)]}
 
         def read(step: int, key: tuple[str, int]) -> Tensor:
             if key[0] == "draw":
@@ -69,8 +71,7 @@ class Episodes(Task):
             seen = torch.stack(torch.broadcast_tensors(keys, *observation)[1:], 2)
             return policy(seen).unbind(2)
 
-        take = partial(taken, self.constants, instance[:, None, None], dynamics.tables)
-        functions = FUNCTIONS | dynamics.with_policy(act) | {"take": take}
+        functions |= dynamics.with_policy(act)
         given["state"] = dynamics.reset.run(functions, partial(read, 0))
         for step in range(1, dynamics.steps + 1):
             given["state"] = state = dynamics.turn.run(functions, partial(read, step))

@@ -30,10 +30,9 @@ class Formula(Task):
         self.dtype, self.device = constants.dtype, constants.device
 
     def score(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
-        numbers = self.constants[:, : self.tables][instance].T[:, :, None]
+        numbers, functions = with_constants(self.constants, self.tables, instance[:, None])
         given = {"gene": genomes.permute(2, 0, 1).contiguous(), "constant": numbers}
-        take = partial(taken, self.constants, instance[:, None], self.tables)
-        (losses,) = self.program.run(FUNCTIONS | {"take": take}, lambda at: given[at[0]][at[1]])
+        (losses,) = self.program.run(functions, lambda at: given[at[0]][at[1]])
         return worst_unless_finite(losses.expand(genomes.shape[:2]))
 
 
@@ -81,5 +80,10 @@ def side_by_side(
     return torch.from_numpy(rows).to(device, getattr(torch, settings.dtype))
 
 
-def taken(constants: Tensor, instance: Tensor, tables: int, place: Tensor) -> Tensor:
-    return constants[instance, tables + place.long()]
+def with_constants(constants: Tensor, tables: int, instance: Tensor) -> tuple[Any, dict[str, Any]]:
+    """Each number in the shape of `instance`, and torch's functions with a `take` of the tables."""
+
+    def take(place: Tensor) -> Tensor:
+        return constants[instance, tables + place.long()]
+
+    return constants[:, :tables][instance].unbind(-1), FUNCTIONS | {"take": take}

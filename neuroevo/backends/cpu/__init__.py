@@ -33,7 +33,7 @@ class FusedCpu(Backend):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.name = task.scored_by or ("fused+bmm" if self.score == task.score else "fused")
+        self.name = self.fused_name()
 
     def scorer(self, task: Task) -> Score:
         kernels = SCORERS.get(type(task)) if task.capturable else None

@@ -48,7 +48,7 @@ class FusedCuda(Backend):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.name = task.scored_by or ("fused+bmm" if self.score == task.score else "fused")
+        self.name = self.fused_name()
         self.capturable = task.capturable
         if task.capturable and self.score == task.score and not task.scored_by:
             warnings.warn(

@@ -30,6 +30,7 @@ from neuroevo.demand.forecast.windows import (
     Windows,
     windows,
 )
+from neuroevo.state import ceil_div
 
 MOST_ROWS, MOST_TARGETS = 50_000, 1_000_000  # that networks learn from; the rest are left out
 HELD_OUT_ROWS = 6_000
@@ -147,7 +148,7 @@ def _split(demand: Demand, seed: int) -> Split:
     (count, periods), horizon = demand.sold.shape, demand.horizon
     layout, random = LAYOUTS[demand.catalogue.freq], np.random.default_rng(seed)
     ages = (~np.isnan(demand.filled)).sum(1)
-    horizons = min(HELD_OUT_HORIZONS, -(-ENOUGH_SERIES // count))
+    horizons = min(HELD_OUT_HORIZONS, ceil_div(ENOUGH_SERIES, count))
     longest = int(ages.max(initial=0))
     cut = periods - min(max(horizons * horizon, layout.block // 2), longest // 3)
     # Windows with little behind them are unlike those that are forecast from.
