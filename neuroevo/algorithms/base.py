@@ -22,6 +22,8 @@ class Generation:
     the seed, the generation and the order of the calls, so a run repeats, packs and resumes.
     """
 
+    running: Tensor | None = None  # if some runs may have stopped: change none of those in place
+
     def __init__(self, number: Tensor, runs: Runs, backend: Any, population: int) -> None:
         self.number, self.runs, self.backend = number, runs, backend
         self._population, self._calls = population, 0
@@ -56,6 +58,16 @@ class Usage(NamedTuple):
     rivals: int  # how many of the state's `tell` compares with them. Noise has those scored again
 
 
+class Solutions(NamedTuple):
+    """The candidates for a result that is a set."""
+
+    genomes: Tensor  # [runs, count, genes]
+    losses: Tensor  # [runs, count, numbers], with +inf where there is none
+    names: tuple[str, ...]  # of those numbers
+    reference: Tensor  # [runs, losses]: where a solution is worth nothing
+    grid: Tensor | None = None  # of an archive, [runs, 3, measures]: lows, highs and cells
+
+
 @dataclass(frozen=True, kw_only=True)
 class Algorithm(Node):
     """A subclass is a frozen dataclass with a `State`, and with `init`, `ask` and `tell`.
@@ -71,6 +83,8 @@ class Algorithm(Node):
     USES_GRADIENTS: ClassVar[bool] = False
     RANKED: ClassVar[bool] = False  # whether a state holds the best first
     KEEPS_BOUNDS: ClassVar[bool] = False  # or else what `ask` returns is clamped
+    STATISTICS: ClassVar[tuple[str, ...]] = ()  # of its own, which `statistics` gives
+    FINDS_SET: ClassVar[bool] = False  # of `solutions`, whose worth is its first statistic
     VARYING: ClassVar[tuple[str, ...]] = ()  # fields beside the floats that a pack's runs differ in
     SHARED: ClassVar[tuple[str, ...]] = ()  # floats that they may not differ in
 
@@ -120,6 +134,30 @@ class Algorithm(Node):
     def centre(self, state: Any) -> Tensor | None:
         """The mean of its distribution, `[runs, 1, genes]`, if it has one."""
         return clamped(state.mean, self.box) if "mean" in state._fields else None
+
+    def statistics(self, state: Any, generation: Generation) -> Tensor:
+        """`[runs, STATISTICS]`, for the history."""
+        raise NotImplementedError
+
+    def solutions(self, state: Any) -> Solutions:
+        raise NotImplementedError
+
+    def chosen(self, losses: Tensor, backend: Any) -> Tensor:
+        """Which of the solutions with these losses make the result, `[runs, count]`."""
+        raise NotImplementedError
+
+    def check_numbers(self, numbers: int) -> None:
+        """Refuse a score of this many numbers. Several make losses `[runs, count, numbers]`."""
+        require(
+            numbers == 1,
+            f"Candidates need one loss each for algorithm={self.name}, but have {numbers:,}. "
+            "Reduce over the genes only, as in (x**2).sum(1). For several losses, use "
+            "algorithm=nsga2.",
+        )
+
+    def task_for(self, task: Any) -> Any:
+        """What it scores on, when the user has chosen this task."""
+        return task
 
     def whole_generations(self, backend: Any) -> Callable[..., None] | None:
         """The backend's own loop for this algorithm, if it has one."""
@@ -190,6 +228,11 @@ def packed(runs: Sequence[Algorithm], task: Any) -> Algorithm:
     if kind.__module__.startswith(f"{__package__}.") or "capturable" in vars(kind):
         return algorithm
     return algorithm.with_attributes(capturable=False)  # it may have changed the steps it inherits
+
+
+def first_loss(losses: Tensor) -> Tensor:
+    """`[runs, count]`, also where a score is several numbers."""
+    return losses if losses.ndim == 2 else losses[:, :, 0]
 
 
 def require_per_gene(key: str, values: object, genes: int) -> None:

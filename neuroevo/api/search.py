@@ -7,6 +7,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from neuroevo.algorithms.base import first_loss
 from neuroevo.api.running import checked, new_run, run_in_folder, run_many, run_one
 from neuroevo.backends import choose_backend, choose_device
 from neuroevo.engine.evolution import pack_runs
@@ -86,7 +87,7 @@ class Search:
         given = new_run(instance, settings, known).known
         task = instance.task([instance], settings, choose_device(settings.device))
         self._backend, self._pack = (
-            choose_backend(settings.backend, task),
+            choose_backend(settings.backend, task, for_set=settings.algorithm.FINDS_SET),
             pack_runs(task, [settings]),
         )
         require(
@@ -115,8 +116,9 @@ class Search:
     def tell(self, losses: ArrayLike | Tensor) -> None:
         """The candidates' losses, in their order. One that is not finite ranks last."""
         (genomes, notes), algorithm = self._asked, self._pack.algorithm
-        scores = worst_unless_finite(as_losses(losses, genomes[0]).detach())[None]
-        loss, place = scores[0].min(0)
+        scores = worst_unless_finite(as_losses(losses, genomes[0]).detach()[None])
+        algorithm.check_numbers(scores[0, 0].numel())
+        loss, place = first_loss(scores)[0].min(0)
         if loss < self.loss:
             self.best, self.loss = genomes[0, place].clone(), float(loss)
         with torch_threads(1):

@@ -37,10 +37,13 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
-def choose_backend(name: str, task: Task) -> Backend:
-    """The named backend or, for `auto`, the fastest one for the task's device and dtype."""
+def choose_backend(name: str, task: Task, *, for_set: bool = False) -> Backend:
+    """The named backend or, for `auto`, the fastest one for the task's device and dtype.
+
+    Keeping a front or an archive, `for_set`, repays the kernels with any number of genes.
+    """
     slight = name == "auto" and not task.capturable and task.genes < FEWEST_GENES_FOR_KERNELS
-    if name == "bmm" or slight or task.dtype != torch.float32:
+    if name == "bmm" or (slight and not for_set) or task.dtype != torch.float32:
         return Backend(task)
     if task.device.type != "cuda":
         from neuroevo.backends.cpu import FusedCpu  # Numba and Triton are slow to import

@@ -10,9 +10,7 @@ from neuroevo.formulas.progress import RUNNING
 from neuroevo.operators import sampling, statistics, variation
 from neuroevo.operators.descent import descend
 from neuroevo.state import Breeding, Descent, Learners, Limits, Progress, Scores, Tally
-from neuroevo.tasks import Task
-
-Score = Callable[[Tensor, Tensor, Tensor], Tensor]  # as Task.score
+from neuroevo.tasks import Score, Task
 
 
 class Backend:
@@ -21,9 +19,9 @@ class Backend:
     name = "bmm"
 
     def __init__(self, task: Task) -> None:
-        self.task, self.score = task, self.scorer(task)
-        self.steady: Any = task.steady and self.scorer(task.steady)
-        self.validation: Any = task.validation and self.scorer(task.validation)
+        self.task, self.score = task, task.scored_with(self.scorer)
+        self.steady: Any = task.steady and task.steady.scored_with(self.scorer)
+        self.validation: Any = task.validation and task.validation.scored_with(self.scorer)
 
     def fused_name(self) -> str:
         """For a backend with kernels: whether they do the scoring too."""

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuroevo.algorithms.base import columns, packed
+from neuroevo.algorithms.base import columns, first_loss, packed
 from neuroevo.backends import choose_backend
 from neuroevo.backends.graphs import Replay
-from neuroevo.engine.conclusion import conclude
+from neuroevo.engine.conclusion import collect, conclude, only_chosen
 from neuroevo.engine.history import History
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.engine.step import Pack, first_step, step, step_unless_stopped
@@ -54,7 +54,9 @@ class Evolution:
     ) -> None:
         if len({each.shape() for each in settings}) != 1:
             raise ValueError("The runs of a pack must have settings of the same shape().")
-        self.task, self.backend = task, choose_backend(settings[0].backend, task)
+        algorithm = settings[0].algorithm
+        self.task = task = algorithm.task_for(task)
+        self.backend = choose_backend(settings[0].backend, task, for_set=algorithm.FINDS_SET)
         seconds = (each.stop.seconds for each in settings)
         self._time_limits = np.array([math.inf if limit is None else limit for limit in seconds])
         self._seconds = np.array(
@@ -123,7 +125,12 @@ class Evolution:
             outcome = {} if centre is None else {"mean": centre[:, 0]}
             if state.losses.shape[1] != algorithm.population:
                 outcome["population"] = torch.full_like(tally.generation, algorithm.population)
-            outcome |= {} if algorithm.RANKED else {"order": ascending(state.losses)[1]}
+            outcome |= {} if algorithm.RANKED else {"order": ascending(first_loss(state.losses))[1]}
+            labels = {"statistics": algorithm.STATISTICS} if algorithm.STATISTICS else {}
+            if algorithm.FINDS_SET:
+                labels["numbers"] = algorithm.solutions(state).names
+                if len(self._concluded) < len(reasons):
+                    outcome |= collect(self.backend, self.pack, anew=False)
         parts = (state._asdict(), tally._asdict() | {"champion": champion}, outcome)
         states, progress, outcomes = (_by_run(part, len(reasons)) for part in parts)
         return [
@@ -135,7 +142,8 @@ class Evolution:
                 stop_reason=reason,
                 backend=self.backend.name,
                 device=str(self.task.device),
-                outcome={**self._concluded.get(run, {}), **outcomes[run]},
+                outcome={**outcomes[run], **self._concluded.get(run, {})},
+                labels=labels,
             )
             for run, reason in enumerate(reasons)
         ]
@@ -187,7 +195,8 @@ class Evolution:
 
     def _block(self, pack: Pack, generations: int) -> tuple[Pack, Tensor]:
         """Up to `generations` more, and their rows of history."""
-        rows = pack.progress.tally.loss.new_empty(len(pack.runs.seed), generations, len(STATISTICS))
+        width = len(STATISTICS + pack.algorithm.STATISTICS)
+        rows = pack.progress.tally.loss.new_empty(len(pack.runs.seed), generations, width)
         if loop := pack.algorithm.whole_generations(self.backend):
             loop(pack.runs, pack.state, pack.progress, rows)
         elif self.backend.captures(pack.algorithm):
@@ -202,7 +211,7 @@ class Evolution:
 
     def _conclude(self, runs: Sequence[int]) -> None:
         runs = [run for run in runs if run not in self._concluded]
-        if runs and self.task.final:
+        if runs and (self.task.final or self.pack.algorithm.FINDS_SET):
             outcome = conclude(self.backend, map_tensors(lambda each: each[runs], self.pack))
             self._concluded.update(zip(runs, _by_run(outcome, len(runs)), strict=True))
 
@@ -244,4 +253,4 @@ def pack_runs(
 
 def _by_run(tensors: Mapping[str, Tensor], runs: int) -> list[dict[str, np.ndarray]]:
     arrays = {name: each.detach().to("cpu", copy=True).numpy() for name, each in tensors.items()}
-    return [{name: array[run] for name, array in arrays.items()} for run in range(runs)]
+    return [only_chosen({name: each[run] for name, each in arrays.items()}) for run in range(runs)]

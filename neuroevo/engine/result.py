@@ -58,7 +58,7 @@ class Result:
                 "best_generation": snapshot.generation,
             }
         found |= instance.preferred(found["genome"])
-        best, mean, validation, diversity = snapshot.history.T
+        best, mean, validation, diversity = snapshot.history.T[: len(Curves._fields)]
         return cls(
             genome=found["genome"].copy(),
             loss=float(found["loss"]),
@@ -76,6 +76,11 @@ class Result:
             history=Curves(best, mean, validation if validates else None, diversity),
             snapshot=snapshot,
         )
+
+    @property
+    def statistics(self) -> dict[str, np.ndarray]:
+        """The algorithm's own, by name, with one value per generation."""
+        return self.snapshot.statistics
 
     @property
     def population(self) -> dict[str, np.ndarray]:

@@ -1,11 +1,12 @@
 """One run at one generation, on the host: all that is needed to report on it or to go on."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
-from neuroevo.state import Tally
+from neuroevo.state import STATISTICS, Tally
 from neuroevo.storage import AnyPath, load_arrays, reading, save_arrays
 
 
@@ -15,13 +16,25 @@ class Snapshot:
 
     state: dict[str, np.ndarray]  # the algorithm's, by field
     progress: dict[str, np.ndarray]  # the champion, and each field of Tally
-    history: np.ndarray  # [generations + 1, STATISTICS]
+    history: np.ndarray  # [generations + 1, STATISTICS and then the algorithm's own]
     seconds: float
     stop_reason: str
     backend: str
     device: str
     # Derived from the rest: the `mean`, the state's `order` by loss, and what `conclude` gives.
     outcome: dict[str, np.ndarray] = field(default_factory=dict)
+    # The names of the algorithm's own `statistics` and, if it finds a set, of a score's `numbers`.
+    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @property
+    def statistics(self) -> dict[str, np.ndarray]:
+        """The curves of the algorithm's own."""
+        own = self.history.T[len(STATISTICS) :]
+        return dict(zip(self.labels.get("statistics", ()), own, strict=True))
+
+    @property
+    def has_set(self) -> bool:
+        return "numbers" in self.labels
 
     @property
     def generation(self) -> int:
@@ -49,6 +62,7 @@ class Snapshot:
         arrays = {f"state.{name}": array for name, array in self.state.items()}
         arrays |= {f"outcome.{name}": array for name, array in self.outcome.items()}
         facts = {key: getattr(self, key) for key in ("seconds", "stop_reason", "backend", "device")}
+        facts |= {"labels": self.labels} if self.labels else {}
         save_arrays(path, "checkpoint", arrays | self.progress | {"history": self.history}, facts)
 
     @classmethod

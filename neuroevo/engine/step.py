@@ -1,12 +1,14 @@
 """One generation of a pack as tensor ops. Nothing here waits for a GPU."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from neuroevo.algorithms import Algorithm
-from neuroevo.algorithms.base import Generation
+from neuroevo.algorithms.base import Generation, first_loss
 from neuroevo.algorithms.bounds import clamped
 from neuroevo.backends import Backend, Score
 from neuroevo.errors import require
@@ -43,24 +45,25 @@ def first_step(backend: Backend, pack: Pack, known: Tensor | None) -> tuple[Pack
     generation = pack.generation(zero, backend)
     genomes = pack.state.genomes if pack.state else algorithm.start(generation, known)
     losses = _scored(backend.score, backend.task, genomes, generation, SCORED_ROWS)
+    algorithm.check_numbers(losses[0, 0].numel())
     if pack.state:
         state = pack.state._replace(losses=losses)
     else:
         state = checked_state(algorithm, algorithm.init(genomes, losses, generation), genomes)
-    worst = torch.full_like(losses[:, 0], torch.inf)
+    worst = torch.full_like(zero, torch.inf, dtype=losses.dtype)
     nothing_yet = Progress(
         Tally(zero - 1, zero, zero, worst, worst, worst, worst, zero), genomes[:, 0]
     )
     pack = pack._replace(state=state)
     scores = _scores(backend, pack, generation, losses, zero + losses.shape[1], 0)
-    progress, row = observe(scores, nothing_yet)
-    return pack._replace(progress=progress), row
+    return _observed(pack, generation, scores, partial(observe, before=nothing_yet))
 
 
-def step(backend: Backend, pack: Pack) -> tuple[Pack, Tensor]:
+def step(backend: Backend, pack: Pack, running: Tensor | None = None) -> tuple[Pack, Tensor]:
     """The next generation and its row of history."""
     algorithm, state, task = pack.algorithm, pack.state, backend.task
     generation = pack.generation(pack.progress.tally.generation + 1, backend)
+    generation.running = running
     children, notes = ask(algorithm, state, generation)
     genomes, born, scored = children, children.shape[1], pack.asked
     scored = torch.full_like(pack.rivals, born) if scored is None else scored
@@ -75,8 +78,8 @@ def step(backend: Backend, pack: Pack) -> tuple[Pack, Tensor]:
     pack = pack._replace(state=algorithm.tell(state, children, losses, notes))
     others = (pack.rivals.clamp_max(again) if again else 0) + algorithm.own_evaluations
     scores = _scores(backend, pack, generation, losses, scored, others)
-    progress, row = backend.observe(scores, pack.progress, pack.runs.limits)
-    return pack._replace(progress=progress), row
+    observer = partial(backend.observe, before=pack.progress, limits=pack.runs.limits)
+    return _observed(pack, generation, scores, observer)
 
 
 def step_unless_stopped(backend: Backend, pack: Pack) -> tuple[Pack, Tensor]:
@@ -86,7 +89,7 @@ def step_unless_stopped(backend: Backend, pack: Pack) -> tuple[Pack, Tensor]:
     def chosen(new: Tensor, old: Tensor) -> Tensor:
         return new if new is old else new.where(running.view(-1, *[1] * (new.ndim - 1)), old)
 
-    after, row = step(backend, pack)
+    after, row = step(backend, pack, running)
     return after._replace(state=map_tensors(chosen, after.state, pack.state)), row
 
 
@@ -104,7 +107,7 @@ def checked_state(algorithm: Algorithm, state: Any, genomes: Tensor) -> Any:
         isinstance(state, algorithm.state_type())
         and {"genomes", "losses"} <= set(getattr(state, "_fields", ()))
         and all(torch.is_tensor(each) and each.shape[:1] == genomes.shape[:1] for each in state)
-        and state.genomes.shape == (*state.losses.shape, genomes.shape[2]),
+        and state.genomes.shape == (*state.losses.shape[:2], genomes.shape[2]),
         f"{algorithm.name}.init must return its State: a named tuple of tensors that lead with the "
         "axis of runs, among them genomes [runs, count, genes] and their losses [runs, count].",
     )
@@ -113,10 +116,11 @@ def checked_state(algorithm: Algorithm, state: Any, genomes: Tensor) -> Any:
 
 def leader(algorithm: Algorithm, state: Any) -> tuple[Tensor, Tensor]:
     """The best genome and then some evenly spaced by rank, and the best's loss."""
-    stride = ceil_div(state.losses.shape[1], DIVERSITY_SAMPLE)
+    losses = first_loss(state.losses)
+    stride = ceil_div(losses.shape[1], DIVERSITY_SAMPLE)
     if algorithm.RANKED:
-        return state.genomes[:, ::stride], state.losses[:, 0]
-    losses, order = ascending(state.losses)
+        return state.genomes[:, ::stride], losses[:, 0]
+    losses, order = ascending(losses)
     return pick(state.genomes, order[:, ::stride]), losses[:, 0]
 
 
@@ -137,11 +141,26 @@ def _scores(
     task, (sample, loss) = backend.task, leader(pack.algorithm, pack.state)
     best = contender(pack.algorithm, pack.state, task, sample)
     if task.steady:
-        loss = _scored(backend.steady, task.steady, best, generation, STEADY)[:, 0]
+        loss = first_loss(_scored(backend.steady, task.steady, best, generation, STEADY))[:, 0]
         others = others + task.steady.cost
     score = loss
     if task.validation:
-        score = _scored(backend.validation, task.validation, best, generation, VALIDATION)[:, 0]
-    return Scores(
-        sample, pack.state.losses, best[:, 0], loss, score, new, counted, counted + others
-    )
+        score = _scored(backend.validation, task.validation, best, generation, VALIDATION)
+        score = first_loss(score)[:, 0]
+    losses, new = first_loss(pack.state.losses), first_loss(new)
+    return Scores(sample, losses, best[:, 0], loss, score, new, counted, counted + others)
+
+
+def _observed(
+    pack: Pack, generation: Generation, scores: Scores, observer: Callable[[Scores], Any]
+) -> tuple[Pack, Tensor]:
+    """With the algorithm's own statistics at the end of the row."""
+    algorithm, counted = pack.algorithm, scores
+    if algorithm.STATISTICS:
+        own = algorithm.statistics(pack.state, generation).to(scores.loss.dtype)
+        # For patience, a set has improved when it is worth more.
+        counted = scores._replace(score=-own[:, 0]) if algorithm.FINDS_SET else scores
+    progress, row = observer(counted)
+    if algorithm.STATISTICS:
+        row = torch.cat([row[:, :2], scores.score[:, None], row[:, 3:], own], 1)
+    return pack._replace(progress=progress), row

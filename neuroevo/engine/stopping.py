@@ -29,7 +29,8 @@ def pack_limits(stops: Sequence[Stop], dtype: torch.dtype) -> Limits:
 
 def earlier_stop(snapshot: Snapshot, stop: Stop) -> int | None:
     """The generation before the last at which `stop` would have ended this run, if any."""
-    loss, _, score, diversity = torch.tensor(snapshot.history).T
+    loss, _, score, diversity, *own = torch.tensor(snapshot.history).T
+    score = -own[0] if snapshot.has_set else score
     generation, record = torch.arange(len(loss)), score.cummin(0).values
     improved = record < torch.cat([record[:1], record[:-1]])
     crowned = (generation * improved).cummax(0).values

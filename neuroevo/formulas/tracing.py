@@ -212,6 +212,13 @@ def pointing_at_the_users_line() -> Iterator[None]:
         raise UserError(text) from error
 
 
+def as_numbers(score: Any) -> list[Any]:
+    """A score, which is one number or a sequence of them."""
+    several = isinstance(score, tuple | list) or getattr(score, "ndim", 0) == 1
+    require(not several or len(score), "Expected a number, or several, but got none.")
+    return list(score) if several else [score]
+
+
 def traced(function: Callable[..., Any], inputs: int = 1) -> Program:
     """A function of that many numbers, which returns one."""
     trace = Trace()

@@ -123,7 +123,7 @@ class SimulatorProblem(PolicyProblem):
         return PolicyInstance(self._traced[0], settings, *counts, *self._traced[1:])
 
     def _episode(self, model: Model, settings: Settings) -> Iterator[Turn]:
-        (dynamics, constants, choices), zero = self._traced[0], torch.zeros(1, dtype=torch.int32)
+        (dynamics, constants, choices, _), zero = self._traced[0], torch.zeros(1, dtype=torch.int32)
         task = Episodes(model.topology, dynamics, torch.from_numpy(constants)[None], 1)
         genome, last = torch.tensor(model.genome, dtype=torch.float64)[None, None], list[Any]()
 

@@ -9,7 +9,7 @@ from neuroevo.errors import require, require_flag, require_integer
 from neuroevo.formulas import ops
 from neuroevo.formulas.constants import Constants
 from neuroevo.formulas.program import Program
-from neuroevo.formulas.tracing import Trace
+from neuroevo.formulas.tracing import Trace, as_numbers
 from neuroevo.lazy import np
 from neuroevo.simulators.draws import TracedDraws
 
@@ -44,6 +44,11 @@ class Traced(NamedTuple):
     dynamics: Dynamics
     constants: Any  # an array
     choices: int  # of a discrete action, or 0
+    others: tuple["Traced", ...] = ()  # where a step's cost is several numbers, one for each more
+
+    @property
+    def numbers(self) -> tuple["Traced", ...]:
+        return self, *self.others
 
 
 def trace_simulator(simulator: Any, memory: int = 0, episodes: int | None = None) -> Traced:
@@ -52,6 +57,18 @@ def trace_simulator(simulator: Any, memory: int = 0, episodes: int | None = None
     With `episodes`, `draws.episode` starts again from 0 after that many.
     """
     _check(simulator, memory)
+    first, count = _traced(simulator, memory, episodes, 0)
+    others = tuple(_traced(simulator, memory, episodes, number)[0] for number in range(1, count))
+    traced = first._replace(others=others)
+    require(
+        any(TOTAL in steered(each.dynamics.turn) for each in traced.numbers),
+        "The cost does not depend on the action, so there is nothing to evolve.",
+    )
+    return traced
+
+
+def _traced(simulator: Any, memory: int, episodes: int | None, number: int) -> tuple[Traced, int]:
+    """With that `number` of a step's cost, and how many it has."""
     constants, discrete = Constants(), getattr(simulator, "discrete", False)
     found: dict[str, Any] = {}
 
@@ -70,10 +87,11 @@ def trace_simulator(simulator: Any, memory: int = 0, episodes: int | None = None
         outputs = [trace.record(f"action{i}", policy) for i in range(simulator.actions + memory)]
         action = tuple(outputs[: simulator.actions])
         action = (ops.argmax(action),) if discrete else action
-        state, cost, done = _outcome(
+        state, costs, done = _outcome(
             simulator.step(state, action, TracedDraws(trace, episodes)), size
         )
-        found.update(observations=len(seen) + memory, ends=done is not False)
+        found.update(observations=len(seen) + memory, ends=done is not False, costs=len(costs))
+        cost = costs[number]
         if found["ends"]:
             cost, alive = ops.where(alive, cost, 0.0), ops.where(done, 0.0, alive)
         cost = cost - rounding  # Kahan's sum, which stays exact over a million steps
@@ -82,13 +100,9 @@ def trace_simulator(simulator: Any, memory: int = 0, episodes: int | None = None
 
     own = (getattr(simulator, "__dict__", None), simulator.reset, simulator.observe, simulator.step)
     programs = constants.traced(reset, *own), constants.traced(turn, *own)
-    require(
-        TOTAL in steered(programs[1]),
-        "The cost does not depend on the action, so there is nothing to evolve.",
-    )
     sizes = (int(simulator.steps), found["observations"], int(simulator.actions) + memory)
     dynamics = Dynamics(*programs, *sizes, found["ends"], len(constants.numbers))
-    return Traced(dynamics, constants.array(), simulator.actions if discrete else 0)
+    return Traced(dynamics, constants.array(), simulator.actions if discrete else 0), found["costs"]
 
 
 def steered(turn: Program, *also: int) -> set[int]:
@@ -155,4 +169,4 @@ def _outcome(given: Any, size: int) -> tuple[list[Any], Any, Any]:
         len(state) == size,
         f"step returns a state of {len(state)} numbers, but reset returns one of {size}.",
     )
-    return state, given[1], given[2]
+    return state, as_numbers(given[1]), given[2]

@@ -1,6 +1,7 @@
 """What a population is scored on. The engine knows a task by `Task` and `Instance` alone."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,8 @@ from neuroevo.networks.model import Model
 from neuroevo.networks.topology import Layer
 from neuroevo.settings import Settings
 from neuroevo.state import Node
+
+Score = Callable[[Tensor, Tensor, Tensor], Tensor]  # as Task.score
 
 
 class Task(Node):
@@ -43,15 +46,57 @@ class Task(Node):
     def score(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
         """The losses `[runs, individuals]`, with +inf for one that is not finite.
 
+        A score of several numbers is `[runs, individuals, numbers]`, all +inf if any is not finite.
         `instance` and `key` hold a value per run. A task that is not noisy gets the run's seed.
         """
         raise NotImplementedError
+
+    def scored_with(self, scorer: Callable[["Task"], Score]) -> Score:
+        """Its `score`, by a backend's kernels."""
+        return scorer(self)
+
+    def with_weights_in_use(self) -> "Task":
+        """With the count of genes that are not zero as a second loss, if it has only one."""
+        return Several.of([self, WeightsInUse().with_attributes(dtype=self.loss_dtype)])
 
     def gradient(self, genomes: Tensor, instance: Tensor, key: Tensor, rows: int) -> Tensor:
         """Of each genome's loss, on a minibatch of `rows` if the task has rows."""
         with torch.inference_mode(False), torch.enable_grad():
             genomes = genomes.clone().requires_grad_()
             return gradient_of(self.score(genomes, instance, key), genomes)
+
+
+class Several(Task):
+    """A score of one number from each of the `parts`. In all else it is as the first."""
+
+    parts: Sequence[Task]
+
+    @classmethod
+    def of(cls, parts: Sequence[Task]) -> Task:
+        if len(parts) == 1:
+            return parts[0]
+        judges = {
+            name: cls.of([getattr(part, name) or part for part in parts])
+            for name in ("steady", "validation", "final")
+            if getattr(parts[0], name)
+        }
+        own = {"parts": parts, "is_network": parts[0].is_network}
+        return cls().with_attributes(**vars(parts[0]) | own | judges)
+
+    def score(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
+        return _stacked([part.score for part in self.parts], genomes, instance, key)
+
+    def scored_with(self, scorer: Callable[[Task], Score]) -> Score:
+        scores = list(map(scorer, self.parts))
+        return self.score if scores[0] == self.parts[0].score else partial(_stacked, scores)
+
+    def with_weights_in_use(self) -> Task:
+        return self
+
+
+class WeightsInUse(Task):
+    def score(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
+        return genomes.ne(0).sum(2).to(self.dtype)
 
 
 class Instance:
@@ -93,4 +138,10 @@ def gradient_of(losses: Tensor, genomes: Tensor) -> Tensor:
 
 
 def worst_unless_finite(losses: Tensor) -> Any:
+    if losses.ndim == 3:  # 0 times anything that is not finite is NaN
+        losses = losses + (0 * losses).sum(2, keepdim=True)
     return losses.nan_to_num(torch.inf, torch.inf, torch.inf)
+
+
+def _stacked(scores: Sequence[Score], *arguments: Tensor) -> Tensor:
+    return worst_unless_finite(torch.stack([score(*arguments) for score in scores], 2))

@@ -16,7 +16,7 @@ from neuroevo.networks.topology import Topology
 from neuroevo.operators.variation import CHUNK_ELEMENTS, chunks
 from neuroevo.settings import Network, Settings
 from neuroevo.simulators.dynamics import ALIVE, TOTAL, Dynamics, Traced
-from neuroevo.tasks import Instance, Task, worst_unless_finite
+from neuroevo.tasks import Instance, Several, Task, worst_unless_finite
 from neuroevo.tasks.formulas import side_by_side, with_constants
 
 MAX_EPISODES = 1 << 24  # their numbers are float32
@@ -106,34 +106,40 @@ class PolicyInstance(Instance):
         tested = min(TESTED * episodes, MAX_EPISODES) if test_episodes is None else test_episodes
         require_integer("test_episodes", tested, 1, MAX_EPISODES)
         ends = [
-            (each.dynamics.observations, each.dynamics.actions)
+            (each.dynamics.observations, each.dynamics.actions, len(each.others))
             for each in (traced, validation)
             if each
         ]
         require(
             ends[0] == ends[-1],
-            "The validation simulator must have as many observations and actions as the other.",
+            "The validation simulator must have as many observations and actions as the other, and "
+            "as many numbers in its cost.",
         )
         self.traced, self.validation, self.episodes = traced, validation, episodes
-        self.topology, self.test_episodes = policy_network(settings, *ends[0]), tested
+        self.topology, self.test_episodes = policy_network(settings, *ends[0][:2]), tested
         self.genes, self.validates = self.topology.genes, validation is not None
 
     def shape(self, settings: Settings) -> Hashable:
-        judge = self.validation and self.validation.dynamics
-        return (self.traced.dynamics, judge, self.episodes, self.test_episodes)
+        numbers = (*self.traced.numbers, *(self.validation.numbers if self.validation else ()))
+        dynamics = tuple(each.dynamics for each in numbers)
+        return (dynamics, self.validates, self.episodes, self.test_episodes)
 
     @classmethod
     def task(cls, instances: Sequence[Self], settings: Settings, device: torch.device) -> Task:
         first = instances[0]
 
-        def episodes_in(simulators: Sequence[Any]) -> Episodes:
+        def one_number(simulators: Sequence[Traced]) -> Task:
             constants = side_by_side([each.constants for each in simulators], settings, device)
-            return Episodes(first.topology, simulators[0].dynamics, constants, first.episodes)
+            task = Episodes(first.topology, simulators[0].dynamics, constants, first.episodes)
+            return with_held_out(task, first.test_episodes)
 
-        task = with_held_out(episodes_in([each.traced for each in instances]), first.test_episodes)
+        def episodes_in(simulators: Sequence[Any]) -> Any:
+            numbers = zip(*(each.numbers for each in simulators), strict=True)
+            return Several.of(list(map(one_number, numbers)))
+
+        task: Task = episodes_in([each.traced for each in instances])
         if first.validation:
             judge = episodes_in([each.validation for each in instances])
-            judge = with_held_out(judge, first.test_episodes)
             task.validation = judge.steady.with_attributes(final=judge.final)
         return task
 

@@ -13,9 +13,9 @@ from neuroevo.errors import require
 from neuroevo.formulas.constants import Constants
 from neuroevo.formulas.on_torch import FUNCTIONS
 from neuroevo.formulas.program import Program
-from neuroevo.formulas.tracing import MAX_OPERATIONS
+from neuroevo.formulas.tracing import MAX_OPERATIONS, Trace, as_numbers
 from neuroevo.settings import Settings
-from neuroevo.tasks import Task, worst_unless_finite
+from neuroevo.tasks import Several, Task, worst_unless_finite
 from neuroevo.tasks.functions import Fitness, FunctionInstance
 from neuroevo.tasks.own_functions import parameters_of
 
@@ -47,10 +47,11 @@ class FormulaInstance(FunctionInstance):
     def traced(self) -> tuple[Program, Constants]:
         function, constants = partial(vars(self.function)["formula"], **self.options), Constants()
         genes = [("gene", place) for place in range(self.genes)]
-        program = constants.traced(
-            lambda trace: [function(tuple(map(trace.input, genes)))], function
-        )
-        return program, constants
+
+        def numbers(trace: Trace) -> Sequence[Any]:
+            return as_numbers(function(tuple(map(trace.input, genes))))
+
+        return constants.traced(numbers, function), constants
 
     def shape(self, settings: Settings) -> Hashable:
         return self.traced[0], len(self.traced[1].numbers), self.genes
@@ -59,7 +60,8 @@ class FormulaInstance(FunctionInstance):
     def task(cls, instances: Sequence[Self], settings: Settings, device: torch.device) -> Task:
         (program, own), genes = instances[0].traced, instances[0].genes
         constants = side_by_side([each.traced[1].array() for each in instances], settings, device)
-        return Formula(program, genes, constants, len(own.numbers))
+        each_number = (Program(program.steps, (place,)).pruned() for place in program.outputs)
+        return Several.of([Formula(one, genes, constants, len(own.numbers)) for one in each_number])
 
 
 def function_instance(function: Fitness, genes: int, **others: Any) -> FunctionInstance:

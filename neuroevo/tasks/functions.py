@@ -17,7 +17,7 @@ from neuroevo.tasks import Instance, Task, worst_unless_finite
 from neuroevo.tasks.own_functions import OwnFunction, parameters_of
 from neuroevo.threads import ThreadChooser
 
-Fitness = Callable[..., Any]  # candidates [count, genes] to their losses [count]
+Fitness = Callable[..., Any]  # candidates [count, genes] to losses [count] or [count, numbers]
 
 MAX_GENES = 1_000_000_000
 MAX_REPEATS = 1_000_000
@@ -45,10 +45,9 @@ class Function(Task):
             if len(self._functions) == 1:
                 losses = self._called(0, candidates, key)
             else:
-                losses = candidates.new_empty(candidates.shape[:2], dtype=torch.float64)
-                for index in instance.unique().tolist():
-                    own = instance == index
-                    losses[own] = self._called(index, candidates[own], key[own])
+                owners = {index: instance == index for index in instance.unique().tolist()}
+                parts = [self._called(at, candidates[own], key[own]) for at, own in owners.items()]
+                losses = torch.cat(parts)[instance.argsort(stable=True).argsort()]
         if self.cost > 1:
             losses = losses.unflatten(1, (-1, self.cost)).mean(2)
         return worst_unless_finite(losses)
@@ -60,7 +59,7 @@ class Function(Task):
             keys = formulas.draws.draw(key[:, None], places).flatten()
             options["draws"] = Draws(keys, OWN_FITNESS)
         flat = candidates.flatten(0, 1)
-        return as_losses(function(flat, **options), flat).view(candidates.shape[:2])
+        return as_losses(function(flat, **options), flat).unflatten(0, candidates.shape[:2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,14 +119,39 @@ class FunctionInstance(Instance):
 
 
 def as_losses(given: Any, candidates: Tensor) -> Tensor:
+    """`[count]` or `[count, numbers]`. Several numbers may come as a tuple of columns."""
+    count = len(candidates)
+    parts = given if _are_columns(given, count) else [given]
+    columns = [_as_columns(part, candidates, len(parts) > 1) for part in parts]
+    return (torch.cat(columns, 1) if len(columns) > 1 else columns[0]).squeeze(1)
+
+
+def _are_columns(given: Any, count: int) -> bool:
+    def is_column(part: Any) -> bool:
+        has_length = isinstance(part, tuple | list) or getattr(part, "ndim", 0) > 0
+        return has_length and len(part) == count
+
+    if not isinstance(given, tuple | list) or not any(map(is_column, given)):
+        return False
+    require(
+        isinstance(given, tuple) or len(given) != count or count == 1,
+        f"A list of {count} times {count} losses can be read in two ways. Return an array "
+        "[candidates, losses], or a tuple with an item for each loss.",
+    )
+    return True
+
+
+def _as_columns(given: Any, candidates: Tensor, may_be_constant: bool) -> Tensor:
+    count = len(candidates)
     try:
         given = given.copy() if isinstance(given, np.ndarray) else given  # of any strides
         losses = torch.as_tensor(given, dtype=torch.float64, device=candidates.device)
     except (TypeError, ValueError):
         raise UserError(f"Expected a loss for each candidate, but got {given!r:.80}.") from None
+    losses = losses.expand(count) if may_be_constant and not losses.ndim else losses
     require(
-        losses.numel() == len(candidates),
-        f"{len(candidates)} candidates need one loss each, but the losses' shape is "
+        losses.numel() == count or (losses.ndim == 2 and len(losses) == count),
+        f"{count} candidates need one loss each, or one row of losses, but the losses' shape is "
         f"{tuple(losses.shape)}. Reduce over the genes only, as in (x**2).sum(1).",
     )
-    return losses.flatten()
+    return losses.reshape(count, -1)

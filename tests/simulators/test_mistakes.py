@@ -30,7 +30,7 @@ OTHERS = {
     "step must return the next state, the cost": lambda x, a, draws: (x, a[0]),
     "as a tuple of numbers": lambda x, a, draws: (x[0], a[0], False),
     "a state of 2 numbers": lambda x, a, draws: ((*x, 1), a[0], False),
-    "Expected one number": lambda x, a, draws: (x, a, False),
+    "Expected one number": lambda x, a, draws: (x, (a,), False),
     "does not depend on the action": lambda x, a, draws: (a, 1.0, False),
     "all randomness from draws": lambda x, a, draws: (x, a[0] + (random.random() < 1e-9), False),
     "all randomness from": lambda x, a, draws: (x, a[0] + (rng.random() < 1e-9), False),
