@@ -75,6 +75,15 @@ def clamped(genomes: Tensor, box: Box) -> Tensor:
     return formulas.mutations.clamp(genomes, box.floor, box.ceiling)
 
 
+def shrunk_by_inputs(genomes: Tensor, layers: Sequence[Any], box: Box) -> Tensor:
+    """In place: random weights shrink with a unit's inputs, so that no layer starts saturated."""
+    least = clamped(torch.zeros_like(genomes[:, :1]), box)
+    for layer in layers:
+        own = (..., slice(layer.offset, layer.end))
+        genomes[own] = least[own] + (genomes[own] - least[own]) * layer.inputs**-0.5
+    return genomes
+
+
 def mirrored(points: Tensor, box: Box) -> Tensor:
     """`points` folded into the bounds. Unlike a clamp, it leaves no plateau to get lost on."""
     inside, period = clamped(points, box), 2 * (box.ceiling - box.floor)

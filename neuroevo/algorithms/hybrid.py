@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 from neuroevo.algorithms.base import Algorithm, Generation, Usage, columns
-from neuroevo.algorithms.bounds import clamped
+from neuroevo.algorithms.bounds import clamped, shrunk_by_inputs
 from neuroevo.algorithms.breeding import Breeder
 from neuroevo.errors import (
     require,
@@ -116,12 +116,8 @@ class Hybrid(Breeder):
         )
 
     def start(self, generation: Generation, known: Tensor | None) -> Tensor:
-        """Random weights shrink with a unit's inputs. `known` genomes are repeated to fill up."""
-        genomes = super().start(generation, None)
-        least = clamped(torch.zeros_like(genomes[:, :1]), self.box)
-        for layer in self.layers:
-            own = (..., slice(layer.offset, layer.end))
-            genomes[own] = least[own] + (genomes[own] - least[own]) * layer.inputs**-0.5
+        """`known` genomes are repeated to fill up."""
+        genomes = shrunk_by_inputs(super().start(generation, None), self.layers, self.box)
         count = 1 if known is None else known.shape[1]
         if known is not None:
             genomes[:] = known[:, torch.arange(self.population, device=known.device) % count]
