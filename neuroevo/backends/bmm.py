@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from neuroevo.formulas.on_torch import formulas
 from neuroevo.formulas.progress import RUNNING
 from neuroevo.operators import sampling, statistics, variation
 from neuroevo.operators.descent import descend
+from neuroevo.operators.perturbations import Perturbed
 from neuroevo.state import Breeding, Descent, Learners, Limits, Progress, Scores, Tally
 from neuroevo.tasks import Score, Task
 
@@ -33,6 +35,18 @@ class Backend:
 
     def scorer(self, task: Task) -> Score:
         return task.score
+
+    def score_perturbed(self, members: Perturbed, instance: Tensor, key: Tensor) -> Tensor:
+        """Whatever takes only genomes gets them a few at a time."""
+        task = self.task
+        scorer = task if self.score == task.score else self.score
+        if own := getattr(scorer, "score_perturbed", None):
+            return own(members, instance, key)
+        pairs = max(1, variation.CHUNK_ELEMENTS[task.device.type] // task.genes)
+        parts = (members._replace(factors=some) for some in members.factors.split(pairs, 1))
+        return torch.cat(
+            [self.score(each.genomes(task.layers), instance, key) for each in parts], 1
+        )
 
     def breed(self, genomes: Tensor, parents: Tensor, keys: Tensor, breeding: Breeding) -> Tensor:
         return variation.breed(genomes, parents, keys, breeding)

@@ -55,6 +55,10 @@ class Task(Node):
         """Its `score`, by a backend's kernels."""
         return scorer(self)
 
+    def with_steady_rows(self, rows: int) -> "Task":
+        """With at most that many in its `steady`, if it has minibatches of rows."""
+        return self
+
     def with_weights_in_use(self) -> "Task":
         """With the count of genes that are not zero as a second loss, if it has only one."""
         return Several.of([self, WeightsInUse().with_attributes(dtype=self.loss_dtype)])

@@ -10,6 +10,7 @@ from torch import Tensor
 from neuroevo.formulas.losses import ERROR_OF_LOSS, NORMALISATION
 from neuroevo.formulas.on_torch import formulas
 from neuroevo.networks.topology import Topology
+from neuroevo.operators.perturbations import Perturbed
 from neuroevo.operators.sampling import lengths, minibatch
 from neuroevo.operators.variation import CHUNK_ELEMENTS, chunks, each_chunk
 from neuroevo.state import Patterns
@@ -28,6 +29,8 @@ class Rows(Task):
     `own_loss` takes the place of `loss`: outputs `[runs, individuals, outputs, rows]` and targets
     to losses.
     """
+
+    fast = False  # whether kernels may give up some of float32's accuracy
 
     def __init__(
         self,
@@ -59,12 +62,42 @@ class Rows(Task):
         patterns, instance = self.sampled(instance, key, self.batch)
 
         def losses(chunk: Chunk) -> Tensor:
-            return self._losses(self.loss, genomes[chunk[:2]], _part(patterns, instance, chunk))
+            part = _part(patterns, instance, chunk)
+            return self._losses(
+                self.loss, self.topology.forward(genomes[chunk[:2]], part.inputs), part
+            )
 
         total = torch.zeros(genomes.shape[:2], dtype=torch.float64, device=genomes.device)
         return worst_unless_finite(
             self._summed(losses, genomes, patterns, total).to(self.loss_dtype)
         )
+
+    def score_perturbed(self, members: Perturbed, instance: Tensor, key: Tensor) -> Tensor:
+        patterns, instance = self.sampled(instance, key, self.batch)
+
+        def losses(chunk: Chunk) -> Tensor:
+            part = _part(patterns, instance, chunk)
+            outputs = members.part(*chunk[:2]).forward(self.layers, part.inputs)
+            return self._losses(self.loss, outputs, part).unflatten(1, (-1, 2))
+
+        total = members.mean.new_zeros(*members.factors.shape[:2], 2, dtype=torch.float64)
+        total = self._summed(losses, members.factors, patterns, total).flatten(1)
+        return worst_unless_finite(total.to(self.loss_dtype))
+
+    def with_steady_rows(self, rows: int) -> Task:
+        if not self.steady:
+            return self
+        instance = torch.arange(len(self.lengths), device=self.device)
+        sample, _ = self.sampled(instance, torch.zeros_like(instance).int(), rows)
+        steady = self.steady.with_attributes(patterns=sample, lengths=lengths(sample))
+        return self.with_attributes(steady=steady, final=self.final or self.steady)
+
+    def with_fast_kernels(self) -> "Rows":
+        """Its result is scored once more, in full."""
+        parts = {name: getattr(self, name) for name in ("steady", "validation")}
+        parts = {name: part.with_fast_kernels() for name, part in parts.items() if part}
+        final = (self.steady or self).with_attributes(cost=0)
+        return self.with_attributes(fast=True, final=final, **parts)
 
     def gradient(self, genomes: Tensor, instance: Tensor, key: Tensor, rows: int) -> Tensor:
         in_batches = rows < self.patterns.inputs.shape[2] and not self.topology.mixes_rows
@@ -72,9 +105,12 @@ class Rows(Task):
 
         def slopes(chunk: Chunk) -> Tensor:
             with torch.inference_mode(False), torch.enable_grad():
-                some = genomes[chunk[:2]].clone().requires_grad_()
-                losses = self._losses(self.smooth_loss, some, _part(patterns, own, chunk))
-                return gradient_of(losses, some)
+                some, part = (
+                    genomes[chunk[:2]].clone().requires_grad_(),
+                    _part(patterns, own, chunk),
+                )
+                outputs = self.topology.forward(some, part.inputs)
+                return gradient_of(self._losses(self.smooth_loss, outputs, part), some)
 
         total = self._summed(slopes, genomes, patterns, torch.zeros_like(genomes))
         return self.gain[instance, None, None] * total
@@ -113,8 +149,7 @@ class Rows(Task):
             for runs, some in chunks(genomes.shape[:2], max(1, most)):
                 yield runs, some, slice(first, first + span)
 
-    def _losses(self, loss: str, genomes: Tensor, patterns: Patterns) -> Tensor:
-        outputs = self.topology.forward(genomes, patterns.inputs)
+    def _losses(self, loss: str, outputs: Tensor, patterns: Patterns) -> Tensor:
         if self.own_loss:
             return self.own_loss(outputs, patterns.targets)
         return weighted_errors(loss, outputs, patterns).sum((2, 3))
