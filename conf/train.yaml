@@ -31,6 +31,7 @@ stop: # null turns a rule off
   target: null # a training loss
   patience: null # generations without a better result
   diversity: null
+  converged: null # true
   seconds: null
 
 # How to read the file. null finds it from the file.

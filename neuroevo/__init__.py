@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from neuroevo.algorithms import CMAES, DE, GA, PGPE, Algorithm, Hybrid
+from neuroevo.algorithms import CMAES, DE, GA, PGPE, PSO, SNES, Algorithm, Hybrid, OpenES
 from neuroevo.errors import UserError
 from neuroevo.formulas import ops
 from neuroevo.formulas.decorator import formula
@@ -28,12 +28,15 @@ __all__ = [
     "DE",
     "GA",
     "PGPE",
+    "PSO",
+    "SNES",
     "Algorithm",
     "Forecaster",
     "Hybrid",
     "Minimum",
     "Model",
     "Network",
+    "OpenES",
     "Result",
     "Search",
     "Settings",

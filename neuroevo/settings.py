@@ -80,6 +80,7 @@ class Stop:
     target: float | None = None
     patience: int | None = None
     diversity: float | None = None
+    converged: bool | None = None
     seconds: float | None = None
 
     def __post_init__(self) -> None:
@@ -102,6 +103,9 @@ class Stop:
         for key in ("diversity", "seconds"):
             if getattr(self, key) is not None:
                 require_number(f"stop.{key}", getattr(self, key), 0)
+        if self.converged is not None:
+            require_flag("stop.converged", self.converged)
+            object.__setattr__(self, "converged", self.converged or None)
         require(
             any(rule is not None for rule in vars(self).values()),
             "Every stop rule is off, so the run would never end. Set stop.generations.",
@@ -135,6 +139,11 @@ class Settings:
             isinstance(self.algorithm, Algorithm),
             f"algorithm={self.algorithm!r} must be settings, such as GA() or Hybrid().",
         )
+        require(
+            not (self.watches_convergence and self.algorithm.FINDS_SET),
+            f"stop.converged is for one loss, and algorithm={self.algorithm.name} finds a set. "
+            "Use stop.patience.",
+        )
         if not callable(self.loss):
             require_choice("loss", self.loss, ("auto", *ERROR_OF_LOSS))
         if self.batch is not None:
@@ -158,6 +167,10 @@ class Settings:
             "backend=fused computes in float32. For dtype=float64, use backend=bmm or auto.",
         )
 
+    @property
+    def watches_convergence(self) -> bool:
+        return bool(self.stop.converged or self.algorithm.restarts)
+
     def with_defaults(self, **defaults: Any) -> "Settings":
         """With these for the `network`, `algorithm` or `stop`, where the user gave none."""
         left = (key for key in defaults if getattr(self, key) is getattr(Settings, key))
@@ -173,4 +186,5 @@ class Settings:
     def shape(self) -> tuple[object, ...]:
         """Runs can evolve side by side when this is equal; the rest may differ between them."""
         place = (self.device, self.backend, self.dtype)
-        return (self.network, self.algorithm.shape(), self.loss, self.batch, *place)
+        search = (self.algorithm.shape(), self.watches_convergence)
+        return (self.network, *search, self.loss, self.batch, *place)

@@ -2,12 +2,13 @@
 
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import nn
 
 from neuroevo import GA, Settings, Stop
 from neuroevo.algorithms import ALGORITHMS
-from neuroevo.engine.evolution import Evolution
+from neuroevo.engine.restarts import evolution_of
 from neuroevo.networks.topology import Topology
 from neuroevo.state import Patterns
 from neuroevo.tasks.rows import Rows
@@ -97,7 +98,7 @@ def evolution(task, place, *runs, **options):
         task = with_rows(task, batch=settings[0].batch)
     if "known" in options:
         options["known"] = options["known"][None]
-    return Evolution(task, settings, **options)
+    return evolution_of(task, settings, **options)
 
 
 def same_bits(first, second):
@@ -105,6 +106,7 @@ def same_bits(first, second):
 
     def arrays(snapshot):
         everything = snapshot.state | snapshot.progress | {"history": snapshot.history}
+        everything |= snapshot.convergence | {"restarts": np.array(snapshot.restarts)}
         return {name: array.tobytes() for name, array in everything.items()}
 
     return arrays(first) == arrays(second)

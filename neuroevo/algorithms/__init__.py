@@ -5,7 +5,12 @@ from neuroevo.algorithms.cmaes import CMAES
 from neuroevo.algorithms.de import DE
 from neuroevo.algorithms.ga import GA
 from neuroevo.algorithms.hybrid import Hybrid
+from neuroevo.algorithms.openes import OpenES
 from neuroevo.algorithms.pgpe import PGPE
+from neuroevo.algorithms.pso import PSO
+from neuroevo.algorithms.snes import SNES
 
 # These go by a short name. Any other subclass of Algorithm goes by its dotted one.
-ALGORITHMS: dict[str, type[Algorithm]] = {each.name: each for each in (GA, Hybrid, DE, CMAES, PGPE)}
+ALGORITHMS: dict[str, type[Algorithm]] = {
+    each.name: each for each in (GA, Hybrid, DE, PSO, CMAES, SNES, PGPE, OpenES)
+}

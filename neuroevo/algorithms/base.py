@@ -1,10 +1,11 @@
 """What an algorithm is: its settings as fields, and its steps as pure methods over a state."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 from neuroevo.algorithms.bounds import Interval, check_interval, clamped, pack_box
+from neuroevo.algorithms.integers import check_integers, least_noise, whole_genes
 from neuroevo.errors import as_plain_values, is_number, require, require_integer
 from neuroevo.formulas.on_torch import formulas
 from neuroevo.lazy import Tensor, torch
@@ -13,6 +14,7 @@ from neuroevo.operators.variation import first_genomes
 from neuroevo.state import Box, Node, Population, Runs
 
 MAX_POPULATION = 1 << 27
+DOUBLINGS = 9  # of the population. Later restarts keep its size
 
 
 class Generation:
@@ -83,6 +85,7 @@ class Algorithm(Node):
     USES_GRADIENTS: ClassVar[bool] = False
     RANKED: ClassVar[bool] = False  # whether a state holds the best first
     KEEPS_BOUNDS: ClassVar[bool] = False  # or else what `ask` returns is clamped
+    DITHERED: ClassVar[bool] = True  # whether the whole genes from `ask` get their `least_noise`
     STATISTICS: ClassVar[tuple[str, ...]] = ()  # of its own, which `statistics` gives
     FINDS_SET: ClassVar[bool] = False  # of `solutions`, whose worth is its first statistic
     VARYING: ClassVar[tuple[str, ...]] = ()  # fields beside the floats that a pack's runs differ in
@@ -90,12 +93,15 @@ class Algorithm(Node):
 
     # Of a pack:
     box: ClassVar[Box]
+    least_noise: ClassVar[Tensor | None] = None  # by gene, if some are whole, and 0 for the rest
     capturable: ClassVar[bool] = False  # whether a step never talks to the host, as in a CUDA graph
     own_evaluations: ClassVar[int] = 0  # that `ask` makes itself
 
     population: int = 64
     start_range: Interval | None = None
     bounds: Interval | None = None
+    integers: bool | Sequence[int] = False
+    restarts = 0  # a subclass that is to have any makes this a field
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", f"{cls.__module__}.{cls.__qualname__}")
@@ -108,6 +114,8 @@ class Algorithm(Node):
         bounds = check_interval("bounds", self.bounds)
         start_range = check_interval("start_range", self.start_range, within=bounds)
         as_plain_values(self, bounds=bounds, start_range=start_range)
+        check_integers(self.integers)
+        require_integer("algorithm.restarts", self.restarts, 0)
         least = self.SMALLEST_POPULATION
         require_integer("algorithm.population", self.population, least, MAX_POPULATION)
         for key in self._floats():
@@ -133,7 +141,20 @@ class Algorithm(Node):
 
     def centre(self, state: Any) -> Tensor | None:
         """The mean of its distribution, `[runs, 1, genes]`, if it has one."""
-        return clamped(state.mean, self.box) if "mean" in state._fields else None
+        return self.rounded(clamped(state.mean, self.box)) if "mean" in state._fields else None
+
+    def rounded(self, genomes: Tensor, generation: Generation | None = None) -> Tensor:
+        """With whole numbers where they belong: the nearest, after a `generation`'s noise."""
+        if self.least_noise is None:
+            return genomes
+        noise = self.least_noise * generation.normal(genomes.shape[1]) if generation else 0
+        whole = clamped((genomes + noise + 0.5).floor(), self.box)
+        return torch.where(self.least_noise > 0, whole, genomes)
+
+    def restarted(self, times: int) -> Self:
+        """The settings after that many restarts."""
+        population = self.population << min(times, DOUBLINGS)
+        return replace(self, population=population) if times else self
 
     def statistics(self, state: Any, generation: Generation) -> Tensor:
         """`[runs, STATISTICS]`, for the history."""
@@ -193,6 +214,7 @@ class Algorithm(Node):
         for key in ("bounds", "start_range"):
             for end in getattr(self, key) or ():
                 require_per_gene(key, end, genes)
+        whole_genes(self.integers, genes)
         return 0
 
     def usual(self) -> dict[str, Any]:
@@ -225,6 +247,9 @@ class Algorithm(Node):
 def packed(runs: Sequence[Algorithm], task: Any) -> Algorithm:
     kind = type(runs[0])
     algorithm = kind.pack(runs, task)
+    if (whole := whole_genes(runs[0].integers, task.genes)).any():
+        noise = columns([least_noise(whole, task.genes).tolist()], task).T
+        algorithm = algorithm.with_attributes(least_noise=noise.repeat(len(runs), 1, 1))
     if kind.__module__.startswith(f"{__package__}.") or "capturable" in vars(kind):
         return algorithm
     return algorithm.with_attributes(capturable=False)  # it may have changed the steps it inherits

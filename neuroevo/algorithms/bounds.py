@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeAlias
 
+from neuroevo.algorithms.integers import whole_genes
 from neuroevo.errors import UserError, as_plain, require
 from neuroevo.formulas.on_torch import formulas
 from neuroevo.lazy import Tensor, np, torch
@@ -62,8 +63,9 @@ def check_interval(key: str, given: Any, within: Interval | None = None) -> Inte
 
 def pack_box(runs: Sequence[Any], task: Any) -> Box:
     dtype = np.dtype(str(task.dtype).removeprefix("torch."))
+    whole = whole_genes(runs[0].integers, task.genes)
     one_box = cache(
-        lambda start, bounds: _box(start, bounds, runs[0].START, task.is_network, dtype)
+        lambda start, bounds: _box(start, bounds, runs[0].START, task.is_network, whole, dtype)
     )
     boxes = np.stack(
         np.broadcast_arrays(*(one_box(run.start_range, run.bounds) for run in runs)), 1
@@ -101,11 +103,16 @@ def _rises(ends: Any) -> bool:
 
 
 def _box(
-    start: Interval, bounds: Interval, usual: tuple[float, float], is_network: bool, dtype: Any
+    start: Interval, bounds: Interval, usual: Interval, is_network: bool, whole: Any, dtype: Any
 ) -> Any:
     """The fields of `Box` for one run, as `[5, genes or 1]`."""
     far, usual_width = float(np.finfo(dtype).max) / HEADROOM, usual[1] - usual[0]
     floor, ceiling = np.clip(bounds or (-far, far), -far, far).reshape(2, -1)
+    floor, ceiling = np.where(whole, [np.ceil(floor), np.floor(ceiling)], [floor, ceiling])
+    require(
+        (floor <= ceiling).all(),
+        "algorithm.bounds holds no whole number for one of the genes in algorithm.integers.",
+    )
     if start:
         low, high = (np.clip(end, floor, ceiling) for end in start)
     else:
@@ -116,6 +123,7 @@ def _box(
         high = np.minimum(ceiling, low + width)
         across = (floor > -far) & (ceiling < far) & ((nearest != 0) | (not is_network))
         low, high = np.where(across, floor, low), np.where(across, ceiling, high)
+    low, high = low - whole / 2, high + whole / 2  # so that rounding is fair to the ends
     follows = (high > low) & (not (is_network and start))
     box = np.stack(np.broadcast_arrays(low, high, floor, ceiling, (high - low) / usual_width))
     box[4] = np.where(follows, box[4], 1)

@@ -12,10 +12,9 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from neuroevo.algorithms.base import Algorithm, Generation, columns
 from neuroevo.algorithms.bounds import farthest
-from neuroevo.algorithms.gaussian import Gaussian, each_run
+from neuroevo.algorithms.gaussian import Gaussian, by_rank, each_run
 from neuroevo.errors import require, require_flag
 from neuroevo.lazy import Tensor, np, torch
-from neuroevo.operators.replacement import ascending
 
 MATRICES = 8  # that a step holds at once
 
@@ -57,6 +56,7 @@ class CMAES(Gaussian):
 
     population: int = 32
     separable: bool = False
+    restarts: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -95,7 +95,7 @@ class CMAES(Gaussian):
 
     def tell(self, state: CMAState, genomes: Tensor, losses: Tensor, notes: Tensor) -> CMAState:
         (mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, weight_sum), n = self.constants, notes.shape[2]
-        weights = self.weights.scatter(1, ascending(losses)[1], self.weights)[:, None]
+        weights = by_rank(losses, self.weights)
         whitened = each_run(torch.bmm, weights.clamp_min(0), notes)
         shift = self._times(whitened, state.factor)  # (41)
 
@@ -116,6 +116,9 @@ class CMAES(Gaussian):
             factor = (spread.sqrt() * state.factor).clamp_min(1e-30)
         else:
             factor = each_run(self._adapted, state.factor, kept, path, weights, notes)
+        if self.least_noise is not None:
+            spread = state.step * growth * torch.linalg.vector_norm(factor, dim=1, keepdim=True)
+            factor = factor * (self.least_noise / spread.clamp_min(1e-30)).clamp_min(1)
         # The factor's size moves into the step, or the two could drift apart and overflow.
         size = factor.abs().amax((1, 2), keepdim=True)
         far = farthest(size)

@@ -8,6 +8,7 @@ from neuroevo.algorithms.base import Algorithm, Generation, Usage, columns, requ
 from neuroevo.algorithms.bounds import clamped, mirrored
 from neuroevo.errors import is_number, require, require_positive
 from neuroevo.lazy import Tensor, np, torch
+from neuroevo.operators.replacement import ascending
 from neuroevo.operators.variation import pick
 
 USUAL_STEP = 0.1  # of the starting range's width
@@ -20,6 +21,7 @@ class Gaussian(Algorithm):
     START = (-0.5, 0.5)
     SMALLEST_POPULATION = 4
     VARYING = ("step", "mean")
+    DITHERED = False  # its steps stay `wide_enough`
 
     first_step: ClassVar[Tensor]  # [runs, 1, genes or 1]
     first_mean: ClassVar[Tensor | None]
@@ -66,7 +68,11 @@ class Gaussian(Algorithm):
         return self.first_mean.clone(memory_format=torch.contiguous_format)
 
     def centre(self, state: Any) -> Tensor:
-        return clamped(self.folded(state.mean), self.box)
+        return self.rounded(clamped(self.folded(state.mean), self.box))
+
+    def wide_enough(self, step: Tensor) -> Tensor:
+        """Each gene's standard deviation, raised to what a whole-numbered one needs."""
+        return step if self.least_noise is None else step.maximum(self.least_noise)
 
     def folded(self, points: Tensor) -> Tensor:
         return mirrored(points, self.box) if self.bounded else points
@@ -83,6 +89,40 @@ class Gaussian(Algorithm):
 
     def usual(self) -> dict[str, Any]:
         return super().usual() | ({} if self.step else {"step": USUAL_STEP})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paired(Gaussian):
+    """Samples come in mirrored pairs, and count by rank. The state has a `step` for each gene."""
+
+    population: int = 128
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(
+            self.population % 2 == 0,
+            f"algorithm.population={self.population} must be even: {type(self).__name__} samples "
+            "in mirrored pairs.",
+        )
+
+    def ask(self, state: Any, generation: Generation) -> tuple[Tensor, Tensor]:
+        noise, both_ways = self.noise(generation), torch.stack([state.step, -state.step], 2)
+        return self.folded((noise[:, :, None] * both_ways).flatten(1, 2).add_(state.mean)), noise
+
+    def noise(self, generation: Generation) -> Tensor:
+        return generation.normal(self.population // 2)
+
+    def merits(self, losses: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
+        """Of each pair's first and second, from 0.5 for the best sample down to -0.5."""
+        merits = torch.linspace(0.5, -0.5, self.population, dtype=like.dtype, device=like.device)
+        merits = by_rank(losses, merits)
+        return merits[:, :, ::2], merits[:, :, 1::2]
+
+
+def by_rank(losses: Tensor, weights: Tensor) -> Tensor:
+    """`[runs, 1, population]`: each sample's weight, of `weights` from the best to the worst."""
+    weights = weights.expand_as(losses)
+    return weights.scatter(1, ascending(losses)[1], weights)[:, None]
 
 
 def each_run(function: Callable[..., Any], *tensors: Tensor) -> Tensor:

@@ -61,6 +61,7 @@ class Hybrid(Breeder):
     State = HybridState
     SMALLEST_POPULATION = 1
     USES_GRADIENTS = True
+    DITHERED = False  # `ask` does that itself, before validation
     VARYING = (*Breeder.VARYING, "half_life")
     SHARED = ("elites",)
 
@@ -138,6 +139,7 @@ class Hybrid(Breeder):
         if self.brood:
             state = self._with_children(state, generation)
         state = self._descended(state, generation)
+        state = state._replace(genomes=self._whole(state, generation))
         if self.validates:
             runs, backend = generation.runs, generation.backend
             state = state._replace(
@@ -230,6 +232,12 @@ class Hybrid(Breeder):
             for name in ("genomes", "velocity", "variance", "age")
         }
         return state._replace(**learnt)
+
+    def _whole(self, state: HybridState, generation: Generation) -> Tensor:
+        """Noise must not bring a dropped input's weights back."""
+        if self.least_noise is None:
+            return state.genomes
+        return self.rounded(state.genomes, generation) * self._in_use(state.genomes, state.inputs)
 
     def _draws(self, keys: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Two numbers in (-1, 1) for each individual, and one in (0, 1) for each of its inputs."""

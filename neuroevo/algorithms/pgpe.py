@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from neuroevo.algorithms.base import Generation
 from neuroevo.algorithms.bounds import farthest
-from neuroevo.algorithms.gaussian import Gaussian, each_run
-from neuroevo.errors import require, require_number, require_positive
+from neuroevo.algorithms.gaussian import Paired, each_run
+from neuroevo.errors import require_number, require_positive
 from neuroevo.lazy import Tensor, torch
-from neuroevo.operators.replacement import ascending
 
 TOP_SPEED = 2.0  # in learning rates
 LARGEST_CHANGE = 0.2  # of a step's logarithm
@@ -28,23 +27,18 @@ class PGPEState(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PGPE(Gaussian):
+class PGPE(Paired):
     """`learning_rate` is in steps, and is scaled down where genes outnumber samples."""
 
     name = "pgpe"
     State = PGPEState
 
-    population: int = 128
     learning_rate: float = 0.2
     momentum: float = 0.9
     step_learning_rate: float = 0.1
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(
-            self.population % 2 == 0,
-            f"algorithm.population={self.population} must be even: PGPE samples in mirrored pairs.",
-        )
         require_positive("algorithm.learning_rate", self.learning_rate)
         require_number("algorithm.momentum", self.momentum, 0, 0.9999)
         require_number("algorithm.step_learning_rate", self.step_learning_rate, 0, 1)
@@ -54,15 +48,8 @@ class PGPE(Gaussian):
         still = torch.zeros_like(mean)
         return PGPEState(genomes, losses, mean, still + self.first_step, still)
 
-    def ask(self, state: PGPEState, generation: Generation) -> tuple[Tensor, Tensor]:
-        noise = generation.normal(self.population // 2)
-        both_ways = torch.stack([state.step, -state.step], 2)
-        return self.folded((noise[:, :, None] * both_ways).flatten(1, 2).add_(state.mean)), noise
-
     def tell(self, state: PGPEState, genomes: Tensor, losses: Tensor, notes: Tensor) -> PGPEState:
-        merits = torch.linspace(0.5, -0.5, self.population, dtype=notes.dtype, device=notes.device)
-        merits = merits.expand_as(losses).scatter(1, ascending(losses)[1], merits.expand_as(losses))
-        ahead, behind = merits[:, None, ::2], merits[:, None, 1::2]
+        ahead, behind = self.merits(losses, notes)
         toward = each_run(torch.bmm, ahead - behind, notes)
         # The merits sum to 0, so the squares need no baseline.
         wider = each_run(torch.bmm, ahead + behind, notes * notes) * self.population**-0.5
@@ -75,7 +62,7 @@ class PGPE(Gaussian):
         mean = state.mean + pace * state.step * velocity
         change = (self.step_learning_rate * wider).clamp(-LARGEST_CHANGE, LARGEST_CHANGE)
         far = farthest(mean)
-        step = (state.step * change.exp()).clamp_max(far)
+        step = self.wide_enough(state.step * change.exp()).clamp_max(far)
         return PGPEState(genomes, losses, mean.clamp(-far, far), step, velocity)
 
 

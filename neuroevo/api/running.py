@@ -48,8 +48,9 @@ def new_run(
         require(
             set(resume.state) == set(algorithm.state_type()._fields)
             and (resume.population, resume.state["genomes"].shape[1])
-            == (algorithm.population, instance.genes),
-            "The snapshot is of another algorithm, population or number of genes. "
+            == (algorithm.population, instance.genes)
+            and len(resume.restarts) <= algorithm.restarts,
+            "The snapshot is of another algorithm, population, or number of genes or restarts. "
             "Resume with the settings that made it; only the stop may differ.",
         )
     run = Run(instance, settings, resume, genomes)

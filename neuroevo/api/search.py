@@ -14,7 +14,7 @@ from neuroevo.engine.evolution import pack_runs
 from neuroevo.engine.result import Result
 from neuroevo.engine.runs import Callback
 from neuroevo.engine.snapshot import Snapshot
-from neuroevo.engine.step import ask, checked_state
+from neuroevo.engine.step import ask
 from neuroevo.errors import UserError, require
 from neuroevo.settings import Settings
 from neuroevo.storage import AnyPath
@@ -98,15 +98,21 @@ class Search:
         self.generation = 0  # that `ask` returns
         self.best: Tensor | None = None
         self.loss = torch.inf
-        self._state: Any = None
+        self.restarts = 0  # so far
+        self._settings = settings
         first = None if given is None else torch.tensor(given[None]).to(task.device, task.dtype)
         with torch_threads(1):
-            self._asked: tuple[Tensor, Any] = (self._pack.algorithm.start(self._now(), first), None)
+            self._asked = ask(self._pack.algorithm, None, self._now(), first)
+
+    @property
+    def converged(self) -> bool:
+        """With `stop.converged`, or after the last restart: whether `minimize` would end here."""
+        return bool(self._pack.convergence and self._pack.convergence.reached)
 
     @property
     def mean(self) -> Tensor | None:
         """Of the algorithm's distribution, if it has one. Under noise it is better than `best`."""
-        centre = self._state and self._pack.algorithm.centre(self._state)
+        centre = self._pack.state and self._pack.algorithm.centre(self._pack.state)
         return None if centre is None else centre[0, 0]
 
     def ask(self) -> Tensor:
@@ -122,14 +128,12 @@ class Search:
         if loss < self.loss:
             self.best, self.loss = genomes[0, place].clone(), float(loss)
         with torch_threads(1):
-            if self._state is None:
-                self._state = checked_state(
-                    algorithm, algorithm.init(genomes, scores, self._now()), genomes
-                )
-            else:
-                self._state = algorithm.tell(self._state, genomes, scores, notes)
+            self._pack = self._pack.told(self._now(), genomes, scores, notes)
+            if self.restarts < algorithm.restarts and self.converged:
+                self.restarts += 1
+                self._pack = pack_runs(self._backend.task, [self._settings], None, self.restarts)
             self.generation += 1
-            self._asked = ask(algorithm, self._state, self._now())
+            self._asked = ask(self._pack.algorithm, self._pack.state, self._now())
 
     def _now(self) -> Any:
         return self._pack.generation(self._pack.runs.instance + self.generation, self._backend)

@@ -5,7 +5,7 @@ The members of a pack's runs are a larger pack, `[runs × members, individuals, 
 
 from collections import namedtuple
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from torch import Tensor
 from neuroevo.algorithms.base import Algorithm, Generation, Usage, packed
 from neuroevo.algorithms.bounds import clamped
 from neuroevo.backends import Score, choose_backend
-from neuroevo.engine.step import ask, checked_state, leader
+from neuroevo.engine.step import ask, leader, tell
 from neuroevo.formulas.on_torch import formulas
 from neuroevo.state import map_tensors
 from neuroevo.tasks import Task
@@ -89,6 +89,14 @@ class Members(Algorithm):
             own_evaluations=task.members * each,
         )
 
+    @property
+    def restarts(self) -> int:  # type: ignore[override]
+        return self.search.restarts
+
+    def restarted(self, times: int) -> Self:
+        search = self.search.restarted(times)
+        return replace(self, search=search, population=search.population)
+
     def shape(self) -> tuple[object, ...]:
         return type(self), self.search.shape()
 
@@ -101,16 +109,17 @@ class Members(Algorithm):
     def start(self, generation: Generation, known: Tensor | None) -> Tensor:
         task, search, own = self._of_members(generation)
         if known is not None:
-            return task.joined(search.start(own, task.apart(known)))
+            return task.joined(ask(search, None, own, task.apart(known))[0])
         genomes = search.start(own, None)
         genomes[:, :, task.backend.task.layers[-1].offset :] *= FIRST_OUTPUTS
-        return task.joined(clamped(genomes, search.box))
+        return task.joined(search.rounded(clamped(genomes, search.box)))
 
     def init(self, genomes: Tensor, losses: Tensor, generation: Generation) -> Any:
         task, search, own = self._of_members(generation)
         each = task.apart(genomes)
-        state = search.init(each, task.each(each, own.runs.instance, own.runs.seed), own)
-        best = _candidate(task, search, checked_state(search, state, each))
+        losses = task.each(each, own.runs.instance, own.runs.seed)
+        state = tell(search, None, own, each, losses, None)
+        best = _candidate(task, search, state)
         loss = task.score(best, generation.runs.instance, generation.runs.seed)
         return self.tell(None, best, loss, (task, state))
 

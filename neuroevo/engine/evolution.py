@@ -15,11 +15,12 @@ from neuroevo.algorithms.base import columns, first_loss, packed
 from neuroevo.backends import choose_backend
 from neuroevo.backends.graphs import Replay
 from neuroevo.engine.conclusion import collect, conclude, only_chosen
+from neuroevo.engine.convergence import Convergence, unconverged
 from neuroevo.engine.history import History
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.engine.step import Pack, first_step, step, step_unless_stopped
 from neuroevo.engine.stopping import pack_limits
-from neuroevo.formulas.progress import RUNNING, STOP_REASONS
+from neuroevo.formulas.progress import CONVERGED, RUNNING, STOP_REASONS
 from neuroevo.operators.replacement import ascending
 from neuroevo.settings import Settings
 from neuroevo.state import STATISTICS, Progress, Runs, Tally, map_tensors
@@ -37,9 +38,10 @@ Arrays = Mapping[str, np.ndarray]
 class Evolution:
     """Runs whose settings have one `shape()`, on the instances of one task.
 
-    Building it evaluates generation 0, unless the runs go on from `saved` snapshots. `known`
-    genomes, `[runs or 1, count, genes]`, are part of generation 0. With `populations`, the states
-    that other runs ended in are all of it, which is how a search goes on with new rows.
+    Building it evaluates generation 0, unless the runs go on from `saved` snapshots; if those have
+    no state, it evaluates a restart. `known` genomes, `[runs or 1, count, genes]`, are part of
+    generation 0. With `populations`, the states that other runs ended in are all of it, which is
+    how a search goes on with new rows. A run that is due to restart waits here for `Restarts`.
     """
 
     def __init__(
@@ -66,18 +68,25 @@ class Evolution:
             run: each.outcome for run, each in enumerate(saved or ()) if each.concluded
         }
         self._replay = Replay(partial(step_unless_stopped, self.backend))
+        self._population = algorithm.population
+        self._restarts = [each.restarts for each in saved] if saved else [()] * len(settings)
         with self._evolving():
-            pack = pack_runs(task, settings, instance)
-            if states := populations or [each.state for each in saved or ()]:
+            pack = pack_runs(task, settings, instance, len(self._restarts[0]))
+            if states := populations or [each.state for each in saved or () if each.state]:
                 pack = pack._replace(state=pack.algorithm.state_type()(**self._stacked(states)))
             if saved:
                 progress = self._stacked([each.progress for each in saved])
                 champion = progress.pop("champion")
-                self.pack = pack._replace(progress=Progress(Tally(**progress), champion))
-                tables = [each.history for each in saved]
-            else:
+                pack = pack._replace(progress=Progress(Tally(**progress), champion))
+                if pack.convergence:  # which a run watches from when it is asked to
+                    fresh = _by_run(pack.convergence._asdict(), len(saved))[0]
+                    watched = self._stacked([each.convergence or fresh for each in saved])
+                    pack = pack._replace(convergence=Convergence(**watched))
+            self.pack, tables = pack, [each.history for each in saved or ()]
+            if not (saved and states):
                 self.pack, row = first_step(self.backend, pack, known)
-                tables = list(row[:, None].cpu().numpy())
+                rows = list(row[:, None].cpu().numpy())
+                tables = list(map(np.vstack, zip(tables, rows, strict=True))) if saved else rows
             self._history = History(tables, self.pack.progress.tally.loss.cpu().numpy().dtype)
             self._compile()
 
@@ -108,9 +117,12 @@ class Evolution:
 
     def snapshots(self, *, last: bool = False) -> list[Snapshot]:
         """A copy of each run as it stands. If these are the `last`, all count as having stopped."""
+        codes, late = self._stops()
+        if len(self._restarts[0]) < self.pack.algorithm.restarts:
+            codes[codes == CONVERGED] = RUNNING
         reasons = [
-            "seconds" if late and code == RUNNING else STOP_REASONS[code]
-            for code, late in zip(*self._stops(), strict=True)
+            "seconds" if is_late and code == RUNNING else STOP_REASONS[code]
+            for code, is_late in zip(codes, late, strict=True)
         ]
         algorithm, state, (tally, champion) = (
             self.pack.algorithm,
@@ -123,16 +135,17 @@ class Evolution:
             )
             centre = algorithm.centre(state)
             outcome = {} if centre is None else {"mean": centre[:, 0]}
-            if state.losses.shape[1] != algorithm.population:
-                outcome["population"] = torch.full_like(tally.generation, algorithm.population)
+            if state.losses.shape[1] != self._population:
+                outcome["population"] = torch.full_like(tally.generation, self._population)
             outcome |= {} if algorithm.RANKED else {"order": ascending(first_loss(state.losses))[1]}
             labels = {"statistics": algorithm.STATISTICS} if algorithm.STATISTICS else {}
             if algorithm.FINDS_SET:
                 labels["numbers"] = algorithm.solutions(state).names
                 if len(self._concluded) < len(reasons):
                     outcome |= collect(self.backend, self.pack, anew=False)
-        parts = (state._asdict(), tally._asdict() | {"champion": champion}, outcome)
-        states, progress, outcomes = (_by_run(part, len(reasons)) for part in parts)
+        watched = self.pack.convergence._asdict() if self.pack.convergence else {}
+        parts = (state._asdict(), tally._asdict() | {"champion": champion}, outcome, watched)
+        states, progress, outcomes, convergence = (_by_run(part, len(reasons)) for part in parts)
         return [
             Snapshot(
                 state=states[run],
@@ -144,6 +157,8 @@ class Evolution:
                 device=str(self.task.device),
                 outcome={**outcomes[run], **self._concluded.get(run, {})},
                 labels=labels,
+                convergence=convergence[run],
+                restarts=self._restarts[run],
             )
             for run, reason in enumerate(reasons)
         ]
@@ -158,7 +173,7 @@ class Evolution:
     def _compile(self) -> None:
         """Keep compiling off the clock. Without a backend's own loop, that takes a generation."""
         algorithm, limits = self.pack.algorithm, self.pack.runs.limits
-        if algorithm.whole_generations(self.backend) and self.task.device.type == "cpu":
+        if self.pack.loop(self.backend) and self.task.device.type == "cpu":
             self._block(self.pack, 0)
         elif self.backend.name == "fused" and algorithm.capturable:  # nothing of the user's runs
             long = int(limits.generations.min()) >= FEWEST_TO_REHEARSE
@@ -177,7 +192,7 @@ class Evolution:
 
         taken = (pack.progress.tally.generation - before).cpu().numpy()
         self._history.extend(running, rows[:, : taken.max()].cpu().numpy(), taken)
-        changed = {"state": pack.state, "progress": pack.progress}
+        changed = {"state": pack.state, "progress": pack.progress, "convergence": pack.convergence}
         if some_stopped:
             changed = {
                 name: map_tensors(
@@ -197,7 +212,7 @@ class Evolution:
         """Up to `generations` more, and their rows of history."""
         width = len(STATISTICS + pack.algorithm.STATISTICS)
         rows = pack.progress.tally.loss.new_empty(len(pack.runs.seed), generations, width)
-        if loop := pack.algorithm.whole_generations(self.backend):
+        if loop := pack.loop(self.backend):
             loop(pack.runs, pack.state, pack.progress, rows)
         elif self.backend.captures(pack.algorithm):
             pack = self._replay(pack, rows)
@@ -205,7 +220,7 @@ class Evolution:
             for row in rows.unbind(1):
                 pack, statistics = step(self.backend, pack)
                 row.copy_(statistics)
-                if not self.backend.running(pack.progress.tally, pack.runs.limits).all():
+                if not pack.running(self.backend).all():
                     break  # and the rest go on without the one that stopped
         return pack, rows
 
@@ -233,9 +248,12 @@ class Evolution:
 
 
 def pack_runs(
-    task: Task, settings: Sequence[Settings], instance: Sequence[int] | None = None
+    task: Task,
+    settings: Sequence[Settings],
+    instance: Sequence[int] | None = None,
+    restarts: int = 0,
 ) -> Pack:
-    algorithms = [each.algorithm for each in settings]
+    algorithms = [each.algorithm.restarted(restarts) for each in settings]
     numbers = zip((each.seed for each in settings), instance or [0] * len(settings), strict=True)
     seed, instances = columns(numbers, task, torch.int64)
     limits = pack_limits([each.stop for each in settings], task.loss_dtype)
@@ -248,6 +266,7 @@ def pack_runs(
         None if usage[0].asked is None else asked,
         rivals,
         max(each.rivals for each in usage),
+        convergence=unconverged(len(settings), task) if settings[0].watches_convergence else None,
     )
 
 

@@ -4,15 +4,19 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import psutil
 import torch
 
 from neuroevo.backends import choose_device
-from neuroevo.engine.runs import Run
 from neuroevo.errors import require
+from neuroevo.settings import Settings
 from neuroevo.state import ceil_div
+
+if TYPE_CHECKING:
+    from neuroevo.engine.runs import Run
 
 # A generation holds its parents and children, their union, the survivors and a snapshot.
 COPIES = 3
@@ -22,12 +26,15 @@ CPU_PACK_BYTES = 1 << 27
 CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")  # psutil sees the host's
 
 
-def require_room(run: Run) -> None:
+def require_room(run: "Run") -> None:
     """Refuse a run that cannot fit before anything is allocated."""
-    needed, room = _needs(run), _memory(run.settings.device)
-    population, genes = run.settings.algorithm.population, run.instance.genes
-    fits = population * room // needed
+    settings, genes = run.settings, run.instance.genes
+    algorithm, room = settings.algorithm, _memory(settings.device)
+    needed = _needs(settings, genes, algorithm.restarts)
+    population = algorithm.restarted(algorithm.restarts).population
+    fits = algorithm.population * room // needed
     remedy = f"algorithm.population={fits} or less, or " if fits >= 2 else ""
+    remedy += "fewer algorithm.restarts, or " if algorithm.restarts else ""
     require(
         needed <= room,
         f"{population:,} individuals of {genes:,} genes need about {needed / 1e9:,.1f} GB, and the "
@@ -36,27 +43,31 @@ def require_room(run: Run) -> None:
     )
 
 
-def packs(runs: Sequence[Run], at_least: int = 1) -> list[list[int]]:
+def packs(runs: Sequence["Run"], at_least: int = 1) -> list[list[int]]:
     """Indices of the runs that evolve together, in `at_least` packs if there are enough runs."""
     by_shape: dict[Hashable, list[int]] = defaultdict(list)
     for index, run in enumerate(runs):
         by_shape[run.shape].append(index)
     found = []
     for alike in by_shape.values():
-        device = runs[alike[0]].settings.device
-        room = _memory(device) // 2 if choose_device(device).type == "cuda" else CPU_PACK_BYTES
-        most = room // max(_needs(runs[index]) for index in alike)
-        most = max(1, min(most, ceil_div(len(runs), at_least)))
+        most = pack_size([runs[index].settings for index in alike], runs[alike[0]].instance.genes)
+        most = min(most, ceil_div(len(runs), at_least))
         size = ceil_div(len(alike), ceil_div(len(alike), most))  # even packs
         found += [alike[first : first + size] for first in range(0, len(alike), size)]
     return found
 
 
-def _needs(run: Run) -> int:
+def pack_size(alike: Sequence[Settings], genes: int, restarts: int = 0) -> int:
+    """The most runs of this shape in one pack, after that many restarts."""
+    device = alike[0].device
+    room = _memory(device) // 2 if choose_device(device).type == "cuda" else CPU_PACK_BYTES
+    return max(1, room // max(_needs(each, genes, restarts) for each in alike))
+
+
+def _needs(settings: Settings, genes: int, restarts: int) -> int:
     """In bytes."""
-    algorithm, genes = run.settings.algorithm, run.instance.genes
-    number = np.dtype(run.settings.dtype).itemsize
-    others = algorithm.check_size(genes, _memory(run.settings.device) // number)
+    algorithm, number = settings.algorithm.restarted(restarts), np.dtype(settings.dtype).itemsize
+    others = algorithm.check_size(genes, _memory(settings.device) // number)
     return algorithm.individuals() * (COPIES * genes * number + BOOKKEEPING) + others * number
 
 

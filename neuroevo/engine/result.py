@@ -30,6 +30,7 @@ class Result:
     best_generation: int
     generations: int
     evaluations: int
+    restarts: int
     overflows: int  # evaluations whose loss was not finite
     stop_reason: str
     seconds: float
@@ -52,7 +53,7 @@ class Result:
             "evaluations": progress["evaluations"],
         }
         found |= snapshot.outcome
-        if instance.takes_last:
+        if instance.takes_last and not snapshot.restarts:  # or the last may have only just begun
             found |= {
                 "genome": snapshot.state["genomes"][0],
                 "best_generation": snapshot.generation,
@@ -66,6 +67,7 @@ class Result:
             best_generation=int(found["best_generation"]),
             generations=snapshot.generation,
             evaluations=int(found["evaluations"]),
+            restarts=len(snapshot.restarts),
             overflows=int(progress["overflows"]),
             stop_reason=snapshot.stop_reason,
             seconds=snapshot.seconds,

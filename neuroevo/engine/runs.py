@@ -11,6 +11,7 @@ import torch
 
 from neuroevo.backends import choose_device
 from neuroevo.engine.evolution import Evolution
+from neuroevo.engine.restarts import Restarts, evolution_of
 from neuroevo.engine.result import Result
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.settings import Settings
@@ -49,14 +50,14 @@ class Run:
         )
 
 
-def start(runs: Sequence[Run]) -> Evolution:
+def start(runs: Sequence[Run]) -> Evolution | Restarts:
     """The evolution of runs that have one `shape`."""
     first, instances = runs[0], list(dict.fromkeys(run.instance for run in runs))
     task = first.instance.task(instances, first.settings, choose_device(first.settings.device))
     index, known = {instance: place for place, instance in enumerate(instances)}, None
     if first.known is not None and not first.saved:
         known = torch.from_numpy(np.array([run.known for run in runs])).to(task.device, task.dtype)
-    return Evolution(
+    return evolution_of(
         task,
         [
             replace(run.settings, algorithm=run.instance.search(run.settings.algorithm))

@@ -1,13 +1,15 @@
 """One run at one generation, on the host: all that is needed to report on it or to go on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from neuroevo.state import STATISTICS, Tally
 from neuroevo.storage import AnyPath, load_arrays, reading, save_arrays
+
+PARTS = ("state", "outcome", "convergence")  # whose arrays are stored under their name
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Snapshot:
     outcome: dict[str, np.ndarray] = field(default_factory=dict)
     # The names of the algorithm's own `statistics` and, if it finds a set, of a score's `numbers`.
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    convergence: dict[str, np.ndarray] = field(default_factory=dict)  # if that is watched
+    restarts: Sequence[Sequence[int]] = ()  # the generation and the evaluations before each
 
     @property
     def statistics(self) -> dict[str, np.ndarray]:
@@ -54,15 +58,21 @@ class Snapshot:
         return int(self.outcome.get("population", len(self.state["losses"])))
 
     def evaluations(self) -> np.ndarray:
-        """How many there had been by each generation. After the first, all have as many."""
-        first, total = self.population, int(self.progress["evaluations"])
-        return np.linspace(total, first, len(self.history), dtype=np.int64)[::-1].copy()
+        """How many there had been by each generation. Between restarts, all have as many."""
+        known = np.array([(0, self.population), *self.anew().restarts]).T
+        return np.interp(np.arange(len(self.history)), known[0], known[1]).round().astype(np.int64)
+
+    def anew(self) -> Self:
+        """The run with no state, so that its next generation is a restart."""
+        restarts = (*self.restarts, (self.generation, int(self.progress["evaluations"])))
+        return replace(self, state={}, outcome={}, convergence={}, restarts=restarts)
 
     def save(self, path: AnyPath) -> None:
-        arrays = {f"state.{name}": array for name, array in self.state.items()}
-        arrays |= {f"outcome.{name}": array for name, array in self.outcome.items()}
+        arrays = {
+            f"{part}.{name}": array for part in PARTS for name, array in getattr(self, part).items()
+        }
         facts = {key: getattr(self, key) for key in ("seconds", "stop_reason", "backend", "device")}
-        facts |= {"labels": self.labels} if self.labels else {}
+        facts |= {key: value for key in ("labels", "restarts") if (value := getattr(self, key))}
         save_arrays(path, "checkpoint", arrays | self.progress | {"history": self.history}, facts)
 
     @classmethod
@@ -70,11 +80,10 @@ class Snapshot:
         with reading(path, "checkpoint", "Restore it, or choose another out=."):
             arrays, facts = load_arrays(path, "checkpoint")
             progress = {name: arrays[name] for name in (*Tally._fields, "champion")}
-            state, outcome = (
-                {name.removeprefix(part): arrays[name] for name in arrays if name.startswith(part)}
-                for part in ("state.", "outcome.")
-            )
+            for part in PARTS:
+                names = (name for name in arrays if name.startswith(f"{part}."))
+                facts[part] = {name.removeprefix(f"{part}."): arrays[name] for name in names}
             if facts.pop("version") == 1:  # which sorted every state, and noted that in some
-                state.pop("order", None)
+                facts["state"].pop("order", None)
             del facts["format"]
-            return cls(state, progress, arrays["history"], outcome=outcome, **facts)
+            return cls(progress=progress, history=arrays["history"], **facts)

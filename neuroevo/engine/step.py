@@ -11,13 +11,24 @@ from neuroevo.algorithms import Algorithm
 from neuroevo.algorithms.base import Generation, first_loss
 from neuroevo.algorithms.bounds import clamped
 from neuroevo.backends import Backend, Score
+from neuroevo.engine.convergence import Convergence, watch
 from neuroevo.errors import require
 from neuroevo.formulas.on_torch import formulas
+from neuroevo.formulas.progress import CONVERGED, RUNNING
 from neuroevo.operators.replacement import ascending
 from neuroevo.operators.sampling import SCORED_ROWS, STEADY, VALIDATION
 from neuroevo.operators.statistics import observe
 from neuroevo.operators.variation import pick
-from neuroevo.state import DIVERSITY_SAMPLE, Progress, Runs, Scores, Tally, ceil_div, map_tensors
+from neuroevo.state import (
+    DIVERSITY_SAMPLE,
+    Limits,
+    Progress,
+    Runs,
+    Scores,
+    Tally,
+    ceil_div,
+    map_tensors,
+)
 from neuroevo.tasks import Task
 
 
@@ -31,32 +42,55 @@ class Pack(NamedTuple):
     most_rivals: int
     state: Any = None
     progress: Any = None
+    convergence: Convergence | None = None  # if that is watched
 
     def generation(self, number: Tensor, backend: Backend) -> Generation:
         return Generation(number, self.runs, backend, self.algorithm.population)
 
     def stop_reasons(self) -> Tensor:
-        return formulas.progress.stop_reason(self.progress.tally, self.runs.limits)
+        reasons = formulas.progress.stop_reason(self.progress.tally, self.runs.limits)
+        if self.convergence:
+            return reasons.masked_fill(self.convergence.reached & (reasons == RUNNING), CONVERGED)
+        return reasons
+
+    def limits(self) -> Limits:
+        """For the backends, to which a run that has converged has no generations left."""
+        limits = self.runs.limits
+        if self.convergence:
+            return limits._replace(generations=limits.generations * ~self.convergence.reached)
+        return limits
+
+    def running(self, backend: Backend) -> Tensor:
+        return backend.running(self.progress.tally, self.limits())
+
+    def loop(self, backend: Backend) -> Callable[..., None] | None:
+        """The backend's own, unless a generation has steps that it does not take."""
+        plain = self.convergence is None and self.algorithm.least_noise is None
+        return self.algorithm.whole_generations(backend) if plain else None
+
+    def told(self, generation: Generation, genomes: Tensor, losses: Tensor, notes: Any) -> "Pack":
+        state = tell(self.algorithm, self.state, generation, genomes, losses, notes)
+        watched = self.convergence and watch(self.convergence, state)
+        return self._replace(state=state, convergence=watched)
 
 
 def first_step(backend: Backend, pack: Pack, known: Tensor | None) -> tuple[Pack, Tensor]:
-    """Generation 0 and its row of history. If the pack has a state, that is scored anew."""
+    """Generation 0, or a restart, and its row of history. A state that it has is scored anew."""
     algorithm, zero = pack.algorithm, torch.zeros_like(pack.runs.instance)
-    generation = pack.generation(zero, backend)
-    genomes = pack.state.genomes if pack.state else algorithm.start(generation, known)
+    number = pack.progress.tally.generation + 1 if pack.progress else zero
+    generation = pack.generation(number, backend)
+    genomes = pack.state.genomes if pack.state else ask(algorithm, None, generation, known)[0]
     losses = _scored(backend.score, backend.task, genomes, generation, SCORED_ROWS)
-    algorithm.check_numbers(losses[0, 0].numel())
     if pack.state:
-        state = pack.state._replace(losses=losses)
+        pack = pack._replace(state=pack.state._replace(losses=losses))
     else:
-        state = checked_state(algorithm, algorithm.init(genomes, losses, generation), genomes)
+        pack = pack.told(generation, genomes, losses, None)
     worst = torch.full_like(zero, torch.inf, dtype=losses.dtype)
-    nothing_yet = Progress(
+    before = pack.progress or Progress(
         Tally(zero - 1, zero, zero, worst, worst, worst, worst, zero), genomes[:, 0]
     )
-    pack = pack._replace(state=state)
     scores = _scores(backend, pack, generation, losses, zero + losses.shape[1], 0)
-    return _observed(pack, generation, scores, partial(observe, before=nothing_yet))
+    return _observed(pack, generation, scores, partial(observe, before=before))
 
 
 def step(backend: Backend, pack: Pack, running: Tensor | None = None) -> tuple[Pack, Tensor]:
@@ -75,34 +109,46 @@ def step(backend: Backend, pack: Pack, running: Tensor | None = None) -> tuple[P
     if again:
         state = state._replace(losses=torch.cat([losses[:, born:], state.losses[:, again:]], 1))
         losses = losses[:, :born]
-    pack = pack._replace(state=algorithm.tell(state, children, losses, notes))
+    observer = partial(backend.observe, before=pack.progress, limits=pack.limits())
+    pack = pack._replace(state=state).told(generation, children, losses, notes)
     others = (pack.rivals.clamp_max(again) if again else 0) + algorithm.own_evaluations
     scores = _scores(backend, pack, generation, losses, scored, others)
-    observer = partial(backend.observe, before=pack.progress, limits=pack.runs.limits)
     return _observed(pack, generation, scores, observer)
 
 
 def step_unless_stopped(backend: Backend, pack: Pack) -> tuple[Pack, Tensor]:
     """`step`, for when the host cannot look: a run that has stopped stays as it is."""
-    running = backend.running(pack.progress.tally, pack.runs.limits)
+    running = pack.running(backend)
 
     def chosen(new: Tensor, old: Tensor) -> Tensor:
         return new if new is old else new.where(running.view(-1, *[1] * (new.ndim - 1)), old)
 
     after, row = step(backend, pack, running)
-    return after._replace(state=map_tensors(chosen, after.state, pack.state)), row
+    state = map_tensors(chosen, after.state, pack.state)
+    convergence = map_tensors(chosen, after.convergence, pack.convergence)
+    return after._replace(state=state, convergence=convergence), row
 
 
-def ask(algorithm: Algorithm, state: Any, generation: Generation) -> tuple[Tensor, Any]:
-    """Candidates that are finite and within the bounds, and the algorithm's notes."""
+def ask(
+    algorithm: Algorithm, state: Any, generation: Generation, known: Tensor | None = None
+) -> tuple[Tensor, Any]:
+    """Candidates that are finite, within the bounds and whole, and the algorithm's notes."""
+    if state is None:
+        return algorithm.rounded(algorithm.start(generation, known)), None
     genomes, notes = algorithm.ask(state, generation)
     if not algorithm.KEEPS_BOUNDS:
         genomes = clamped(genomes.nan_to_num(), algorithm.box).to(generation.backend.task.dtype)
-    return genomes, notes
+    return algorithm.rounded(genomes, generation if algorithm.DITHERED else None), notes
 
 
-def checked_state(algorithm: Algorithm, state: Any, genomes: Tensor) -> Any:
-    """The first state, if it can be packed, saved and ranked."""
+def tell(
+    algorithm: Algorithm, state: Any, at: Generation, genomes: Tensor, losses: Tensor, notes: Any
+) -> Any:
+    """The next state. The first must be one that can be packed, saved and ranked."""
+    if state is not None:
+        return algorithm.tell(state, genomes, losses, notes)
+    algorithm.check_numbers(losses[0, 0].numel())
+    state = algorithm.init(genomes, losses, at)
     require(
         isinstance(state, algorithm.state_type())
         and {"genomes", "losses"} <= set(getattr(state, "_fields", ()))

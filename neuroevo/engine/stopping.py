@@ -35,7 +35,8 @@ def earlier_stop(snapshot: Snapshot, stop: Stop) -> int | None:
     improved = record < torch.cat([record[:1], record[:-1]])
     crowned = (generation * improved).cummax(0).values
     evaluations = torch.from_numpy(snapshot.evaluations())
-    tally = Tally(generation, evaluations, generation, loss, diversity, loss, record, crowned)
+    least = loss.cummin(0).values
+    tally = Tally(generation, evaluations, generation, loss, diversity, least, record, crowned)
     reasons = formulas.progress.stop_reason(tally, pack_limits([stop], loss.dtype))
     stops = generation[:-1][reasons[:-1] != RUNNING]
     return int(stops[0]) if len(stops) else None

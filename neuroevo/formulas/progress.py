@@ -12,8 +12,9 @@ STOP_REASONS = (
     "target",
     "evaluations",
     "overflow",
+    "converged",  # which the engine finds, not `stop_reason`
 )
-RUNNING, GENERATIONS, PATIENCE, DIVERSITY, TARGET, EVALUATIONS, OVERFLOW = range(len(STOP_REASONS))
+RUNNING, GENERATIONS, PATIENCE, DIVERSITY, TARGET, EVALUATIONS, OVERFLOW, CONVERGED = range(8)
 
 
 def observed(
@@ -39,11 +40,11 @@ def observed(
 
 def stop_reason(tally: Array, limits: Array) -> Array:
     """An index into STOP_REASONS. Being derived, not stored, it lets a run take a later stop."""
-    generation, evaluations, _, loss, diversity, _, _, champion_generation = tally
+    generation, evaluations, _, loss, diversity, champion_loss, _, champion_generation = tally
     generations, patience, budget, target, least_diversity = limits
     reason = where(generation >= generations, GENERATIONS, generation * 0 + RUNNING)
     reason = where(evaluations >= budget, EVALUATIONS, reason)
     reason = where(generation - champion_generation >= patience, PATIENCE, reason)
     reason = where(diversity <= least_diversity, DIVERSITY, reason)
     reason = where(loss <= target, TARGET, reason)
-    return where(loss < INFINITY, reason, OVERFLOW)
+    return where((loss < INFINITY) | (champion_loss < INFINITY), reason, OVERFLOW)

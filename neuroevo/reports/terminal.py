@@ -21,6 +21,8 @@ def describe_run(result: Mapping[str, Any], out: Path, tensorboard: bool) -> str
         f"{result['seconds']:.2f} s ({result['backend']} on {result['device']}{reason}). "
         f"The best is from generation {result['best_generation']:,}.",
     ]
+    if restarts := result.get("restarts"):
+        lines.append(f"It converged and started again {restarts:,} time{'s' * (restarts > 1)}.")
     if result["overflows"]:
         lines.append(f"{result['overflows']:,} candidates had no finite loss, and ranked last.")
     lines += ["", _scores(result) if result["metrics"] else _losses(result)]

@@ -195,7 +195,8 @@ def wants_classes(settings: Settings, examples: Examples) -> bool:
 
 
 def _starts_linear(settings: Settings) -> bool:
-    return settings.start == "linear" and settings.algorithm.bounds is None
+    algorithm = settings.algorithm
+    return settings.start == "linear" and algorithm.bounds is None and not algorithm.integers
 
 
 def _loss(settings: Settings, topology: Topology, *, classify: bool) -> str:

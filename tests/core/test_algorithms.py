@@ -51,6 +51,10 @@ VARIANTS = {
     "cmaes": ({"name": "cmaes"}, {"step": 0.5}),
     "cmaes, separable": ({"name": "cmaes", "separable": True}, {"step": 0.5}),
     "pgpe": ({"name": "pgpe"}, {"momentum": 0, "step": 0.5}),
+    "snes": ({"name": "snes"}, {"learning_rate": 0.5, "step": 0.5}),
+    "openes": ({"name": "openes"}, {"weight_decay": 0.01, "step_decay": 0.1}),
+    "pso": ({"name": "pso"}, {"inertia": 0.4, "bounds": (-2, 2)}),
+    "pso, ring": ({"name": "pso", "neighbours": "ring", "batch": 16}, {"social": 1}),
 }
 
 
@@ -159,7 +163,7 @@ def test_nan_ranks_last_and_a_failed_run_spoils_no_other(place, run):
 def test_genomes_stay_within_bounds(task, place, run):
     wild = {"ga": {"mutation_step": 10, "mutation_rate": 0.5}, "hybrid": {"learning_rate": 10}}
     wild |= {"de": {"weight": 2}, "cmaes": {"step": 10}, "pgpe": {"step": 10}}
-    run = run | wild[run.get("name", "ga")] | {"bounds": (0, 1)}
+    run = run | wild.get(run.get("name", "ga"), {}) | {"bounds": (0, 1)}
     outside = torch.full((20, task.topology.genes), 5.0, device=place["device"])
     pack = evolution(task, place, run, known=outside)
     for _ in range(5):

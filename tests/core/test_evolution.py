@@ -146,7 +146,7 @@ def test_overflows_rank_last_and_are_counted(place):
 
 
 @pytest.mark.parametrize("selection", SELECTIONS)
-def test_a_run_with_no_finite_loss_stops_and_the_others_go_on(place, selection):
+def test_only_a_run_that_never_had_a_finite_loss_stops(place, selection):
     task = random_task(network={"activation": "identity"}, device=place["device"])
     at_once = {"start_range": (1e30, 2e30)}
     later = {"mutation_rate": 1, "mutation_step": 1e30, "replacement": "children"}
@@ -154,7 +154,10 @@ def test_a_run_with_no_finite_loss_stops_and_the_others_go_on(place, selection):
     pack = evolution(task, place, *runs)
     pack.advance(10)
     ends = [(end.stop_reason, end.generation) for end in pack.snapshots()]
-    assert ends == [("overflow", 0), ("overflow", 1), ("generations", 10)]
+    assert ends == [("overflow", 0), ("generations", 10), ("generations", 10)]
+    overflowed = pack.snapshots()[1]
+    assert np.isinf(overflowed.history[1, BEST])
+    assert earlier_stop(overflowed, Stop(generations=20)) is None
 
 
 def test_each_rule_stops_at_the_first_generation_at_which_it_holds(task, place):

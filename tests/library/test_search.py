@@ -99,8 +99,8 @@ def test_cmaes_follows_the_cmaes_package_through_a_generation():
     candidates = loop.ask()
     loop.tell(bowl(candidates))
     theirs.tell(list(zip(candidates.cpu().numpy(), bowl(candidates).tolist(), strict=True)))
-    spread = (loop._state.step * loop._state.factor)[0].cpu()
-    np.testing.assert_allclose(loop._state.mean[0, 0].cpu(), theirs.mean, rtol=1e-12)
+    spread = (loop._pack.state.step * loop._pack.state.factor)[0].cpu()
+    np.testing.assert_allclose(loop.mean.cpu(), theirs.mean, rtol=1e-12)
     np.testing.assert_allclose(spread.T @ spread, theirs._sigma**2 * theirs._C, rtol=1e-6)
 
 
