@@ -146,10 +146,10 @@ def test_no_scheduler_is_a_clear_error(neuroevo, monkeypatch):
 def test_workers_get_the_users_code_without_its_files(neuroevo, client, monkeypatch):
     Path("mine.py").write_text(MINE)
     Path("helpers.py").write_text("CENTRE = 0.5\n")
-    Path("swarm.py").write_text(the_manuals_algorithm())
+    Path("entropy.py").write_text(the_manuals_algorithm())
     monkeypatch.setattr(sys, "path", list(sys.path))
     for job in (BOWL, ("network=mine.Net", "loss=mine.pinball")):
-        command = ("train", "-m", *job, "algorithm=swarm.PSO", "seed=0,1", "stop.generations=5")
+        command = ("train", "-m", *job, "algorithm=entropy.CEM", "seed=0,1", "stop.generations=5")
         neuroevo(*command, f"cluster.address={client.scheduler.address}", f"out=there/{job[0]}")
         neuroevo(*command, f"out=here/{job[0]}")
         there, here = (result(f"{place}/{job[0]}/seed=1")["loss"] for place in ("there", "here"))

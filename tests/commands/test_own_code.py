@@ -66,7 +66,7 @@ def the_manuals_algorithm():
 
 
 def forget():
-    for name in ("mine", "helpers", "swarm"):
+    for name in ("mine", "helpers", "entropy"):
         sys.modules.pop(name, None)
 
 
@@ -183,12 +183,12 @@ def test_the_manuals_algorithm_is_swept_and_resumed(neuroevo):
     source = the_manuals_algorithm()
     assert len(source.splitlines()) < 40
     assert not re.search(r"neuroevo\.\w", source)
-    Path("swarm.py").write_text(source)
-    job = ("train", *BOWL, "algorithm=swarm.PSO", "plots=false")
+    Path("entropy.py").write_text(source)
+    job = ("train", *BOWL, "algorithm=entropy.CEM", "plots=false")
     for stop in ("stop.generations=20", "stop.generations=60"):
-        neuroevo(*job, stop, "-m", "seed=0,1", "algorithm.inertia=0.5,0.7", "out=s")
-    neuroevo(*job, stop, "seed=1", "algorithm.inertia=0.5", "out=alone")
-    assert same_bits(checkpoint("alone"), checkpoint("s/algorithm.inertia=0.5,seed=1"))
+        neuroevo(*job, stop, "-m", "seed=0,1", "algorithm.memory=0.5,0.7", "out=s")
+    neuroevo(*job, stop, "seed=1", "algorithm.memory=0.5", "out=alone")
+    assert same_bits(checkpoint("alone"), checkpoint("s/algorithm.memory=0.5,seed=1"))
     assert result("alone")["genome"] == pytest.approx([0.5] * 3, abs=1e-3)
 
 
