@@ -6,6 +6,8 @@ from collections.abc import Collection, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeGuard
 
+PLAIN = {str, int, float, bool, type(None)}
+
 
 class UserError(ValueError):
     """A mistake in a setting or a file. The message names the cause and the remedy."""
@@ -44,6 +46,8 @@ def require_choice(key: str, value: object, choices: Collection[str]) -> None:
 
 def as_plain(value: Any) -> Any:
     """Arrays, tensors and lists as tuples, and their numbers as Python's."""
+    if type(value) in PLAIN:
+        return value
     if hasattr(value, "tolist") and not callable(value):
         value = value.tolist()
     is_list = isinstance(value, Sequence) and not isinstance(value, str | bytes)

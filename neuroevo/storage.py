@@ -1,6 +1,7 @@
 """Files that are whole or absent, and the versioned format of models and checkpoints."""
 
 # ruff: noqa: PTH103, PTH105, PTH110, PTH112, PTH118, PTH123
+import io
 import json
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -20,15 +21,16 @@ VERSIONS = {"model": 2, "forecaster": 2, "checkpoint": 2, "system": 1, "run": 1,
 
 def write_atomically(path: AnyPath, content: bytes | str) -> None:
     """Whatever interrupts this, `path` holds its old content or the new. Its folder is made."""
-    folder, name = os.path.split(path)  # pathlib would take longer than the writing
-    exists = os.path.exists(path)
+    path = os.fspath(path)  # pathlib would take longer than the writing
+    folder, name = os.path.split(path)
+    exists = os.access(path, os.F_OK)
     if not name or (exists and os.path.isdir(path)):
         raise UserError(f"{path} is a folder. Give the name of a file.")
-    if not exists and not os.path.isdir(folder or "."):
+    if folder and not os.access(folder, os.F_OK):
         os.makedirs(folder, exist_ok=True)
-    partial = os.path.join(folder, f".{name}.{os.getpid()}.partial")
+    partial = f"{path.removesuffix(name)}.{name}.{os.getpid()}.partial"
     try:
-        with open(partial, "wb") as file:
+        with open(partial, "wb", io.DEFAULT_BUFFER_SIZE) as file:
             file.write(content.encode() if isinstance(content, str) else content)
             if exists:  # only then can a power cut lose anything, and syncing is slow
                 file.flush()
@@ -37,6 +39,15 @@ def write_atomically(path: AnyPath, content: bytes | str) -> None:
     except BaseException:
         Path(partial).unlink(missing_ok=True)
         raise
+
+
+def content_of(folder: AnyPath, name: str) -> bytes | None:
+    """None if there is no such file."""
+    try:
+        with io.FileIO(os.path.join(folder, name)) as file:
+            return file.readall()
+    except (FileNotFoundError, IsADirectoryError):
+        return None
 
 
 def remove_partials(folder: Path, names: Collection[str]) -> None:
@@ -89,8 +100,8 @@ def stored_kind(path: Path) -> str:
 @contextmanager
 def reading(path: AnyPath, kind: str, remedy: str) -> Iterator[None]:
     """Report whatever a damaged or foreign file makes its reader raise as the user's to fix."""
-    require(not Path(path).is_dir(), f"{path} is a folder. Name the {kind}'s file in it.")
-    require(Path(path).exists(), f"There is no {kind} at {path}. Check the name and the folder.")
+    require(not os.path.isdir(path), f"{path} is a folder. Name the {kind}'s file in it.")
+    require(os.path.exists(path), f"There is no {kind} at {path}. Check the name and the folder.")
     try:
         yield
     except UserError:

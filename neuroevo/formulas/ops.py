@@ -124,7 +124,7 @@ def _varies(value: Any) -> bool:
 
 def _apply(name: str, *operands: Any) -> Any:
     if any(
-        isinstance(each, tuple | list) or str(getattr(each, "dtype", "")) == "object"
+        isinstance(each, tuple | list) or getattr(each, "dtype", None) == np.object_
         for each in operands
     ):
         each_of = np.frompyfunc(partial(_apply, name), len(operands), 1)

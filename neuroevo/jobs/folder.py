@@ -1,6 +1,5 @@
 """A job's folder: whose it is, whether it is finished, and the files in it."""
 
-import json
 import math
 import pickle
 import zlib
@@ -11,17 +10,26 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import orjson
 import yaml
 from filelock import FileLock, Timeout
 
 from neuroevo.errors import UserError, require
 from neuroevo.problems import MODEL
-from neuroevo.storage import reading, remove_partials, stamped, unstamped, write_atomically
+from neuroevo.storage import (
+    content_of,
+    reading,
+    remove_partials,
+    stamped,
+    unstamped,
+    write_atomically,
+)
 
 MARKER, SWEEP_MARKER = "run.json", "sweep.json"
 CONFIG, RESULT, ERROR = "config.yaml", "result.json", "error.txt"
 CHECKPOINT = "checkpoint.safetensors"
 ANOTHER_FOLDER = "Choose another out=. Nothing was changed."
+_JSON = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class JobFolder:
     stop: Mapping[str, Any] = field(default_factory=dict)  # a result under other rules is stale
     expected: Sequence[str] = ()  # patterns that a finished folder has, beside the result's files
     code: str | None = None  # a digest of the user's own code that the job runs
+    stale: Sequence[str] = ()  # of its `names`, those that it might not write again
 
     def check(self) -> None:
         """Refuse a folder with another job's work, or with files that this one would overwrite."""
@@ -86,30 +95,30 @@ class JobFolder:
             write_atomically(self.path / MARKER, marker)
         parts = (_as_yaml(pickle.dumps(item)) for item in self.config.items())
         write_atomically(self.path / CONFIG, "".join(parts))
-        for stale in (RESULT, ERROR) if is_old else ():
+        for stale in (RESULT, ERROR, *self.stale) if is_old else ():
             (self.path / stale).unlink(missing_ok=True)
 
     def finish(self, result: Mapping[str, Any]) -> dict[str, Any]:
         """Write the result, which lists the job's `files`. It is there only when all else is."""
-        text = json.dumps({**result, "checksums": self._checksums(result["files"])})
-        whole: dict[str, Any] = json.loads(text, parse_constant=lambda _: None)  # JSON has no NaN
-        parts = ",\n".join(_as_json(pickle.dumps(item)) for item in whole.items())
-        write_atomically(self.path / RESULT, f"{{\n{parts}\n}}\n")
+        checksums = self._checksums(result["files"])
+        text = orjson.dumps({**result, "checksums": checksums}, option=_JSON)  # with NaN as null
+        write_atomically(self.path / RESULT, text)
+        whole: dict[str, Any] = orjson.loads(text)
         return whole
 
     def _own_names(self) -> tuple[str, ...]:
         return (MARKER, CONFIG, RESULT, ERROR, MODEL, *self.names)
 
     def _checksums(self, names: Sequence[str]) -> dict[str, int]:
-        files = (self.path / name for name in names)
-        return {file.name: zlib.crc32(file.read_bytes()) for file in files if file.is_file()}
+        contents = {name: content_of(self.path, name) for name in names}
+        return {name: zlib.crc32(each) for name, each in contents.items() if each is not None}
 
 
 def read_result(folder: Path) -> dict[str, Any] | None:
     """None if there is none, or only a damaged one: the checkpoint can make it again."""
     try:
-        result: dict[str, Any] = json.loads((folder / RESULT).read_bytes())
-    except (FileNotFoundError, ValueError):
+        result: dict[str, Any] = orjson.loads(content_of(folder, RESULT) or b"")
+    except ValueError:
         return None
     return result
 
@@ -165,12 +174,6 @@ def _in_force(rules: Mapping[str, Any]) -> dict[str, Any]:
 def _as_yaml(item: bytes) -> str:
     """A key and its value, pickled to be hashable. Dumping is slow, and jobs share most keys."""
     return yaml.dump(dict([pickle.loads(item)]), None, _Dumper, sort_keys=False, allow_unicode=True)
-
-
-@lru_cache(256)
-def _as_json(item: bytes) -> str:
-    """Likewise, without the braces."""
-    return json.dumps(dict([pickle.loads(item)]), indent=2, ensure_ascii=False)[2:-2]
 
 
 class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]

@@ -8,7 +8,15 @@ from typing import Any, Self, TypeVar
 
 from neuroevo.algorithms import ALGORITHMS, Algorithm
 from neuroevo.data.tables import ReadOptions
-from neuroevo.errors import UserError, as_plain, require, require_choice, require_number, suggest
+from neuroevo.errors import (
+    PLAIN,
+    UserError,
+    as_plain,
+    require,
+    require_choice,
+    require_number,
+    suggest,
+)
 from neuroevo.jobs.folder import find_model
 from neuroevo.own_code import imported, is_dotted, name_of
 from neuroevo.problems import Problem
@@ -19,7 +27,6 @@ Section = TypeVar("Section")
 
 # Beside `network` and `algorithm` themselves, these may name the user's own code.
 TAKE_CODE = ("loss", "activation", "output", "selection", "crossover", "mutation")
-_PLAIN = {str, int, float, bool, type(None)}
 
 
 @dataclass(frozen=True)
@@ -138,7 +145,7 @@ def algorithm_class(name: Any) -> type[Algorithm]:
 
 def described(value: Any) -> Any:
     """Settings as JSON would have them, with the user's code by its name."""
-    if type(value) in _PLAIN:
+    if type(value) in PLAIN:
         return value
     if isinstance(value, TorchModule):
         return name_of(value.module)

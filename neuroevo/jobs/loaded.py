@@ -18,14 +18,15 @@ class LoadedJob:
 
     def __init__(self, job: Job, problem: Problem, known: np.ndarray | None = None) -> None:
         self.job, self.problem, self._known = job, problem, known
-        self.plots = (LOSS_PLOT, *problem.plots)
+        plots = (LOSS_PLOT, *problem.plots)
         code = [each for each in (*job.code, *problem.code) if each is not None]
         self.folder = JobFolder(
             job.out,
             job.identity,
             problem.digest if known is None else digest_of(problem.digest, known),
             job.config,
-            names=(CHECKPOINT, *problem.files, *self.plots),
+            names=(CHECKPOINT, *problem.files, *plots),
+            stale=plots,
             stop=vars(job.settings.stop),
             expected=[*problem.files, *[LOSS_PLOT] * job.plots, *[f"{EVENTS}.*"] * job.tensorboard],
             code=digest_of(*code) if code else None,

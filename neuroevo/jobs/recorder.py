@@ -1,7 +1,7 @@
 """Turns a run's snapshots into its folder's files."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +31,6 @@ class Recorder:
     ) -> None:
         self._job, self._problem, self._instance = loaded.job, loaded.problem, run.instance
         self._checkpoint_due = (started or time.monotonic()) + self._job.checkpoint_seconds
-        for stale in loaded.plots:
-            (self._job.out / stale).unlink(missing_ok=True)
         self._events = None
         if self._job.tensorboard:
             logged = run.saved if run.saved and event_files(self._job.out) else None
@@ -64,12 +62,19 @@ class Recorder:
 
         return write
 
-    def finish(self, snapshot: Snapshot) -> dict[str, Any]:
-        """Write what a run that has stopped leaves behind, and return what `result.json` holds."""
-        job, problem, result = self._job, self._problem, Result.of(snapshot, self._instance)
-        facts: dict[str, Any] = {"metrics": {}, "notes": []} | problem.finish(
-            job.out, result, job.settings
-        )
+    @staticmethod
+    def finish(
+        recorders: Sequence["Recorder"], snapshots: Sequence[Snapshot]
+    ) -> list[dict[str, Any]]:
+        """Write what stopped runs of one problem leave behind, and return each one's result.json."""
+        jobs = [each._job for each in recorders]
+        results = list(map(Result.of, snapshots, (each._instance for each in recorders)))
+        outs, settings = [job.out for job in jobs], [job.settings for job in jobs]
+        facts = recorders[0]._problem.finish_all(outs, results, settings)
+        return list(map(Recorder._reported, recorders, results, facts))
+
+    def _reported(self, result: Result, facts: dict[str, Any]) -> dict[str, Any]:
+        job, problem, facts = self._job, self._problem, {"metrics": {}, "notes": []} | facts
         images = {}
         if job.plots:
             problem.illustrate(job.out, result, job.settings)
@@ -77,7 +82,7 @@ class Recorder:
         if self._events:
             scores = {"loss": result.loss, "validation_loss": result.validation_loss}
             scalars = flattened({"result": scores, "metrics": facts["metrics"]})
-            self._events.finish(snapshot.generation, scalars, dict(list(images.items())[:1]))
+            self._events.finish(result.generations, scalars, dict(list(images.items())[:1]))
         # A run that its callback ended has met no stop rule, so it may go on.
         stop = {"callback": True} if result.stop_reason == BY_CALLBACK else vars(job.settings.stop)
         about = {

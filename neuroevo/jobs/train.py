@@ -27,7 +27,7 @@ def train(loaded: LoadedJob, callback: Callback | None = None) -> dict[str, Any]
                 bar.set_postfix(loss=float(snapshot.progress["champion_loss"]), refresh=False)
                 bar.update(snapshot.generation - bar.n)
                 if snapshot.stopped:
-                    return recorder.finish(snapshot)
+                    return Recorder.finish([recorder], [snapshot])[0]
         saved = f"Saved at generation {snapshot.generation}."
         raise Interrupted(f"{saved} {how_to_go_on(loaded.job.out)}", signals[0])
 

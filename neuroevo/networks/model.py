@@ -16,7 +16,6 @@ from neuroevo.networks.module import ModuleTopology
 from neuroevo.networks.scaling import Scaling, affine, unscaled
 from neuroevo.networks.topology import Topology
 from neuroevo.storage import AnyPath, load_arrays, reading, save_arrays, write_atomically
-from neuroevo.threads import torch_threads
 
 ACTIVATIONS_AT_ONCE = 1 << 20
 
@@ -50,18 +49,14 @@ class Model:
             rows.shape[1] == expected,
             f"The model takes {expected} inputs per row, but these rows have {rows.shape[1]}.",
         )
-        genome = torch.tensor(self.genome, dtype=torch.float64)[None, None]
-        columns = torch.from_numpy(self.input_scaling.to_network(rows).T)[None]
-        span = (
-            len(rows)
-            if self.topology.mixes_rows
-            else ACTIVATIONS_AT_ONCE // max(self.topology.sizes)
-        )
-        with torch_threads(1):
-            parts = [
-                self.topology.forward(genome, part)[0, 0] for part in columns.split(max(1, span), 2)
-            ]
-            return self.target_scaling.to_user(torch.cat(parts, 1).numpy().T)
+        genome, columns = self.genome.astype(np.float64), self.input_scaling.to_network(rows).T
+        span = ACTIVATIONS_AT_ONCE // max(self.topology.sizes)
+        span = max(1, len(rows) if self.topology.mixes_rows else span)
+        parts = [
+            self.topology.outputs(genome, columns[:, first : first + span])
+            for first in range(0, max(1, len(rows)), span)
+        ]
+        return self.target_scaling.to_user(np.concatenate(parts, 1).T)
 
     def predict(self, inputs: ArrayLike) -> np.ndarray:
         """A class or a value per row, or `[rows, targets]` if there are several targets."""

@@ -5,12 +5,14 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
 from neuroevo.errors import UserError, require
 from neuroevo.networks.topology import Layer, Topology
+from neuroevo.threads import torch_threads
 
 PROBED_ROWS = 512
 
@@ -55,6 +57,12 @@ class ModuleTopology(Topology):
         runs = zip(genomes, rows, strict=True)
         each = [self._outputs(genome, own) for run, own in runs for genome in run]
         return torch.stack(each).unflatten(0, genomes.shape[:2]).mT
+
+    def outputs(self, genome: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        with torch_threads(1):
+            return self.forward(torch.tensor(genome)[None, None], torch.tensor(inputs)[None])[
+                0, 0
+            ].numpy()
 
     def module(self, genome: Tensor) -> nn.Module:
         """A new copy of the module with these genes."""

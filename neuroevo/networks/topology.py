@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from neuroevo.formulas import ops
 from neuroevo.formulas.activations import Activation, program_of
 from neuroevo.formulas.on_torch import run
 from neuroevo.formulas.slopes import with_slope
@@ -76,6 +77,15 @@ class Topology:
 
     def forward(self, genomes: Tensor, inputs: Tensor) -> Tensor:
         return forward(self, genomes, inputs)
+
+    def outputs(self, genome: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """One network's, `[outputs, rows]`. On so little, NumPy takes a quarter of torch's time."""
+        with np.errstate(all="ignore"):
+            for layer in self.layers():
+                units = genome[layer.offset : layer.end].reshape(layer.units, -1)
+                sums = units[:, : layer.inputs] @ inputs + (units[:, -1:] if layer.bias else 0)
+                (inputs,) = program_of(layer.activation)(vars(ops), sums)
+        return inputs
 
 
 def forward(topology: Topology, genomes: Tensor, inputs: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """What a job is about: its task, a digest for resuming, and what to write at the end."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +39,12 @@ class Problem:
         That has a `subject`, as in "Evolved SUBJECT", and may have `metrics` and `notes`.
         """
         raise NotImplementedError
+
+    def finish_all(
+        self, outs: Sequence[Path], results: Sequence["Result"], settings: Sequence[Settings]
+    ) -> list[dict[str, Any]]:
+        """`finish` for several jobs. A problem whose jobs can be brief has this in its place."""
+        return list(map(self.finish, outs, results, settings))
 
     def illustrate(self, out: Path, result: "Result", settings: Settings) -> None:
         """Write what only its plots need."""

@@ -1,9 +1,10 @@
 """A network on a data set's rows as a job."""
 
 import hashlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -104,24 +105,42 @@ class DatasetProblem(Problem):
     def save(self, out: Path, result: Result) -> None:
         replace(result.model, schema=self._stored_schema).save(out / MODEL)
 
-    def finish(self, out: Path, result: Result, settings: Settings) -> dict[str, Any]:
-        self.save(out, result)
-        model, (schema, splits) = result.model, (self._dataset.schema, self._dataset.splits)
-        outputs = {name: model.outputs(split.inputs) for name, split in splits.items()}
-        table = predictions_csv(schema, splits, outputs, template=self._template)
-        write_atomically(out / PREDICTIONS, table)
-        return {
-            "subject": f"a {model.topology} network to predict {', '.join(schema.targets[:3])}",
-            "loss_function": self._loss(settings),
-            "network": str(model.topology),
-            "targets": list(schema.targets),
-        } | assess(model, outputs, self._dataset, self._baselines)
+    def finish_all(
+        self, outs: Sequence[Path], results: Sequence[Result], settings: Sequence[Settings]
+    ) -> list[dict[str, Any]]:
+        for out, result in zip(outs, results, strict=True):
+            self.save(out, result)
+        schema, splits = self._dataset.schema, self._dataset.splits
+        outputs = [self._outputs(result.model) for result in results]
+        for out, own in zip(outs, outputs, strict=True):
+            table = predictions_csv(schema, splits, own, template=self._template)
+            write_atomically(out / PREDICTIONS, table)
+        return list(map(self._facts, (result.model for result in results), outputs, settings))
 
     @staticmethod
     def draw(folder: Path) -> dict[str, bytes]:
         from neuroevo.problems.plotting import draw_fit  # matplotlib is slow to import
 
         return draw_fit(folder)
+
+    def _facts(
+        self, model: Model, outputs: dict[str, np.ndarray], settings: Settings
+    ) -> dict[str, Any]:
+        targets = self._dataset.schema.targets
+        return {
+            "subject": f"a {model.topology} network to predict {', '.join(targets[:3])}",
+            "loss_function": self._loss(settings),
+            "network": str(model.topology),
+            "targets": list(targets),
+        } | assess(model, outputs, self._dataset, self._baselines)
+
+    def _outputs(self, model: Model) -> dict[str, np.ndarray]:
+        splits = self._dataset.splits
+        if model.topology.mixes_rows:
+            return {name: model.outputs(split.inputs) for name, split in splits.items()}
+        outputs = model.outputs(np.concatenate([split.inputs for split in splits.values()]))
+        spans = pairwise(accumulate(map(len, splits.values()), initial=0))
+        return {name: outputs[slice(*span)] for name, span in zip(splits, spans, strict=True)}
 
     @cached_property
     def _stored_schema(self) -> dict[str, Any]:

@@ -4,10 +4,12 @@
 thousands of runs, so events are appended here in batches, one event per logged generation.
 """
 
+import io
 import os
 import struct
 import time
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +42,7 @@ class EventLog:
         validates: bool,
     ) -> None:
         self._path = folder / f"{EVENTS}.{time.time():.6f}.{os.getpid()}"
-        self._columns = [0, 1, 2, 3] if validates else [0, 1, 3]
+        self._columns = (0, 1, 2, 3) if validates else (0, 1, 3)
         self._next = saved.generation if saved else 0
         self._evaluations = int(saved.progress["evaluations"]) if saved else 0
         self._seconds = saved.seconds if saved else 0.0
@@ -67,16 +69,13 @@ class EventLog:
 
     def statistics(self, steps: np.ndarray, rows: np.ndarray, moments: np.ndarray) -> None:
         """An event per step. They are copies of one, with the numbers written over its bytes."""
-        tags = [TAGS[column] for column in self._columns]
-        record = _records(_scalars_event(1 << 28, dict.fromkeys(tags, 0.0)))
-        table = np.tile(np.frombuffer(record, np.uint8), (len(steps), 1))
+        record, places = _statistics_record(self._columns)
+        table = np.frombuffer(record * len(steps), np.uint8).reshape(-1, len(record)).copy()
         # After 12 bytes of framing, each field is a byte that names it and then its value. A step
         # takes five bytes of seven bits, whose eighth says that another follows.
         table[:, 13:21] = _bytes(moments, "<f8")
         table[:, 22:27] = steps[:, None] >> np.arange(0, 35, 7) & 127 | [128, 128, 128, 128, 0]
-        for tag, column in zip(tags, self._columns, strict=True):
-            start = record.index(tag.encode()) + len(tag) + 1
-            table[:, start : start + 4] = _bytes(rows[:, column], "<f4")
+        table[:, places] = _bytes(rows.take(self._columns, 1), "<f4")
         data = table[:, 12:-4].copy().view(f"V{len(record) - 16}").ravel().tolist()
         checksums = np.array(list(map(google_crc32c.value, data)), np.int64)
         table[:, -4:] = _bytes(_masked(checksums), "<u4")
@@ -101,7 +100,7 @@ class EventLog:
         self._unwritten, self._size = b"", start + len(records)
 
         def append() -> None:
-            with self._path.open("ab") as file:
+            with self._path.open("ab", io.DEFAULT_BUFFER_SIZE) as file:
                 if file.tell() > start:  # an earlier call was cut short
                     file.truncate(start)
                 file.write(records)
@@ -116,6 +115,15 @@ def logged_generations(first: int, last: int, *, ends: bool) -> np.ndarray:
     return generations[(generations % stride == 0) | (ends & (generations == last))]
 
 
+@cache
+def _statistics_record(columns: tuple[int, ...]) -> tuple[bytes, np.ndarray]:
+    """An event with these of the TAGS, and the places of their values' bytes."""
+    tags = [TAGS[column] for column in columns]
+    record = _records(_scalars_event(1 << 28, dict.fromkeys(tags, 0.0)))
+    starts = [record.index(tag.encode()) + len(tag) + 1 for tag in tags]
+    return record, np.add.outer(starts, range(4)).ravel()
+
+
 def _hparams(values: Mapping[str, Any]) -> Summary:
     """A null is left out: as text beside other runs' numbers, it breaks filters and sorting."""
     plain = {
@@ -128,8 +136,10 @@ def _hparams(values: Mapping[str, Any]) -> Summary:
 
 
 def _scalars_event(step: int, scalars: Mapping[str, float]) -> Event:
-    values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
-    return Event(wall_time=time.time(), step=step, summary=Summary(value=values))
+    event = Event(wall_time=time.time(), step=step)
+    for tag, value in scalars.items():
+        event.summary.value.add(tag=tag, simple_value=value)
+    return event
 
 
 def _records(*events: Event) -> bytes:
@@ -147,4 +157,4 @@ def _masked(checksum: Any) -> Any:
 
 def _bytes(numbers: np.ndarray, dtype: str) -> np.ndarray:
     with np.errstate(over="ignore"):
-        return numbers.astype(dtype)[:, None].view(np.uint8)
+        return np.column_stack([numbers]).astype(dtype, "C").view(np.uint8)

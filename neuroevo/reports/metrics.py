@@ -11,7 +11,7 @@ from neuroevo.data.problems.dataset import Dataset
 def metrics_by_split(outputs: Mapping[str, np.ndarray], dataset: Dataset) -> dict[str, Any]:
     """`outputs` holds each split's predicted targets, or its scores for each class."""
     schema, splits = dataset.schema, dataset.splits
-    is_binary = all(np.isin(split.targets, (0, 1)).all() for split in splits.values())
+    is_binary = all((split.targets == (split.targets > 0)).all() for split in splits.values())
 
     def measure(predicted: np.ndarray, actual: np.ndarray) -> dict[str, Any]:
         if schema.classes:
@@ -36,8 +36,8 @@ def errors(predicted: np.ndarray, actual: np.ndarray) -> dict[str, Any]:
     misses, left_out = np.abs(predicted - actual), int(np.count_nonzero(actual == 0))
     with np.errstate(over="ignore"):
         return {
-            "mse": float(np.mean(misses**2)),
-            "mae": float(misses.mean()),
+            "mse": float(np.square(misses).sum() / misses.size),
+            "mae": float(misses.sum() / misses.size),
             "mape": float(mape(predicted, actual)) if left_out < actual.size else None,
             "mape_left_out": left_out,
         }

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 
 from neuroevo.data.problems.dataset import Schema, Split
 from neuroevo.reports.spreadsheet import as_text, to_csv
@@ -82,7 +83,11 @@ def _literal(cell: str) -> str:
     return as_text(cell).replace("%", "%%")
 
 
-def _cells(values: np.ndarray, names: list[str]) -> list[object]:
+def _cells(values: np.ndarray, names: list[str]) -> list[Any]:
+    if not names and len(values) and np.isfinite(values).all():
+        return (
+            orjson.dumps(values.tolist()).decode()[1:-1].split(",")
+        )  # as repr, in a tenth of the time
     return [
         "" if math.isnan(value) else names[int(value)] if names else value
         for value in values.tolist()

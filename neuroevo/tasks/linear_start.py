@@ -39,10 +39,12 @@ class LinearStart:
 
     def errors(self, genome: np.ndarray | None, rows: Columns) -> np.ndarray:
         """Each row's part of the loss."""
-        patterns = Patterns(*(torch.from_numpy(each)[None] for each in rows))
+        assert genome is not None
+        outputs = torch.from_numpy(self._topology.outputs(genome, rows[0])[None, None])
+        patterns = Patterns(*(torch.from_numpy(each[None]) for each in rows))
         with torch_threads(1):  # for the same bits in any process
-            outputs = self._topology.forward(torch.tensor(genome)[None, None], patterns.inputs)
-            return weighted_errors(self._loss, outputs, patterns).sum(2).flatten().double().numpy()
+            errors = weighted_errors(self._loss, outputs, patterns).numpy()
+        return errors[0, 0].sum(0).astype(np.float64)
 
 
 def _ridge(

@@ -78,6 +78,7 @@ def forks(monkeypatch):
         pytest.skip("writers are forked on Linux only")
     started, fork = [], writers._fork
     monkeypatch.setattr(writers, "JOBS_PER_PROCESS", 2)
+    monkeypatch.setattr(runner, "BATCH", 2)
     monkeypatch.setattr(writers, "thread_count", lambda: 3)
     monkeypatch.setattr(writers, "_fork", lambda jobs: started.append(fork(jobs)) or started[-1])
     return started

@@ -23,13 +23,17 @@ from neuroevo.jobs.sweep.hparams import hparams_by_job
 from neuroevo.jobs.sweep.manifest import RESULTS, Sweep
 from neuroevo.jobs.sweep.ranking import describe_sweep
 from neuroevo.jobs.sweep.results import read_outcomes, results_csv
-from neuroevo.jobs.sweep.summary import write_summary
-from neuroevo.jobs.sweep.workers import workers
+from neuroevo.jobs.sweep.summary import summary_writes
+from neuroevo.jobs.sweep.workers import News, workers
 from neuroevo.jobs.sweep.writers import Write, Writers
 from neuroevo.problems import Problem
 from neuroevo.reports.progress import progress_bar
 from neuroevo.settings import TorchModule
 from neuroevo.storage import write_atomically
+
+# Jobs that take each step of their writing in a row. Its code then stays in the processor's cache,
+# which saves a quarter of the time.
+BATCH = 32
 
 
 class Listener(Protocol):
@@ -75,22 +79,17 @@ class OpenPack:
             job.loaded.folder.claim()
             job.started()
 
-    def record(self, news: Sequence[Snapshot] | Exception, writers: Writers, *, save: bool) -> int:
+    def record(self, news: News, writers: Writers, *, save: bool) -> int:
         """Record the snapshots, or the error that ended all runs. Returns the progress, in jobs."""
-        indices, self._running, remaining = self._running, [], 0.0
-        writes: list[list[Write]] = []
+        writes = [self._writes(batch, news, save=save) for batch in self._batches()]
+        stay = any(job.may_end_in_users_code for job in self._jobs)
+        writers.start(writes, worth=0 if stay else len(self._running))
+        remaining, indices, self._running = 0.0, self._running, []
         for index in indices:
-            writes.append([] if self._is_claimed else [self._jobs[index].loaded.folder.claim])
-            if isinstance(news, Exception):
-                writes[-1].append(partial(self._fail, index, news))
-            elif news[index].stopped:
-                writes[-1].append(partial(self._finish, index, news[index]))
-            else:
-                writes[-1].append(self._recorder(index).deferred_update(news[index], save=save))
+            if not (isinstance(news, Exception) or news[index].stopped):
                 self._running.append(index)
                 last = self.runs[index].settings.stop.generations or math.inf
                 remaining += 1 - news[index].generation / last
-        writers.start(writes, here=any(job.may_end_in_users_code for job in self._jobs))
         before, self._done, self._is_claimed = self._done, int(len(self.runs) - remaining), True
         return self._done - before
 
@@ -102,21 +101,46 @@ class OpenPack:
         parts = list(by_instance.values())
         return [[job] for job in parts[0]] if len(parts) == 1 else parts
 
+    def _batches(self) -> Iterator[list[int]]:
+        """The jobs that have not ended, a few of one problem at a time."""
+        by_problem = defaultdict(list)
+        for index in self._running:
+            by_problem[self._jobs[index].loaded.problem].append(index)
+        for indices in by_problem.values():
+            yield from (indices[first : first + BATCH] for first in range(0, len(indices), BATCH))
+
+    def _writes(self, batch: list[int], news: News, *, save: bool) -> list[Write]:
+        folders = [self._jobs[index].loaded.folder for index in batch]
+        writes: list[Write] = [] if self._is_claimed else [folder.claim for folder in folders]
+        if isinstance(news, Exception):
+            return writes + [partial(self._fail, index, news) for index in batch]
+        stopped = {index: news[index] for index in batch if news[index].stopped}
+        for index in sorted(set(batch) - set(stopped)):
+            writes.append(self._recorder(index).deferred_update(news[index], save=save))
+        return [*writes, partial(self._finish, stopped)] if stopped else writes
+
     def _recorder(self, index: int) -> Recorder:
         if index not in self._recorders:
             job, run = self._jobs[index], self.runs[index]
             self._recorders[index] = Recorder(job.loaded, run, job.hparams, self._opened)
         return self._recorders[index]
 
-    def _finish(self, index: int, snapshot: Snapshot) -> None:
-        job, recorder = self._jobs[index], self._recorder(index)
-        recorder.update(snapshot)
+    def _finish(self, stopped: dict[int, Snapshot]) -> None:
+        recorders = {self._recorder(index): snapshot for index, snapshot in stopped.items()}
+        for write in [each.deferred_update(last, save=False) for each, last in recorders.items()]:
+            write()
         try:
-            result = job.loaded.folder.finish(recorder.finish(snapshot))
+            results = Recorder.finish(list(recorders), list(stopped.values()))
         except UserError as error:
-            self._fail(index, error)
-        else:
-            job.ended(score(result))
+            if len(stopped) == 1:
+                return self._fail(next(iter(stopped)), error)
+            for index, snapshot in stopped.items():  # so that only the jobs that cause it fail
+                self._finish({index: snapshot})
+            return None
+        for index, result in zip(stopped, results, strict=True):
+            job = self._jobs[index]
+            job.ended(score(job.loaded.folder.finish(result)))
+        return None
 
     def _fail(self, index: int, error: Exception) -> None:
         text = str(error)
@@ -162,10 +186,11 @@ def run_sweep(
         write_atomically(sweep.out / RESULTS, results_csv(sweep, outcomes))
         if signals:
             raise Interrupted(f"Saved. {how_to_go_on(sweep.out)}", signals[0])
-        summarised = any(job.tensorboard for job in jobs) and write_summary(
-            sweep, outcomes, hparams
-        )
-    print(describe_sweep(sweep, outcomes, summarised))
+        logs = any(job.tensorboard for job in jobs)
+        summaries = summary_writes(sweep, outcomes, hparams) if logs else []
+        with Writers() as writers:
+            writers.start([[write] for write in summaries], worth=len(jobs) // 4)
+    print(describe_sweep(sweep, outcomes, bool(summaries)))
     if failed := [outcome for outcome in outcomes if outcome.error]:
         raise WorkFailedError(
             f"{len(failed):,} of {len(jobs):,} jobs failed; {RESULTS} has their errors. "

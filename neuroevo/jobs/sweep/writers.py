@@ -16,17 +16,17 @@ from typing import Self
 
 from neuroevo.threads import thread_count
 
-JOBS_PER_PROCESS = 64  # at least, to repay a fork
+JOBS_PER_PROCESS = 100  # at least, to repay a fork
 
 Write = Callable[[], object]
-Jobs = Sequence[Sequence[Write]]  # what each has to write, in order
+Batches = Sequence[Sequence[Write]]  # each is written by one process, in order
 
 
 class Writers:
     """Leaving it waits for them. What one leaves undone is done here, where its error can show."""
 
     def __init__(self) -> None:
-        self._busy: dict[int, Jobs] = {}  # by process
+        self._busy: dict[int, Batches] = {}  # by process
 
     def __enter__(self) -> Self:
         return self
@@ -41,13 +41,16 @@ class Writers:
                     os.kill(process, signal.SIGKILL)
                     os.waitpid(process, 0)
 
-    def start(self, jobs: Jobs, *, here: bool = False) -> None:
-        """These come after all earlier writes. Each must bear being called again."""
+    def start(self, batches: Batches, *, worth: int) -> None:
+        """These come after all earlier writes, and each must bear being called again.
+
+        They are `worth` that many jobs' files, or 0 if they must stay in this process.
+        """
         self._wait()
-        count = min(thread_count(), len(jobs) // JOBS_PER_PROCESS)
-        if here or not count or thread_count() == 1 or sys.platform != "linux":
-            return _write(jobs)
-        for share in (jobs[first::count] for first in range(count)):
+        count = min(thread_count(), len(batches), worth // JOBS_PER_PROCESS)
+        if not count or thread_count() == 1 or sys.platform != "linux":
+            return _write(batches)
+        for share in (batches[first::count] for first in range(count)):
             try:
                 self._busy[_fork(share)] = share
             except OSError:  # no memory or no process to spare
@@ -55,27 +58,27 @@ class Writers:
         return None
 
     def _wait(self) -> None:
-        for process, jobs in list(self._busy.items()):
+        for process, batches in list(self._busy.items()):
             failed = True
             with suppress(ChildProcessError):  # where SIGCHLD is ignored, there is no status
                 failed = os.waitpid(process, 0)[1] != 0
             del self._busy[process]
             if failed:
-                _write(jobs)
+                _write(batches)
 
 
-def _write(jobs: Jobs) -> None:
-    for write in chain.from_iterable(jobs):
+def _write(batches: Batches) -> None:
+    for write in chain.from_iterable(batches):
         write()
 
 
-def _fork(jobs: Jobs) -> int:
+def _fork(batches: Batches) -> int:
     parent = os.getpid()
     if child := os.fork():
         return child
     try:
         gc.freeze()  # the parent's garbage may hold CUDA tensors, which only it can free
-        for write in chain.from_iterable(jobs):
+        for write in chain.from_iterable(batches):
             if os.getppid() == parent:  # or it was killed, and its command may be repeated
                 write()
         os._exit(0)
