@@ -6,8 +6,8 @@ from hydra.plugins.sweeper import Sweeper
 
 
 class PackedSweeper(Sweeper):
-    def __init__(self, params: dict[str, str] | None = None) -> None:
-        self._params = params or {}
+    def __init__(self, params: dict[str, str] | None = None, **options: Any) -> None:
+        self._params, self._options = params or {}, options
 
     def setup(self, **context: Any) -> None:
         self._context = context
@@ -15,4 +15,4 @@ class PackedSweeper(Sweeper):
     def sweep(self, arguments: list[str]) -> Any:
         from neuroevo.cli.sweeper import run
 
-        return run(arguments, self._params, **self._context)
+        return run(arguments, self._params, **self._options, **self._context)

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import hydra
+from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
 from hydra.core.utils import env_override
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -19,6 +21,13 @@ from neuroevo.errors import UserError
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds conf/ inside the package, and a checkout beside it.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+# Alone, it would refuse a group's options that are numbers, as in scheme=glob(*).
+_BASIC_SWEEPER = {
+    "_target_": "hydra_plugins.neuroevo_sweeper.PackedSweeper",
+    "packs": False,
+    "max_batch_size": None,
+    "params": None,
+}
 
 
 class _Escape(BaseException):
@@ -28,6 +37,8 @@ class _Escape(BaseException):
 def launch(
     task: Callable[[DictConfig], Any], config: str, flags: list[str], overrides: list[str]
 ) -> None:
+    Plugins.instance()  # stores Hydra's basic sweeper, which ours then stands before
+    ConfigStore.instance().store("basic", _BASIC_SWEEPER, "hydra/sweeper")
     app = hydra.main(config_path=str(CONF), config_name=config, version_base="1.3")(task)
     try:
         with _as_hydras_process([*overrides, *flags]):

@@ -30,13 +30,15 @@ def run(
     hydra_context: HydraContext,
     task_function: TaskFunction,
     config: DictConfig,
+    packs: bool = True,
+    max_batch_size: int | None = None,
 ) -> Any:
     loader = hydra_context.config_loader
     parser = OverridesParser.create(config_loader=loader)
     typed = [*(f"{key}={value}" for key, value in params.items()), *arguments]
     typed = [_with_named_options(each, loader) for each in parser.parse_overrides(typed)]
-    if config.hydra.runtime.choices["hydra/launcher"] != "basic":
-        stock = BasicSweeper(max_batch_size=None)
+    if not packs or config.hydra.runtime.choices["hydra/launcher"] != "basic":
+        stock = BasicSweeper(max_batch_size)
         stock.setup(hydra_context=hydra_context, task_function=task_function, config=config)
         return stock.sweep(typed)
 

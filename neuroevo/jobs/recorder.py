@@ -66,7 +66,7 @@ class Recorder:
     def finish(
         recorders: Sequence["Recorder"], snapshots: Sequence[Snapshot]
     ) -> list[dict[str, Any]]:
-        """Write what stopped runs of one problem leave behind, and return each one's result.json."""
+        """Write what stopped runs of one problem leave, and return each one's `result.json`."""
         jobs = [each._job for each in recorders]
         results = list(map(Result.of, snapshots, (each._instance for each in recorders)))
         outs, settings = [job.out for job in jobs], [job.settings for job in jobs]

@@ -142,6 +142,7 @@ def test_packs_are_sized_to_memory(neuroevo, monkeypatch):
         ["+i=1,2", "seed=${hydra:job.num}", "+name=${hydra:job.override_dirname}"],
         ["seed=1,2", "+folder=${hydra:runtime.output_dir}", "hydra.sweep.subdir=s${seed}"],
         ["seed=sort(3,1,2)"],
+        ["scheme=glob(*)"],
     ],
     ids=" ".join,
 )
