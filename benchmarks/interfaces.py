@@ -78,7 +78,11 @@ class Inputs:
             plan: [*forecast, "windows=0"],
         }
         commands = {
-            **{f"`train algorithm={name}`": [*train, f"algorithm={name}"] for name in ALGORITHMS},
+            **{
+                f"`train algorithm={name}`": [*train, f"algorithm={name}"]
+                for name, kind in ALGORITHMS.items()
+                if not hasattr(kind, "measures")
+            },
             "`train`, classes in a workbook": ["train", book, "problem.target=y"],
             "`train problem=series`": ["train", series, "problem=series"],
             "`train -m`": sweep,

@@ -3,7 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from neuroevo.algorithms import CMAES, DE, GA, PGPE, PSO, SNES, Algorithm, Hybrid, OpenES
+from neuroevo.algorithms import (
+    CMAES,
+    CMAMAE,
+    DE,
+    GA,
+    NSGA2,
+    PGPE,
+    PSO,
+    SNES,
+    Algorithm,
+    Hybrid,
+    MAPElites,
+    OpenES,
+)
 from neuroevo.errors import UserError
 from neuroevo.formulas import ops
 from neuroevo.formulas.decorator import formula
@@ -18,6 +31,7 @@ if TYPE_CHECKING:
     from neuroevo.api.training import train, train_many
     from neuroevo.demand.forecaster import Forecaster
     from neuroevo.engine.result import Minimum, Result
+    from neuroevo.engine.sets import Archive, Front
     from neuroevo.engine.snapshot import Snapshot
     from neuroevo.networks.model import Model
     from neuroevo.networks.population import forward
@@ -25,14 +39,19 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CMAES",
+    "CMAMAE",
     "DE",
     "GA",
+    "NSGA2",
     "PGPE",
     "PSO",
     "SNES",
     "Algorithm",
+    "Archive",
     "Forecaster",
+    "Front",
     "Hybrid",
+    "MAPElites",
     "Minimum",
     "Model",
     "Network",
@@ -66,6 +85,7 @@ _LAZY = {
     "api.training": ("train", "train_many"),
     "demand.forecaster": ("Forecaster",),
     "engine.result": ("Minimum", "Result"),
+    "engine.sets": ("Archive", "Front"),
     "engine.snapshot": ("Snapshot",),
     "networks.model": ("Model",),
     "networks.population": ("forward",),

@@ -139,11 +139,12 @@ class Settings:
             isinstance(self.algorithm, Algorithm),
             f"algorithm={self.algorithm!r} must be settings, such as GA() or Hybrid().",
         )
-        require(
-            not (self.watches_convergence and self.algorithm.FINDS_SET),
-            f"stop.converged is for one loss, and algorithm={self.algorithm.name} finds a set. "
-            "Use stop.patience.",
-        )
+        for rule in ("converged", "target") if self.algorithm.FINDS_SET else ():
+            require(
+                getattr(self.stop, rule) is None,
+                f"stop.{rule} is for one loss, and algorithm={self.algorithm.name} finds a set. "
+                "Use stop.patience.",
+            )
         if not callable(self.loss):
             require_choice("loss", self.loss, ("auto", *ERROR_OF_LOSS))
         if self.batch is not None:

@@ -11,7 +11,17 @@ from neuroevo.algorithms import ALGORITHMS
 from neuroevo.engine.restarts import evolution_of
 from neuroevo.networks.topology import Topology
 from neuroevo.state import Patterns
+from neuroevo.tasks import Several, Task
 from neuroevo.tasks.rows import Rows
+
+GRID = {"measures": (-1, 1), "cells": 8, "reference": 100}
+# What an algorithm cannot do without. `evolution` gives it a measure too.
+NEEDS = {"map_elites": GRID, "cma_mae": GRID | {"emitters": 1}}
+
+
+class FirstGene(Task):
+    def score(self, genomes, instance, key):
+        return genomes[:, :, 0]
 
 
 class Sine(nn.Module):
@@ -91,11 +101,14 @@ def evolution(task, place, *runs, **options):
     """Each run is a dict of its algorithm's settings, and perhaps `seed`, `stop` and `batch`."""
     settings = []
     for run in runs or [{}]:
-        own = {"name": "ga", "population": 24, "stop": Stop(generations=10)} | run
+        own = {"name": "ga", "population": 24, "stop": Stop(generations=10)}
+        own |= NEEDS.get(run.get("name"), {}) | run
         others = {key: own.pop(key) for key in ("seed", "stop", "batch") if key in own}
         settings.append(Settings(algorithm=ALGORITHMS[own.pop("name")](**own), **others, **place))
     if settings[0].batch:
         task = with_rows(task, batch=settings[0].batch)
+    if settings[0].algorithm.name in NEEDS:
+        task = Several.of([task, FirstGene()])
     if "known" in options:
         options["known"] = options["known"][None]
     return evolution_of(task, settings, **options)

@@ -10,9 +10,11 @@ from torch import Tensor
 from neuroevo.algorithms.base import first_loss
 from neuroevo.api.running import checked, new_run, run_in_folder, run_many, run_one
 from neuroevo.backends import choose_backend, choose_device
+from neuroevo.engine.conclusion import collect, only_chosen
 from neuroevo.engine.evolution import pack_runs
 from neuroevo.engine.result import Result
 from neuroevo.engine.runs import Callback
+from neuroevo.engine.sets import Archive, Front, SolutionSet
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.engine.step import ask
 from neuroevo.errors import UserError, require
@@ -115,6 +117,14 @@ class Search:
         centre = self._pack.state and self._pack.algorithm.centre(self._pack.state)
         return None if centre is None else centre[0, 0]
 
+    @property
+    def front(self) -> Front:
+        return Front.required(self._solutions())
+
+    @property
+    def archive(self) -> Archive:
+        return Archive.required(self._solutions())
+
     def ask(self) -> Tensor:
         """The candidates, `[count, genes]`. They stay the same until `tell`."""
         return self._asked[0][0].clone()
@@ -125,7 +135,7 @@ class Search:
         scores = worst_unless_finite(as_losses(losses, genomes[0]).detach()[None])
         algorithm.check_numbers(scores[0, 0].numel())
         loss, place = first_loss(scores)[0].min(0)
-        if loss < self.loss:
+        if loss < self.loss and not algorithm.FINDS_SET:
             self.best, self.loss = genomes[0, place].clone(), float(loss)
         with torch_threads(1):
             self._pack = self._pack.told(self._now(), genomes, scores, notes)
@@ -134,6 +144,15 @@ class Search:
                 self._pack = pack_runs(self._backend.task, [self._settings], None, self.restarts)
             self.generation += 1
             self._asked = ask(self._pack.algorithm, self._pack.state, self._now())
+
+    def _solutions(self) -> SolutionSet | None:
+        algorithm, state = self._pack.algorithm, self._pack.state
+        if not algorithm.FINDS_SET:
+            return None
+        require(state, "There are no solutions before the first tell().")
+        found = collect(self._backend, self._pack, anew=False)
+        outcome = only_chosen({name: each[0].cpu().numpy() for name, each in found.items()})
+        return SolutionSet.collected(outcome, algorithm.solutions(state).names)
 
     def _now(self) -> Any:
         return self._pack.generation(self._pack.runs.instance + self.generation, self._backend)

@@ -9,6 +9,7 @@ from subprocess import CalledProcessError
 import torch
 
 from neuroevo.backends.bmm import Backend, Score
+from neuroevo.backends.sets import ForSets, for_sets
 from neuroevo.errors import require
 from neuroevo.tasks import Task
 
@@ -42,20 +43,22 @@ def choose_backend(name: str, task: Task, *, for_set: bool = False) -> Backend:
 
     Keeping a front or an archive, `for_set`, repays the kernels with any number of genes.
     """
+    plain = ForSets if for_set else Backend
     slight = name == "auto" and not task.capturable and task.genes < FEWEST_GENES_FOR_KERNELS
     if name == "bmm" or (slight and not for_set) or task.dtype != torch.float32:
-        return Backend(task)
+        return plain(task)
     if task.device.type != "cuda":
         from neuroevo.backends.cpu import FusedCpu  # Numba and Triton are slow to import
+        from neuroevo.backends.cpu.sets import FusedCpuForSets
 
-        return FusedCpu(task)
+        return (FusedCpuForSets if for_set else FusedCpu)(task)
     if obstacle := cuda_obstacle(task.device):
         require(name == "auto", f"backend=fused cannot run: {obstacle}. Use backend=bmm.")
         warnings.warn(f"CUDA runs on backend=bmm, which is slower: {obstacle}.", stacklevel=2)
-        return Backend(task)
+        return plain(task)
     from neuroevo.backends.cuda import FusedCuda
 
-    return FusedCuda(task)
+    return (for_sets(FusedCuda) if for_set else FusedCuda)(task)
 
 
 @cache

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from neuroevo.engine.sets import Archive, Front, SolutionSet
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.errors import require
 from neuroevo.networks.model import Model
@@ -45,6 +46,11 @@ class Result:
     def of(cls, snapshot: Snapshot, instance: Instance) -> Self:
         progress, validates = snapshot.progress, instance.validates
         require(np.isfinite(progress["champion_score"]), instance.no_finite_loss)
+        require(
+            not (snapshot.has_set and snapshot.concluded) or len(snapshot.outcome["set.losses"]),
+            "No candidate met all the constraints, which must be 0 or less. Check their signs, or "
+            "search for longer.",
+        )
         found: dict[str, Any] = {
             "genome": progress["champion"],
             "loss": progress["champion_loss"],
@@ -78,6 +84,14 @@ class Result:
             history=Curves(best, mean, validation if validates else None, diversity),
             snapshot=snapshot,
         )
+
+    @property
+    def front(self) -> Front:
+        return Front.required(SolutionSet.of(self.snapshot, self.model))
+
+    @property
+    def archive(self) -> Archive:
+        return Archive.required(SolutionSet.of(self.snapshot, self.model))
 
     @property
     def statistics(self) -> dict[str, np.ndarray]:

@@ -14,6 +14,7 @@ CROSSOVERS = {
     "uniform": 0.0,
     "blend": 0.4,
     "simulated_binary": 2.0,
+    "uniform_binary": 15.0,
 }
 
 
@@ -57,3 +58,12 @@ def simulated_binary(
     base = where(chance < 0.5, 2.0 * chance, 0.5 / (1.0 - chance))
     beta = exp(log(base) / (spread + 1.0))
     return own + 0.5 * (1.0 - beta) * (other - own)
+
+
+def uniform_binary(
+    own: Array, other: Array, key: Array, gene: Array, genes: Array, spread: Array
+) -> Array:
+    """NSGA-II's SBX: half of the genes are crossed, and the children exchange half of those."""
+    choice = unit(draw(key, MATE + 1 + gene))
+    crossed = simulated_binary(own, other, key, gene, genes, spread)
+    return where(choice < 0.5, own, where(choice < 0.75, crossed, own - crossed + other))

@@ -5,10 +5,17 @@ range. A new mutation is a function here and its name in MUTATIONS.
 """
 
 from neuroevo.formulas.draws import MUTATE, START, STEP, draw, normal, unit
-from neuroevo.formulas.primitives import Array, at_least, at_most, exp, where
+from neuroevo.formulas.primitives import Array, at_least, at_most, exp, log, where
 
 # Each with its default `step`. None stands for the mutation rate.
-MUTATIONS = {"proportional": None, "creep": 0.1, "reset": 0.0, "gaussian": 0.1, "multiscale": 0.5}
+MUTATIONS = {
+    "proportional": None,
+    "creep": 0.1,
+    "reset": 0.0,
+    "gaussian": 0.1,
+    "multiscale": 0.5,
+    "polynomial": 20.0,
+}
 
 STEP_RANGE = 4.605170  # ln 100
 
@@ -42,6 +49,15 @@ def multiscale(
     """
     size = step * exp(-STEP_RANGE * unit(draw(key, STEP)))
     return creep(value, chance, key, size, low, high)
+
+
+def polynomial(
+    value: Array, chance: Array, key: Array, step: Array, low: Array, high: Array
+) -> Array:
+    """Deb's, with `step` as the distribution index η: the larger, the smaller the change."""
+    lower = chance < 0.5
+    share = 1.0 - exp(log(2.0 * where(lower, chance, 1.0 - chance)) / (step + 1.0))
+    return value + where(lower, -share, share) * (high - low)
 
 
 def mutation_chance(key: Array, gene: Array, rate: Array) -> tuple[Array, Array]:

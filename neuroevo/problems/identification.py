@@ -123,6 +123,10 @@ class SystemInstance(Instance):
         return dynamics, shared.members, shared.lanes, settings.algorithm.usage()
 
     def search(self, algorithm: Algorithm) -> Algorithm:
+        require(
+            not algorithm.FINDS_SET,
+            f"algorithm={algorithm.name} finds a set, and a system needs one fit. Use cmaes.",
+        )
         return Members(search=algorithm, population=algorithm.population)
 
     @classmethod

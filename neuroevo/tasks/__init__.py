@@ -30,6 +30,7 @@ class Task(Node):
     capturable = True  # whether scoring stays on the device, and calls nothing of the user's
     step_scale = 1.0  # of a Gaussian search's usual first step
     noisy = False  # whether a score depends on a key that is new in each generation
+    counts_weights = False  # whether the number of weights in use is its second loss
     cost = 1  # the evaluations that one score counts as
 
     scored_by: str | None = None  # the name of its own backend, if it has one
@@ -61,7 +62,8 @@ class Task(Node):
 
     def with_weights_in_use(self) -> "Task":
         """With the count of genes that are not zero as a second loss, if it has only one."""
-        return Several.of([self, WeightsInUse().with_attributes(dtype=self.loss_dtype)])
+        count = WeightsInUse().with_attributes(dtype=self.loss_dtype)
+        return Several.of([self, count]).with_attributes(counts_weights=True)
 
     def gradient(self, genomes: Tensor, instance: Tensor, key: Tensor, rows: int) -> Tensor:
         """Of each genome's loss, on a minibatch of `rows` if the task has rows."""
@@ -73,7 +75,11 @@ class Task(Node):
 class Several(Task):
     """A score of one number from each of the `parts`. In all else it is as the first."""
 
-    parts: Sequence[Task]
+    _parts: Node  # so that `map_tensors` reaches them
+
+    @property
+    def parts(self) -> list[Task]:
+        return list(vars(self._parts).values())
 
     @classmethod
     def of(cls, parts: Sequence[Task]) -> Task:
@@ -84,7 +90,8 @@ class Several(Task):
             for name in ("steady", "validation", "final")
             if getattr(parts[0], name)
         }
-        own = {"parts": parts, "is_network": parts[0].is_network}
+        node = Node().with_attributes(**{str(place): part for place, part in enumerate(parts)})
+        own = {"_parts": node, "is_network": parts[0].is_network}
         return cls().with_attributes(**vars(parts[0]) | own | judges)
 
     def score(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:

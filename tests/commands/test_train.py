@@ -11,6 +11,7 @@ from neuroevo.cli.hydra_app import CONF
 from neuroevo.jobs.job import Job, described
 from neuroevo.problems.config import PROBLEMS
 from tests.commands.running import QUICK, checkpoint, curve, events, result, rows
+from tests.reference import NEEDS
 
 SERIES = ("problem=series", "problem.target=pills")
 
@@ -176,7 +177,8 @@ def test_a_problems_file_lists_the_defaults_of_its_class(neuroevo, name):
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_the_commands_defaults_are_those_of_python(neuroevo, name):
     config = yaml.safe_load(neuroevo("train", f"algorithm={name}", "--cfg", "job").out)
-    expected = Settings(network=Network(activation="identity"), algorithm=ALGORITHMS[name]())
+    config["algorithm"] |= (needs := NEEDS.get(name, {}))
+    expected = Settings(network=Network(activation="identity"), algorithm=ALGORITHMS[name](**needs))
     assert Job.from_config(config, Path()).settings == expected
 
 

@@ -88,7 +88,7 @@ def test_interleaved_engines_agree_and_leave_global_generators_alone(task, place
 @pytest.mark.parametrize(("population", "genes"), [(2, 1), (3, 2), (25, 2)])
 def test_every_operator_works_on_tiny_populations_and_genomes(place, population, genes):
     task = random_task((genes, 1), network={"bias": False}, device=place["device"])
-    operators = zip(SELECTIONS, CROSSOVERS, MUTATIONS, strict=True)
+    operators = zip((*SELECTIONS, "tournament"), CROSSOVERS, MUTATIONS, strict=True)
     for (selection, crossover, mutation), replacement in product(operators, REPLACEMENTS):
         run = {"selection": selection, "crossover": crossover, "mutation": mutation}
         run |= {"replacement": replacement, "population": population, "mutation_rate": 0.5}

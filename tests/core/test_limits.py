@@ -12,7 +12,7 @@ from neuroevo.backends import Backend
 from neuroevo.engine import packing
 from neuroevo.operators.variation import CHUNK_ELEMENTS
 from neuroevo.state import map_tensors
-from tests.reference import random_task, scores
+from tests.reference import NEEDS, random_task, scores
 
 
 class LargestTensor(TorchDispatchMode):
@@ -35,7 +35,7 @@ def test_ten_thousand_networks_on_100_000_rows_take_bounded_memory(monkeypatch):
     assert 1 << 28 < largest.elements <= 1 << 29
 
 
-@pytest.mark.parametrize("name", ALGORITHMS)
+@pytest.mark.parametrize("name", [name for name in ALGORITHMS if name not in NEEDS])
 def test_each_default_trains_on_numpy_arrays_beats_the_mean_and_exports(place, name):
     inputs = np.random.default_rng(0).normal(50, 10, (200, 3))
     targets = inputs[:, 0] * inputs[:, 1]

@@ -38,6 +38,7 @@ OTHERS = [
     ((784, 512, 128, 10), "cross_entropy", {}),
     ((9, 64, 64, 64), "mae", {"activation": "relu", "output": "sigmoid"}),
     ((300, 128), "mse", {"bias": False}),
+    ((5, 1), "mse", {}),
 ]
 DESCENTS = [
     ((48, 64, 18), "mae", {"activation": "relu"}, "adam"),

@@ -56,7 +56,7 @@ def test_keys_and_parents_are_the_cpus(fused, name):
 @pytest.mark.parametrize(
     ("crossover", "mutation", "genes"),
     [
-        *zip(CROSSOVERS, MUTATIONS, (1, 2, 33, 259, 40), strict=True),
+        *zip(CROSSOVERS, MUTATIONS, (1, 2, 33, 259, 40, 35), strict=True),
         ("one_point", "gaussian", 31),
         ("two_point", "reset", 32),
     ],

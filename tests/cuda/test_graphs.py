@@ -8,7 +8,7 @@ from torch.utils._pytree import tree_leaves
 
 from neuroevo import Stop
 from neuroevo.algorithms import ALGORITHMS
-from neuroevo.backends import Backend, graphs
+from neuroevo.backends import graphs
 from neuroevo.engine.step import step_unless_stopped
 from neuroevo.operators.selection import SELECTIONS
 from neuroevo.operators.variation import CHUNK_ELEMENTS
@@ -142,6 +142,8 @@ class OnTheDeviceOnly(TorchDispatchMode):
         {"islands": 2},
         {"name": "de"},
         {"name": "pgpe"},
+        {"name": "map_elites"},
+        {"name": "cma_mae", "separable": True},
         {"name": "cmaes", "separable": True},
     ]
     + [{"name": "hybrid", "rows_per_step": 8}, {"batch": 8}],
@@ -156,7 +158,7 @@ def test_a_capturable_step_never_talks_to_the_host(monkeypatch, run):
         map_tensors(lambda tensor: tensor.to("meta"), each) for each in (search.task, search.pack)
     )
     with OnTheDeviceOnly():
-        _, row = step_unless_stopped(Backend(task), pack)
+        _, row = step_unless_stopped(type(search.backend)(task), pack)
         with pytest.raises(AssertionError):
             torch.ones(1).to("meta")
     assert row.is_meta

@@ -1,0 +1,19 @@
+"""What the searches whose result is a set share."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from neuroevo.algorithms.base import Algorithm
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetSearch(Algorithm):
+    FINDS_SET = True
+
+    def common_settings(self) -> dict[str, Any]:
+        """Those that every algorithm has, for one that this one is built on."""
+        return {key.name: getattr(self, key.name) for key in fields(Algorithm)}
+
+
+def numbered(word: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{word} {number + 1}" for number in range(count))

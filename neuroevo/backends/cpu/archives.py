@@ -1,0 +1,39 @@
+"""An archive's insertion, as `operators.archives` defines it."""
+
+import numpy as np
+from torch import Tensor
+
+from neuroevo.backends.cpu.compiling import entry_point
+from neuroevo.backends.cpu.progress import copy
+from neuroevo.operators.archives import Elites
+
+
+def insert(archive: Elites, genomes: Tensor, losses: Tensor, cell: Tensor) -> None:
+    candidates = (each.contiguous().numpy() for each in (genomes, losses, cell))
+    _insert_all(*(each.numpy() for each in archive), *candidates)
+
+
+@entry_point
+def _insert_all(
+    elites: np.ndarray,
+    elite_losses: np.ndarray,
+    filled: np.ndarray,
+    coverage: np.ndarray,
+    qd_score: np.ndarray,
+    reference: np.ndarray,
+    genomes: np.ndarray,
+    losses: np.ndarray,
+    cells: np.ndarray,
+) -> None:
+    for run in range(len(cells)):
+        worst = np.float64(reference[run, 0])
+        for index in range(cells.shape[1]):
+            cell = cells[run, index]
+            loss, old = losses[run, index, 0], elite_losses[run, cell, 0]
+            if loss < old:
+                if old == np.inf:
+                    filled[run, coverage[run]] = cell
+                    coverage[run] += 1
+                qd_score[run] += max(worst - loss, 0.0) - max(worst - old, 0.0)
+                copy(genomes[run, index], elites[run, cell])
+                copy(losses[run, index], elite_losses[run, cell])

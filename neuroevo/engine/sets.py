@@ -1,0 +1,156 @@
+"""A result that is a set: a front of trade-offs, or an archive with the best of each kind."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from neuroevo.engine.snapshot import Snapshot
+from neuroevo.errors import require
+from neuroevo.lazy import torch
+from neuroevo.networks.model import Model
+from neuroevo.operators import archives, pareto
+
+
+@dataclass(frozen=True, repr=False)
+class SolutionSet:
+    """Solutions in order of their first loss."""
+
+    KIND: ClassVar[str]
+
+    genomes: np.ndarray
+    numbers: np.ndarray  # [solutions, numbers]: the whole of each score
+    names: tuple[str, ...]
+    reference: np.ndarray  # the losses at which a solution is worth nothing
+    validation: np.ndarray | None  # as `numbers`
+    grid: np.ndarray | None  # of an archive, [3, measures]: lows, highs and cells
+    model: Any  # a Model, if the genomes are a network's
+
+    @staticmethod
+    def of(snapshot: Snapshot, model: Model | None = None) -> "SolutionSet | None":
+        if not snapshot.has_set:
+            return None
+        return SolutionSet.collected(snapshot.outcome, snapshot.labels["numbers"], model)
+
+    @staticmethod
+    def collected(
+        outcome: Mapping[str, np.ndarray], names: Sequence[str], model: Model | None = None
+    ) -> "SolutionSet":
+        found = {key.removeprefix("set."): array for key, array in outcome.items()}
+        order = np.lexsort(found["losses"].T[::-1])
+        rows = {
+            key: found[key][order]
+            for key in ("genomes", "losses", "validation_losses")
+            if key in found
+        }
+        return (Archive if "grid" in found else Front)(
+            rows["genomes"],
+            rows["losses"],
+            tuple(names),
+            found["reference"],
+            rows.get("validation_losses"),
+            found.get("grid"),
+            model,
+        )
+
+    @classmethod
+    def required(cls, found: "SolutionSet | None") -> Self:
+        if not isinstance(found, cls):
+            raise AttributeError(
+                f"This search has no {cls.KIND}. algorithm=nsga2 finds a front, and map_elites and "
+                "cma_mae an archive."
+            )
+        return found
+
+    def __len__(self) -> int:
+        return len(self.genomes)
+
+    def __repr__(self) -> str:
+        figures = "".join(f", {name}={value:.6g}" for name, value in self.statistics().items())
+        return f"{type(self).__name__}({len(self):,} solutions{figures})"
+
+    def statistics(self) -> dict[str, float]:
+        """The first says how good it is, and higher is better."""
+        raise NotImplementedError
+
+    def against(self, reference: Any) -> Self:
+        """The same solutions, measured from another reference."""
+        given = np.atleast_1d(np.asarray(reference, float))
+        require(
+            given.shape == self.reference.shape and np.isfinite(given).all(),
+            f"The reference must have a number for each of {len(self.reference)} losses.",
+        )
+        return replace(self, reference=given)
+
+    def models(self) -> list[Model]:
+        require(self.model, "Only a network has models. The genomes are in `genomes`.")
+        return [replace(self.model, genome=genome) for genome in self.genomes]
+
+    def _gains(self) -> Any:
+        losses = torch.tensor(self.numbers[None, :, : len(self.reference)])
+        return pareto.gains(losses, torch.tensor(self.reference[None]))
+
+
+class Front(SolutionSet):
+    """Those that meet the constraints, and that no other beats in every loss."""
+
+    KIND = "front"
+
+    @property
+    def losses(self) -> np.ndarray:
+        return self.numbers[:, : len(self.reference)]
+
+    @property
+    def constraints(self) -> np.ndarray:
+        return self.numbers[:, len(self.reference) :]
+
+    @property
+    def hypervolume(self) -> float:
+        return float(pareto.hypervolume(self._gains())) if len(self) else 0.0
+
+    def statistics(self) -> dict[str, float]:
+        return {"hypervolume": self.hypervolume}
+
+
+class Archive(SolutionSet):
+    """The best in each cell that has any."""
+
+    KIND = "archive"
+    grid: np.ndarray
+
+    @property
+    def losses(self) -> np.ndarray:
+        return self.numbers[:, 0]
+
+    @property
+    def measures(self) -> np.ndarray:
+        return self.numbers[:, 1:]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(int, self.grid[2]))
+
+    @property
+    def cells(self) -> np.ndarray:
+        """`[solutions, measures]`: where each lies in the grid."""
+        numbers, grid = torch.tensor(self.numbers[None]), torch.tensor(self.grid[None])
+        return archives.coordinates(numbers, grid)[0].numpy()
+
+    @property
+    def heat_map(self) -> np.ndarray:
+        """Each cell's loss, with an axis for each measure, and NaN where it is empty."""
+        losses = np.full(self.shape, np.nan)
+        losses[tuple(self.cells.T)] = self.losses
+        return losses
+
+    @property
+    def qd_score(self) -> float:
+        return float(self._gains().sum())
+
+    @property
+    def coverage(self) -> float:
+        return len(self) / float(self.grid[2].prod())
+
+    def statistics(self) -> dict[str, float]:
+        return {"qd_score": self.qd_score, "coverage": self.coverage}
