@@ -1,7 +1,7 @@
 """The tensors that describe a pack of runs. Unless noted, the first axis of each is `runs`."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
 
 from neuroevo.lazy import Tensor, torch
@@ -175,6 +175,24 @@ def map_tensors(function: Callable[..., Any], tree: Tree, *others: Tree) -> Tree
         fields = zip(tree, *others, strict=True)  # type: ignore[call-overload]
         return tree._make(map_tensors(function, *field) for field in fields)
     return tree
+
+
+def tensors_of(tree: Any) -> list[Tensor]:
+    found: list[Tensor] = []
+    map_tensors(found.append, tree)
+    return found
+
+
+def overwrite(tensors: Sequence[Tensor], values: Sequence[Tensor]) -> None:
+    """Copy each of the `values` into its tensor, though some may be views of those."""
+    storages = {each.untyped_storage() for each in tensors}
+    changes = [
+        (old, new.clone() if new.untyped_storage() in storages else new)
+        for old, new in zip(tensors, values, strict=True)
+        if new is not old
+    ]
+    for old, new in changes:
+        old.copy_(new)
 
 
 def ceil_div(count: int, size: int) -> int:

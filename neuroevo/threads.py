@@ -65,7 +65,8 @@ def shared_map(function: Callable[[Item], Value], items: Sequence[Item]) -> list
                 results[index] = function(items[index])
 
     with torch_threads(1):
-        share(work, min(thread_count(), len(items)))
+        watched = torch.overrides.has_torch_function(items)  # by a mode, which is this thread's
+        share(work, 1 if watched else min(thread_count(), len(items)))
     return results
 
 

@@ -69,7 +69,8 @@ class CMAES(Gaussian):
         return packed.with_attributes(
             constants=constants,
             weights=columns([weights], task).T.repeat(len(runs), 1),
-            capturable=runs[0].separable,  # linear algebra libraries may talk to the host
+            # CUDA's libraries of linear algebra may talk to the host.
+            capturable=runs[0].separable or task.device.type == "cpu",
         )
 
     def check_size(self, genes: int, room: int) -> int:

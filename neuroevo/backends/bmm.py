@@ -33,6 +33,11 @@ class Backend:
         """Whether this algorithm's steps can be replayed as CUDA graphs."""
         return False
 
+    def replay(self, step: Callable[..., Any], pack: Any) -> Callable[..., Any] | None:
+        """If it can record `step` and compile it: a function of such a pack and of its rows of
+        history, which takes it on, fills some or all of those, and returns the new pack."""
+        return None
+
     def scorer(self, task: Task) -> Score:
         return task.score
 

@@ -45,7 +45,7 @@ def cached_jit(function: Callable[..., Any], **options: Any) -> Any:
     """A kernel that Python calls: it releases the GIL and is cached on disk."""
     dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
     # Numba itself notices edits to the function's own file only.
-    digest = hashlib.sha256(repr((numba.__version__, cpu_target())).encode() + _sources())
+    digest = hashlib.sha256(repr((numba.__version__, cpu_target())).encode() + sources_digest())
     function.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:20]}"
     with suppress(RuntimeError):  # there is no folder to write to
         dispatcher._cache = _ForgivingCache(function)
@@ -73,6 +73,6 @@ def cpu_target() -> tuple[str, str, str]:
 
 
 @cache
-def _sources() -> bytes:
+def sources_digest() -> bytes:
     files = sorted(file for pattern in _SOURCES for file in _PACKAGE.glob(pattern))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()

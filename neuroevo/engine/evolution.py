@@ -88,6 +88,7 @@ class Evolution:
                 rows = list(row[:, None].cpu().numpy())
                 tables = list(map(np.vstack, zip(tables, rows, strict=True))) if saved else rows
             self._history = History(tables, self.pack.progress.tally.loss.cpu().numpy().dtype)
+            self._compiled = self.backend.replay(step, self.pack)
             self._compile()
 
     def blocks(self) -> Iterator[None]:
@@ -173,7 +174,7 @@ class Evolution:
     def _compile(self) -> None:
         """Keep compiling off the clock. Without a backend's own loop, that takes a generation."""
         algorithm, limits = self.pack.algorithm, self.pack.runs.limits
-        if self.pack.loop(self.backend) and self.task.device.type == "cpu":
+        if self.task.device.type == "cpu" and (self._compiled or self.pack.loop(self.backend)):
             self._block(self.pack, 0)
         elif self.backend.name == "fused" and algorithm.capturable:  # nothing of the user's runs
             long = int(limits.generations.min()) >= FEWEST_TO_REHEARSE
@@ -214,6 +215,8 @@ class Evolution:
         rows = pack.progress.tally.loss.new_empty(len(pack.runs.seed), generations, width)
         if loop := pack.loop(self.backend):
             loop(pack.runs, pack.state, pack.progress, rows)
+        elif self._compiled:
+            pack = self._compiled(pack, rows)
         elif self.backend.captures(pack.algorithm):
             pack = self._replay(pack, rows)
         else:

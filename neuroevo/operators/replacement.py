@@ -9,7 +9,8 @@ FEWEST_FOR_NUMPY = 512  # losses, below which torch sorts as fast
 
 def ascending(losses: Tensor) -> tuple[Tensor, Tensor]:
     """Each run's losses in order, and their places before. Ties keep theirs, and NaN is last."""
-    if not losses.is_cpu or losses.dtype != torch.float32 or losses.numel() < FEWEST_FOR_NUMPY:
+    plain = losses.is_cpu and not torch.overrides.has_torch_function((losses,))
+    if not plain or losses.dtype != torch.float32 or losses.numel() < FEWEST_FOR_NUMPY:
         return losses.sort(dim=1, stable=True)
     # NumPy sorts integers in vector registers. A float's bits, then its place, make one.
     values = losses.numpy()

@@ -1,26 +1,31 @@
 """The fused backend on the CPU: vectorised, threaded kernels, in float32."""
 
+import copy
 from collections.abc import Callable
 from functools import cached_property, partial
+from typing import Any, Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from neuroevo.backends.bmm import Backend, Score
 from neuroevo.backends.cpu import batches, generations, progress
-from neuroevo.backends.cpu.breeding import Breeder
 from neuroevo.backends.cpu.episodes import EpisodeScorer
 from neuroevo.backends.cpu.formulas import formula_scorer
 from neuroevo.backends.cpu.learning import Descender
+from neuroevo.backends.cpu.replay import Replay
 from neuroevo.backends.cpu.rows import RowScorer
 from neuroevo.backends.cpu.scoring import KernelScorer
-from neuroevo.state import Breeding, Descent, Learners, Limits, Progress, Scores, Tally
+from neuroevo.backends.recording.recorder import on_host
+from neuroevo.state import Breeding, Descent, Learners, Limits, Progress, Scores, map_tensors
 from neuroevo.tasks import Task
 from neuroevo.tasks.episodes import Episodes
 from neuroevo.tasks.formulas import Formula
 from neuroevo.tasks.rows import Rows
 
+MOST_RECORDED = (
+    1 << 24
+)  # genes of a population. With more, torch's ops cost little beside their work
 SCORERS: dict[type, Callable[..., KernelScorer]] = {
     Rows: RowScorer,
     Episodes: EpisodeScorer,
@@ -36,45 +41,60 @@ class FusedCpu(Backend):
         self.name = self.fused_name()
 
     def scorer(self, task: Task) -> Score:
-        kernels = SCORERS.get(type(task)) if task.capturable else None
+        kernels = (
+            SCORERS.get(type(task)) if task.capturable and task.dtype == torch.float32 else None
+        )
         return kernels(task) if kernels else task.score
 
+    def replay(self, step: Callable[..., Any], pack: Any) -> Callable[..., Any] | None:
+        return (
+            Replay(partial(step, self._for_recording(pack)), self) if self.records(pack) else None
+        )
+
+    def records(self, pack: Any) -> bool:
+        algorithm = pack.algorithm
+        return algorithm.capturable and algorithm.population * self.task.genes <= MOST_RECORDED
+
     def breed(self, genomes: Tensor, parents: Tensor, keys: Tensor, breeding: Breeding) -> Tensor:
-        children, breeder = genomes.new_empty(*parents.shape, genomes.shape[2]), Breeder(breeding)
-        arrays = (each.contiguous().numpy() for each in (genomes, parents, keys, children))
-        batches.fill(batches.breed_all, children, breeder.arguments, *arrays)
-        return children
+        breed = batches.breed if genomes.dtype == torch.float32 else super().breed
+        return breed(genomes, parents, keys, breeding)
 
     def noise(self, seed: Tensor, generation: Tensor, count: int, genes: int, law: str) -> Tensor:
-        noise = torch.empty(len(seed), count, genes, dtype=torch.float32)
-        arrays: list[np.ndarray] = [each.numpy() for each in (seed, generation, noise)]
-        batches.fill(batches.fill_noise, noise, batches.compiled_noise(law).address, *arrays)
-        return noise
+        return batches.noise(seed, generation, count, genes, law)
 
     def stream_key(self, seed: Tensor, generation: Tensor, stream: int) -> Tensor:
-        keys = np.empty(len(seed), np.int32)
-        batches.fill_keys(seed.numpy(), generation.numpy(), stream, keys)
-        return torch.from_numpy(keys)
+        return batches.stream_key(seed, generation, stream)
 
     def observe(self, scores: Scores, before: Progress, limits: Limits) -> tuple[Progress, Tensor]:
-        if self.task.capturable:  # or else its losses are float64
+        if scores.loss.dtype == torch.float32:
             return progress.observe(scores, before)
         return super().observe(scores, before, limits)
-
-    def running(self, tally: Tally, limits: Limits) -> Tensor:
-        return (progress.running if self.task.capturable else super().running)(tally, limits)
 
     def descend(
         self, learners: Learners, descent: Descent, key: Tensor, instance: Tensor
     ) -> Learners:
         if isinstance(self.score, RowScorer) and descent.box.floor.shape[2] == 1:
             return self._descender(learners, descent, key, instance)
-        return super().descend(learners, descent, key, instance)
+        like = partial(map_tensors, torch.empty_like, learners)
+        return on_host(super().descend, like, learners, descent, key, instance)
 
     def ga_loop(self, breeding: Breeding) -> Callable[..., None] | None:
         if isinstance(self.score, KernelScorer) and not self.task.noisy:
             return partial(generations.run, self.score, self.validation, breeding)
         return None
+
+    def _for_recording(self, pack: Any) -> Self:
+        """A copy whose scores, if the user's code makes them, are calls to Python."""
+        numbers, backend = pack.state.losses.shape[2:], copy.copy(self)
+
+        def scored(score: Score, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
+            shape = (*genomes.shape[:2], *numbers)
+            like = partial(genomes.new_empty, shape, dtype=self.task.loss_dtype)
+            return on_host(score, like, genomes, instance, key)
+
+        for name in () if self.task.capturable else ("score", "steady", "validation"):
+            setattr(backend, name, partial(scored, getattr(self, name)))
+        return backend
 
     @cached_property
     def _descender(self) -> Descender:

@@ -1,75 +1,96 @@
-"""Breeding and noise on their own, for algorithms whose other steps run in torch."""
+"""Breeding, noise and keys on their own, for the algorithms' steps."""
 
-from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from neuroevo.backends.cpu import breeding, queues
+from neuroevo.backends.cpu import breeding
 from neuroevo.backends.cpu.compiling import call, entry_point
 from neuroevo.backends.cpu.lanes import INT32, INT64, Floats, Lanes, each_vector
+from neuroevo.backends.cpu.launching import launch
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.backends.cpu.ranking import draw, generation_key
 from neuroevo.backends.cpu.routines import FLOATS, Routine
-from neuroevo.state import ceil_div
-from neuroevo.threads import share
+from neuroevo.state import Breeding
 
-BATCH = 16  # individuals in a task, an even number
+NOISE_WORK = {"uniform": 12, "normal": 40}  # multiply-adds that take as long as one draw
 
 
-def fill(kernel: Callable[..., None], genomes: Tensor, *arguments: Any) -> None:
-    """Share a kernel that makes new `genomes` between threads."""
-    queue = queues.new_queue(ceil_div(genomes.shape[0] * genomes.shape[1], BATCH))
-    share(lambda _: kernel(queue, *arguments), queues.threads_for(genomes.numel() * breeding.WORK))
+def breed(genomes: Tensor, parents: Tensor, keys: Tensor, settings: Breeding) -> Tensor:
+    children = genomes.new_empty(*parents.shape, genomes.shape[2])
+    given = breeding.breeder_of(settings), genomes, parents, keys
+    launch(_breed_pairs, parents.numel() // 2, breeding.WORK * children.numel(), children, *given)
+    return children
+
+
+def noise(seed: Tensor, generation: Tensor, count: int, genes: int, law: str) -> Tensor:
+    values = torch.empty(len(seed), count, genes, dtype=torch.float32, device="cpu")
+    work = NOISE_WORK[law] * values.numel()
+    launch(_fill_noise, len(seed) * count, work, values, _compiled_noise(law), seed, generation)
+    return values
+
+
+def stream_key(seed: Tensor, generation: Tensor, stream: int) -> Tensor:
+    keys = torch.empty_like(seed)
+    launch(_fill_keys, len(keys), 0, keys, seed, generation, stream)
+    return keys
 
 
 @entry_point
-def breed_all(
-    queue: np.ndarray,
-    breeder: breeding.Arguments,
+def _breed_pairs(
+    first: int,
+    last: int,
+    thread: int,
+    children: np.ndarray,
+    breeder: breeding.Breeder,
     genomes: np.ndarray,
     parents: np.ndarray,
     keys: np.ndarray,
-    children: np.ndarray,
 ) -> None:
-    runs, count, genes = children.shape
-    while True:
-        task = queues.claim(queue)
-        if task < 0:
-            break
-        for index in range(task * BATCH, min((task + 1) * BATCH, runs * count), 2):
-            run, child = divmod(index, count)
-            pair = genomes[run, parents[run, child]], genomes[run, parents[run, child + 1]]
-            twins = children[run, child], children[run, child + 1]
-            own = keys[run, child], keys[run, child + 1]
-            breeding.breed_twins(breeder, run, pair, twins, own, genes)
+    _, count, genes = children.shape
+    for index in range(2 * first, 2 * last, 2):
+        run, child = divmod(index, count)
+        pair = genomes[run, parents[run, child]], genomes[run, parents[run, child + 1]]
+        twins = children[run, child], children[run, child + 1]
+        own = keys[run, child], keys[run, child + 1]
+        breeding.breed_twins(breeder, run, pair, twins, own, genes)
 
 
 @entry_point
-def fill_noise(
-    queue: np.ndarray, law: int, seed: np.ndarray, generation: np.ndarray, noise: np.ndarray
+def _fill_noise(
+    first: int,
+    last: int,
+    thread: int,
+    values: np.ndarray,
+    law: int,
+    seed: np.ndarray,
+    generation: np.ndarray,
 ) -> None:
-    runs, count, genes = noise.shape
-    while True:
-        task = queues.claim(queue)
-        if task < 0:
-            break
-        for index in range(task * BATCH, min((task + 1) * BATCH, runs * count)):
-            run, individual = divmod(index, count)
-            key = draw(generation_key(seed[run], generation[run]), individual)
-            call(law, noise[run, individual], key, genes)
+    _, count, genes = values.shape
+    for run in range(first // count, (last + count - 1) // count):
+        key = generation_key(seed[run], generation[run])
+        for individual in range(max(0, first - run * count), min(count, last - run * count)):
+            call(law, values[run, individual], draw(key, individual), genes)
 
 
 @entry_point
-def fill_keys(seed: np.ndarray, generation: np.ndarray, stream: int, keys: np.ndarray) -> None:
-    for run in range(len(keys)):
+def _fill_keys(
+    first: int,
+    last: int,
+    thread: int,
+    keys: np.ndarray,
+    seed: np.ndarray,
+    generation: np.ndarray,
+    stream: int,
+) -> None:
+    for run in range(first, last):
         keys[run] = draw(generation_key(seed[run], generation[run]), stream)
 
 
 @cache
-def compiled_noise(law: str) -> Routine:
+def _compiled_noise(law: str) -> Routine:
     return Routine(partial(_noise, law), FLOATS, INT32, INT64)
 
 

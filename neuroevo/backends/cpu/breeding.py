@@ -1,7 +1,7 @@
 """Two children of two parents: draws, crossover, mutation and bounds in one pass over the genes."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,29 +15,28 @@ from neuroevo.state import Box, Breeding, Rates
 WORK = 64  # multiply-adds that take as long as breeding one gene
 
 
-class Arguments(NamedTuple):
-    address: int
-    numbers: np.ndarray  # [runs, the fields of Rates and then of Box]
+class Breeder(NamedTuple):
+    routine: Any  # in a kernel, its address
+    numbers: Any  # [runs, the fields of Rates and then of Box]
 
 
-class Breeder:
-    def __init__(self, breeding: Breeding) -> None:
-        operators, _, rates, box = breeding
-        self._routine = _compiled(operators.crossover, operators.mutation, box.low.shape[2] > 1)
-        numbers = torch.cat([*(each[:, None] for each in rates), *(each[:, 0] for each in box)], 1)
-        self.arguments = Arguments(self._routine.address, numbers.numpy())
+def breeder_of(breeding: Breeding) -> Breeder:
+    operators, _, rates, box = breeding
+    routine = _compiled(operators.crossover, operators.mutation, box.low.shape[2] > 1)
+    numbers = [*(each[:, None] for each in rates), *(each[:, 0] for each in box)]
+    return Breeder(routine, torch.cat(numbers, 1))
 
 
 @kernel
 def breed_twins(
-    breeder: Arguments,
+    breeder: Breeder,
     run: int,
     parents: tuple[np.ndarray, np.ndarray],
     twins: tuple[np.ndarray, np.ndarray],
     keys: tuple[int, int],
     genes: int,
 ) -> None:
-    call(breeder.address, *parents, *twins, *keys, genes, breeder.numbers[run])
+    call(breeder.routine, *parents, *twins, *keys, genes, breeder.numbers[run])
 
 
 @remembered

@@ -4,13 +4,14 @@ All individuals meet the same episodes. So whatever the policy cannot change, su
 and rows of data, is computed once and written to a tape, which each individual's routine reads.
 """
 
-from ctypes import CFUNCTYPE, c_float, c_int32, c_int64, c_void_p
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from neuroevo.backends.cpu.compiling import call, entry_point
 from neuroevo.backends.cpu.lanes import (
     FLOAT32,
     INT32,
@@ -22,10 +23,11 @@ from neuroevo.backends.cpu.lanes import (
     vector_at,
     where,
 )
+from neuroevo.backends.cpu.launching import launch
 from neuroevo.backends.cpu.primitives import formulas, with_tables
 from neuroevo.backends.cpu.routines import FLOATS, Routine, remembered
 from neuroevo.backends.cpu.rows import TILE, forward, scratch_size, tile_row
-from neuroevo.backends.cpu.scoring import ARGUMENTS, KernelScorer, aligned_empty
+from neuroevo.backends.cpu.scoring import ARGUMENTS, KernelScorer, Scorer
 from neuroevo.errors import require
 from neuroevo.formulas.program import CONDITIONS, Program
 from neuroevo.networks.topology import Topology
@@ -35,7 +37,7 @@ from neuroevo.tasks.episodes import Episodes
 
 TAPE_FLOATS = 1 << 22  # at once, unless one tile needs more
 MAX_TAPE_ROWS = 1 << 24
-_WRITER = CFUNCTYPE(c_float, c_void_p, c_void_p, c_int32, c_int64, c_int64, c_int64)
+DRAW_WORK = 32  # multiply-adds that take as long as writing one number of a tape
 
 
 class Split(NamedTuple):
@@ -55,11 +57,10 @@ class EpisodeScorer(KernelScorer):
         dynamics, topology = task.dynamics, task.topology
         self._task, self._rows = task, _split(dynamics).rows
         self._writer = _compiled_writer(dynamics)
-        self._write = _WRITER(self._writer.address)
         work = task.episodes * dynamics.steps * (topology.genes + len(dynamics.turn.steps))
         scratch = scratch_size(topology) + dynamics.observations * TILE
         routine, tiles = _compiled(dynamics, topology), torch.empty(0, 0, 0, 0)
-        super().__init__(routine, 1, tiles, scratch, work, task.constants)
+        super().__init__(Scorer(routine, 1, tiles, task.constants), scratch, work)
 
     def __call__(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
         tiles, room = (
@@ -76,11 +77,28 @@ class EpisodeScorer(KernelScorer):
         return sum(losses[1:], losses[0])
 
     def _some(self, genomes: Tensor, instance: Tensor, key: Tensor, first: int, tiles: int) -> Any:
-        tapes, constants = aligned_empty(len(key), tiles, self._rows, TILE), self.scorer.constants
-        for tape, own, drawn in zip(tapes, instance.tolist(), key.tolist(), strict=True):
-            addresses = tape.ctypes.data, constants[own].ctypes.data
-            self._write(*addresses, drawn, first, tiles, self._task.episodes)
+        tapes = genomes.new_empty(len(key), tiles, self._rows, TILE)
+        given = self._writer, self.scorer.constants, instance, key, first, self._task.episodes
+        launch(_write_tiles, len(key) * tiles, DRAW_WORK * tapes.numel(), tapes, *given)
         return self.on(self.scorer._replace(tiles=tapes), genomes, instance, torch.arange(len(key)))
+
+
+@entry_point
+def _write_tiles(
+    first: int,
+    last: int,
+    thread: int,
+    tapes: np.ndarray,
+    writer: int,
+    constants: np.ndarray,
+    instance: np.ndarray,
+    key: np.ndarray,
+    skipped: int,
+    episodes: int,
+) -> None:
+    for item in range(first, last):
+        run, tile = divmod(item, tapes.shape[1])
+        call(writer, tapes[run, tile], constants[instance[run]], key[run], skipped + tile, episodes)
 
 
 @remembered
@@ -109,7 +127,7 @@ def _split(dynamics: Dynamics) -> Split:
 
 @remembered
 def _compiled_writer(dynamics: Dynamics) -> Routine:
-    return Routine(partial(_write_tapes, dynamics), FLOATS, FLOATS, INT32, INT64, INT64, INT64)
+    return Routine(partial(_write_tape, dynamics), FLOATS, FLOATS, INT32, INT64, INT64)
 
 
 @remembered
@@ -117,38 +135,30 @@ def _compiled(dynamics: Dynamics, topology: Topology) -> Routine:
     return Routine(partial(_total_cost, dynamics, topology), *ARGUMENTS)
 
 
-def _write_tapes(
-    dynamics: Dynamics,
-    tapes: Floats,
-    constants: Floats,
-    key: Lanes,
-    first: Lanes,
-    tiles: Lanes,
-    episodes: Lanes,
+def _write_tape(
+    dynamics: Dynamics, tape: Floats, constants: Floats, key: Lanes, tile: Lanes, episodes: Lanes
 ) -> None:
     split, builder = _split(dynamics), key.builder
-    functions = with_tables(constants + dynamics.tables)
-    with loop(builder, tiles) as tile:
-        tape, episode = tapes + tile * (split.rows * TILE), vector_at((first + tile) * TILE, TILE)
-        keys, state = formulas.draws.draw(key, episode), dict[int, Variable]()
+    functions, episode = with_tables(constants + dynamics.tables), vector_at(tile * TILE, TILE)
+    keys, state = formulas.draws.draw(key, episode), dict[int, Variable]()
 
-        def read(step: Lanes | int, at: tuple[str, int]) -> Lanes:
-            kind, index = at
-            if kind == "draw":
-                return formulas.draws.episode_chance(keys, step, index)
-            if kind == "episode":
-                return episode.cast(FLOAT32)
-            return state[index].get() if kind == "state" else (constants + index).load()
+    def read(step: Lanes | int, at: tuple[str, int]) -> Lanes:
+        kind, index = at
+        if kind == "draw":
+            return formulas.draws.episode_chance(keys, step, index)
+        if kind == "episode":
+            return episode.cast(FLOAT32)
+        return state[index].get() if kind == "state" else (constants + index).load()
 
-        start = dynamics.reset.run(functions, partial(read, 0))
-        weight = where(episode < episodes.cast(INT32), 1.0 / episodes.cast(FLOAT32), 0.0)
-        _store_rows(tape, [weight, *(start[part] for part in split.own)])
-        state.update({part: Variable(start[part].spread(TILE)) for part in split.common})
-        with loop(builder, dynamics.steps if split.columns else 0) as step:
-            values = split.writing.run(functions, partial(read, step + 1))
-            for variable, value in zip(state.values(), values, strict=False):
-                variable.set(value.spread(TILE))
-            _store_rows(_step_of(tape, split, step), values[len(state) :])
+    start = dynamics.reset.run(functions, partial(read, 0))
+    weight = where(episode < episodes.cast(INT32), 1.0 / episodes.cast(FLOAT32), 0.0)
+    _store_rows(tape, [weight, *(start[part] for part in split.own)])
+    state.update({part: Variable(start[part].spread(TILE)) for part in split.common})
+    with loop(builder, dynamics.steps if split.columns else 0) as step:
+        values = split.writing.run(functions, partial(read, step + 1))
+        for variable, value in zip(state.values(), values, strict=False):
+            variable.set(value.spread(TILE))
+        _store_rows(_step_of(tape, split, step), values[len(state) :])
 
 
 def _total_cost(

@@ -7,15 +7,17 @@ import torch
 from neuroevo.backends.cpu.lanes import WIDTH, Floats, Lanes
 from neuroevo.backends.cpu.primitives import with_tables
 from neuroevo.backends.cpu.routines import Routine, remembered
-from neuroevo.backends.cpu.scoring import ACROSS_GENOMES, ARGUMENTS, KernelScorer
+from neuroevo.backends.cpu.scoring import ACROSS_GENOMES, ARGUMENTS, KernelScorer, Scorer
 from neuroevo.formulas.program import Program
 from neuroevo.tasks.formulas import Formula
 
 
 def formula_scorer(task: Formula) -> KernelScorer:
     routine, tiles = _compiled(task.program, task.tables), torch.empty(len(task.constants), 0, 0, 0)
-    work = len(task.program.steps) + 8 * task.genes
-    return KernelScorer(routine, ACROSS_GENOMES, tiles, task.genes * WIDTH, work, task.constants)
+    work = 4 * len(task.program.steps) + 16 * task.genes
+    return KernelScorer(
+        Scorer(routine, ACROSS_GENOMES, tiles, task.constants), task.genes * WIDTH, work
+    )
 
 
 @remembered

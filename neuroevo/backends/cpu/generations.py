@@ -12,6 +12,7 @@ from torch import Tensor
 from neuroevo.backends.cpu import breeding, queues, ranking
 from neuroevo.backends.cpu.compiling import entry_point, kernel
 from neuroevo.backends.cpu.lanes import WIDTH
+from neuroevo.backends.cpu.launching import as_arrays
 from neuroevo.backends.cpu.progress import copy, diversity, is_running, record
 from neuroevo.backends.cpu.scoring import (
     KernelScorer,
@@ -40,7 +41,7 @@ class Setup(NamedTuple):
 
     train: Scorer
     validation: Scorer  # with no tiles, if there is none
-    breeder: breeding.Arguments
+    breeder: breeding.Breeder
     selection: int
     group: int  # children per task, an even number
     tasks: int  # per generation and thread
@@ -51,8 +52,7 @@ class Setup(NamedTuple):
 class Workspace(NamedTuple):
     """The memory in which one run evolves, shared by its threads."""
 
-    queues: np.ndarray  # one per thread, which takes its own tasks first and then the others'
-    current: np.ndarray  # the run, and the generation's key
+    team: np.ndarray  # its queues, whose subject is the run and the generation's key
     genomes: np.ndarray  # [population + children, genes padded to whole cache lines]
     slots: np.ndarray  # rows of `genomes`: the population by rank, then the children by birth
     child_losses: np.ndarray
@@ -81,29 +81,28 @@ def run(
     leaders = min(pack, threads)
     members = min(threads // leaders, max(1, each * children // HELPER_WORK))
     tasks = ceil_div(children, members * group_size(each, children))
-    breeder = breeding.Breeder(settings)
     setup = Setup(
         train.scorer,
         validation.scorer if validation else train.scorer._replace(tiles=train.scorer.tiles[:0]),
-        breeder.arguments,
+        breeding.breeder_of(settings),
         SELECTIONS.index(settings.operators.selection),
         2 * ceil_div(children, 2 * members * tasks),
         tasks,
-        map_tensors(Tensor.numpy, settings.counts),
-        map_tensors(Tensor.numpy, runs),
+        settings.counts,
+        runs,
     )
-    arrays = [map_tensors(Tensor.numpy, part) for part in (population, progress, history)]
-    unclaimed = queues.new_queue(pack)
+    changed = [map_tensors(Tensor.numpy, part) for part in (population, progress, history)]
+    given = queues.new_queue(pack), as_arrays(setup), train.new_scratch(), *changed
     spaces = [_new_workspace(size, children, genes, members) for _ in range(leaders)]
 
     def work(thread: int) -> None:
         """Leaders come first, so that no helper starts whose leader never will."""
         member, space = thread // leaders, spaces[thread % leaders]
         try:
-            _work(member, unclaimed, setup, space, train.new_scratch(), *arrays)
+            _work(thread, member, space, *given)
         finally:
             if member == 0:
-                space.queues[0, queues.CLOSED] = 1
+                space.team[0, queues.CLOSED] = 1
 
     share(work, leaders * members)
 
@@ -111,8 +110,7 @@ def run(
 def _new_workspace(population: int, children: int, genes: int, members: int) -> Workspace:
     children += children % 2
     return Workspace(
-        queues=np.stack([queues.new_queue(0)] * members),
-        current=np.zeros(2, np.int32),
+        team=queues.new_teams(1, members)[0],
         genomes=aligned_empty(population + children, genes + -genes % WIDTH),
         slots=np.empty(population + children, np.uint32),
         child_losses=np.empty(children, np.float32),
@@ -129,17 +127,19 @@ def _new_workspace(population: int, children: int, genes: int, members: int) -> 
 
 @entry_point
 def _work(
+    thread: int,
     member: int,
+    space: Workspace,
     unclaimed: np.ndarray,
     setup: Setup,
-    space: Workspace,
-    scratch: Scratch,
+    scratches: Scratch,
     population: Any,
     progress: Any,
     history: np.ndarray,
 ) -> None:
     """One thread's part: lead `unclaimed` runs through their generations, or help a leader."""
-    while member and not queues.read(space.queues[0], queues.CLOSED):
+    scratch = Scratch(scratches.sums[thread], scratches.floats[thread])
+    while member and not queues.read(space.team[0], queues.CLOSED):
         _take_tasks(setup, space, scratch, member)
     while not member:
         run = queues.claim(unclaimed)
@@ -147,7 +147,7 @@ def _work(
             break
         if is_running(progress.tally, setup.runs.limits, run):
             _evolve(setup, space, scratch, population, progress, history[run], run)
-    queues.add(space.queues[0], queues.CLOSED, 1)
+    queues.add(space.team[0], queues.CLOSED, 1)
 
 
 @kernel
@@ -170,16 +170,13 @@ def _evolve(
 
     for row in range(len(history)):
         key = ranking.generation_key(setup.runs.seed[run], progress.tally.generation[run] + 1)
-        space.current[0], space.current[1] = run, key
         if setup.selection >= ranking.ROULETTE:
             ranking.fill_wheel(setup.selection, losses, space.wheel)
         if setup.selection == ranking.UNIVERSAL:
             ranking.shuffle(space.sorter, key, children + children % 2, space.keys, space.order)
 
-        posted = 0
-        for queue in space.queues:
-            posted += queues.add(queue, queues.POSTED, setup.tasks) + setup.tasks
-        while queues.read(space.queues[0], queues.FINISHED) < posted:
+        posted = queues.post(space.team, setup.tasks, run, key)
+        while queues.read(space.team[0], queues.FINISHED) < posted:
             _take_tasks(setup, space, scratch, np.int64(0))
 
         ranking.sort_losses(space.sorter, child_losses, space.keys, space.order)
@@ -206,15 +203,10 @@ def _evolve(
 def _take_tasks(setup: Setup, space: Workspace, scratch: Scratch, member: int) -> None:
     """Breed and score groups of children, each while it is in cache, until none is waiting."""
     genomes, slots, size = space.genomes, space.slots, len(space.wheel)
-    done = emptied = 0
-    while emptied < len(space.queues):
-        owner = (member + emptied) % len(space.queues)
-        task = queues.claim(space.queues[owner])
-        if task < 0:
-            emptied += 1
-            continue
-        run, key = space.current[0], space.current[1]
-        first = (owner * setup.tasks + task % setup.tasks) * setup.group
+    done, task = 0, queues.claim_in_team(space.team, member)
+    while task >= 0:
+        run, key = space.team[0, queues.SUBJECT], space.team[0, queues.SUBJECT + 1]
+        first = task * setup.group
         last = min(first + setup.group, setup.counts.children[run])
         for child in range(first, last, 2):
             keys = ranking.draw(key, child), ranking.draw(key, child + 1)
@@ -226,9 +218,9 @@ def _take_tasks(setup: Setup, space: Workspace, scratch: Scratch, member: int) -
         born, losses = slots[size + first : size + last], space.child_losses[first:last]
         instance = setup.runs.instance[run]
         score_group(setup.train, instance, instance, genomes, born, losses, scratch)
-        done += 1
+        done, task = done + 1, queues.claim_in_team(space.team, member)
     if done:
-        queues.add(space.queues[0], queues.FINISHED, done)
+        queues.add(space.team[0], queues.FINISHED, done)
 
 
 @kernel
@@ -238,7 +230,7 @@ def _parent(setup: Setup, space: Workspace, run: int, index: int, key: int) -> i
         return ranking.tournament_winner(key, counts.tournament[run], counts.breeders[run])
     if setup.selection == ranking.UNIVERSAL:
         parents = counts.children[run] + counts.children[run] % 2
-        first_key = ranking.draw(space.current[1], 0)
+        first_key = ranking.draw(space.team[0, queues.SUBJECT + 1], 0)
         ticket = ranking.even_ticket(first_key, space.order[index], parents, wheel[-1])
     else:
         ticket = ranking.ticket(key, wheel[-1])

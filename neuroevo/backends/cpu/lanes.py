@@ -14,7 +14,7 @@ from numba.core import cgutils
 
 from neuroevo.state import ceil_div
 
-FLOAT32, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+FLOAT32, FLOAT64, INT32, INT64 = ir.FloatType(), ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 WIDTH = 16  # 32-bit lanes in the widest register
 
 
@@ -22,9 +22,8 @@ def _operator(on_floats: str, on_integers: str, *, swap: bool = False) -> Callab
     def apply(self: "Lanes", other: "Lanes | float") -> "Lanes":
         left, right = _matched(other, self) if swap else _matched(self, other)
         if left.is_float:
-            # Fused multiply-adds are the only liberty: sums keep their order, and NaN its meaning.
             emit = getattr(self.builder, on_floats)
-            return self.like(emit(left.value, right.value, flags=["contract"]))
+            return self.like(emit(left.value, right.value, flags=self.FLAGS))
         return self.like(getattr(self.builder, on_integers)(left.value, right.value))
 
     return apply
@@ -41,6 +40,9 @@ def _comparison(symbol: str) -> Callable[..., "Lanes"]:
 
 class Lanes:
     """A vector or a scalar in a kernel that is being compiled. Scalars broadcast."""
+
+    # Fused multiply-adds are the only liberty: sums keep their order, and NaN its meaning.
+    FLAGS: tuple[str, ...] = ("contract",)
 
     def __init__(self, builder: ir.IRBuilder, value: ir.Value) -> None:
         self.builder = builder
@@ -68,7 +70,7 @@ class Lanes:
         raise TypeError("A formula cannot branch on a value. Use where(condition, a, b).")
 
     def __neg__(self) -> Self:
-        return self.like(self.builder.fneg(self.value))
+        return self.like(self.builder.fneg(self.value)) if self.is_float else 0 - self
 
     def like(self, value: ir.Value) -> Self:
         return type(self)(self.builder, value)
@@ -84,14 +86,21 @@ class Lanes:
         if element == self.element:
             return self
         if instruction is None:
-            if self.is_float:
+            if not isinstance(element, ir.IntType):
+                resize = "fpext" if element == FLOAT64 else "fptrunc"
+                instruction = resize if self.is_float else "sitofp"
+            elif self.is_float:
                 instruction = "fptosi"
-            elif isinstance(element, ir.IntType):
-                instruction = "sext" if element.width > self.element.width else "trunc"
             else:
-                instruction = "sitofp"
+                instruction = "sext" if element.width > self.element.width else "trunc"
         emit = getattr(self.builder, instruction)
         return self.like(emit(self.value, _shaped(element, self.width)))
+
+    def lane(self, place: "Lanes | int") -> Self:
+        if not isinstance(self.value.type, ir.VectorType):
+            return self
+        index = place.value if isinstance(place, Lanes) else INT32(place)
+        return self.like(self.builder.extract_element(self.value, index))
 
     def halves(self) -> tuple[Self, Self]:
         low, high = range(self.width // 2), range(self.width // 2, self.width)
@@ -110,7 +119,7 @@ class Lanes:
     def fold(self, combine: Callable[["Lanes", "Lanes"], "Lanes"]) -> "Lanes":
         """All lanes combined into one, by halves."""
         if self.width == 1:
-            return self.like(self.builder.extract_element(self.value, INT32(0)))
+            return self.lane(0)
         return combine(*self.halves()).fold(combine)
 
     def any(self) -> Self:
@@ -122,7 +131,7 @@ class Lanes:
         """An LLVM intrinsic of this vector's type, by default with itself as the operand."""
         operands = operands or (self.value,)
         signature = ir.FunctionType(returns or self.value.type, [each.type for each in operands])
-        name = name.format(type=f"v{self.width}f32" if self.width > 1 else "f32")
+        name = name.format(type=f"v{self.width}" * (self.width > 1) + self.element.intrinsic_name)
         function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return self.like(self.builder.call(function, operands))
 
@@ -132,11 +141,13 @@ class Lanes:
 
 
 class Floats:
-    """An address of float32 values."""
+    """An address of values: float32, unless the pointer's type says otherwise."""
 
     def __init__(self, builder: ir.IRBuilder, pointer: ir.Value) -> None:
         self.builder = builder
         self.pointer = pointer
+        self._element = pointer.type.pointee
+        self._alignment = min(4, getattr(self._element, "width", 32) // 8)
 
     def __add__(self, offset: Lanes | int) -> "Floats":
         index = offset.value if isinstance(offset, Lanes) else INT64(offset)
@@ -144,41 +155,41 @@ class Floats:
 
     def load(self, width: int = 1, mask: Lanes | None = None) -> Lanes:
         if mask is None:
-            return Lanes(self.builder, self.builder.load(self._of(width), align=4))
-        zeros = constant(self.builder, 0.0, width)
-        operands = (self._of(width), INT32(4), mask.value, zeros.value)
+            return Lanes(self.builder, self.builder.load(self._of(width), align=self._alignment))
+        zeros = Lanes(self.builder, _shaped(self._element, width)(None))
+        operands = (self._of(width), INT32(self._alignment), mask.value, zeros.value)
         return zeros.call("llvm.masked.load.{type}.p0", *operands)
 
     def gather(self, places: Lanes) -> Lanes:
         if places.width == 1:
             return (self + places).load()
-        values = constant(self.builder, 0.0, places.width).value
-        for lane in map(INT32, range(places.width)):
-            place = places.like(self.builder.extract_element(places.value, lane))
-            values = self.builder.insert_element(values, (self + place).load().value, lane)
+        values = _shaped(self._element, places.width)(None)
+        for lane in range(places.width):
+            value = (self + places.lane(lane)).load().value
+            values = self.builder.insert_element(values, value, INT32(lane))
         return places.like(values)
 
     def store(self, lanes: Lanes, mask: Lanes | None = None) -> None:
         if mask is None:
-            self.builder.store(lanes.value, self._of(lanes.width), align=4)
+            self.builder.store(lanes.value, self._of(lanes.width), align=self._alignment)
         else:
-            operands = (lanes.value, self._of(lanes.width), INT32(4), mask.value)
+            operands = (lanes.value, self._of(lanes.width), INT32(self._alignment), mask.value)
             lanes.call("llvm.masked.store.{type}.p0", *operands, returns=ir.VoidType())
 
     def _of(self, width: int) -> ir.Value:
-        return self.builder.bitcast(self.pointer, _shaped(FLOAT32, width).as_pointer())
+        return self.builder.bitcast(self.pointer, _shaped(self._element, width).as_pointer())
 
 
 class Variable:
     """A value that a loop carries from one turn to the next, in a register."""
 
     def __init__(self, first: Lanes) -> None:
-        self._builder = first.builder
+        self._builder, self._like = first.builder, first.like
         self._slot = cgutils.alloca_once(first.builder, first.value.type)
         self.set(first)
 
     def get(self) -> Lanes:
-        return Lanes(self._builder, self._builder.load(self._slot))
+        return self._like(self._builder.load(self._slot))
 
     def set(self, lanes: Lanes) -> None:
         self._builder.store(lanes.value, self._slot)

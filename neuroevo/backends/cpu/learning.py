@@ -9,15 +9,15 @@ import torch
 from numba import int32, int64
 from torch import Tensor
 
-from neuroevo.backends.cpu import gradients, queues
+from neuroevo.backends.cpu import gradients
 from neuroevo.backends.cpu.compiling import call, entry_point, inlined, kernel
+from neuroevo.backends.cpu.launching import for_each_thread, launch
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.backends.cpu.ranking import draw
 from neuroevo.backends.cpu.rows import TILE
-from neuroevo.backends.cpu.scoring import aligned_empty
 from neuroevo.state import Descent, Learners, ceil_div, map_tensors
 from neuroevo.tasks.rows import Rows
-from neuroevo.threads import share
+from neuroevo.threads import thread_count
 
 ROWS_AT_ONCE = 256  # gathered once for a whole group of learners
 GROUP_GENES = 1 << 15  # of a group of learners, whose moments and gradients then stay in cache
@@ -26,22 +26,23 @@ batch_row = inlined(formulas.learning.batch_row, int64(int32, int64, int64, int6
 
 
 class Setup(NamedTuple):
-    """What is fixed during a call. The first three are routines' addresses."""
+    """What is fixed during a call. The first three are routines."""
 
-    tiler: int
-    gradient: int
-    update: int
-    table: np.ndarray  # [datasets, rows, row_width]
-    lengths: np.ndarray
-    gain: np.ndarray
+    tiler: Any
+    gradient: Any
+    update: Any
+    table: Any  # [datasets, rows, row_width]
+    lengths: Any
+    gain: Any
+    group: int  # learners
 
 
 class Scratch(NamedTuple):
-    """One thread's own memory."""
+    """A row for each thread."""
 
     rows: np.ndarray
     tiles: np.ndarray
-    gradients: np.ndarray  # [learners in a group, genes]
+    gradients: np.ndarray  # of a group's learners
     floats: np.ndarray
 
 
@@ -50,8 +51,8 @@ class Descender:
 
     def __init__(self, task: Rows) -> None:
         columns, width = torch.cat(task.patterns, 1), gradients.row_width(task.topology)
-        self._task, self._table = task, _zeros(len(columns), columns.shape[2], width)
-        torch.from_numpy(self._table)[:, :, : columns.shape[1]] = columns.mT
+        self._task, self._table = task, columns.new_zeros(len(columns), columns.shape[2], width)
+        self._table[:, :, : columns.shape[1]] = columns.mT
         self._tiler = gradients.compiled_tiler(width)
         self._gradient = gradients.compiled_gradient(task.topology, task.smooth_loss)
 
@@ -62,44 +63,38 @@ class Descender:
             partial(torch.clone, memory_format=torch.contiguous_format), learners
         )
         task, (runs, individuals, genes) = self._task, learners.genomes.shape
-        rows = descent.steps * min(descent.rows, self._table.shape[1])
-        threads = queues.threads_for(3 * runs * individuals * genes * rows)
+        work = (
+            3 * learners.genomes.numel() * descent.steps * min(descent.rows, self._table.shape[1])
+        )
+        threads = thread_count()
         groups, even = ceil_div(individuals * genes, GROUP_GENES), threads // gcd(runs, threads)
         group = ceil_div(individuals, groups + -groups % even)  # as many groups for each thread
-        update = gradients.compiled_update(descent.optimizer).address
-        rest = (self._table, task.lengths.numpy(), task.gain.numpy())
-        setup = Setup(self._tiler.address, self._gradient.address, update, *rest)
-        given = (learners, descent._replace(optimizer=None), key, instance)  # type: ignore[arg-type]
-        arrays = [map_tensors(lambda tensor: tensor.contiguous().numpy(), each) for each in given]
-        queue = queues.new_queue(runs * ceil_div(individuals, group))
-
-        def work(thread: int) -> None:
-            rows, tiles = aligned_empty(2, ROWS_AT_ONCE, self._table.shape[2])
-            floats = _zeros(gradients.scratch_size(task.topology))
-            _descend_all(queue, setup, *arrays, Scratch(rows, tiles, _zeros(group, genes), floats))
-
-        share(work, threads)
+        routines = self._tiler, self._gradient, gradients.compiled_update(descent.optimizer)
+        setup = Setup(*routines, self._table, task.lengths, task.gain, group)
+        rows, floats = ROWS_AT_ONCE * self._table.shape[2], gradients.scratch_size(task.topology)
+        scratch = Scratch(*map(for_each_thread, (rows, rows, group * genes, floats)))
+        given = setup, descent._replace(optimizer=0), key, instance, scratch  # type: ignore[arg-type]
+        launch(_descend_groups, runs * ceil_div(individuals, group), work, learners, *given)
         return learners
 
 
 @entry_point
-def _descend_all(
-    queue: np.ndarray,
-    setup: Setup,
+def _descend_groups(
+    first_group: int,
+    last_group: int,
+    thread: int,
     learners: Any,
+    setup: Setup,
     descent: Any,
     key: np.ndarray,
     instance: np.ndarray,
     scratch: Scratch,
 ) -> None:
-    """One thread's part of taking `learners` through their steps, in place, a group at a time."""
-    _, individuals, genes = learners.genomes.shape
-    group = len(scratch.gradients)
+    """Take `learners` through their steps, in place."""
+    (_, individuals, genes), group = learners.genomes.shape, setup.group
     groups = (individuals + group - 1) // group
-    while True:
-        task = queues.claim(queue)
-        if task < 0:
-            break
+    rows, tiled, slopes = scratch.rows[thread], scratch.tiles[thread], scratch.gradients[thread]
+    for task in range(first_group, last_group):
         run, first = task // groups, task % groups * group
         genomes, length = learners.genomes[run][first : first + group], setup.lengths[instance[run]]
         count = min(descent.rows, length)
@@ -109,11 +104,11 @@ def _descend_all(
                 tiles = (min(ROWS_AT_ONCE, count - done) + TILE - 1) // TILE
                 if step == 0 or count < length or count > ROWS_AT_ONCE:
                     table, step_key = setup.table[instance[run]], draw(key[run], step)
-                    _gather(table, step_key, done, count, length, scratch.rows[: tiles * TILE])
-                    call(setup.tiler, scratch.rows, scratch.tiles, tiles)
+                    _gather(table, step_key, done, count, length, tiles * TILE, rows)
+                    call(setup.tiler, rows, tiled, tiles)
                 for i in range(len(genomes)):
-                    own = genomes[i], scratch.gradients[i]
-                    call(setup.gradient, *own, scratch.rows, scratch.tiles, tiles, scratch.floats)
+                    own = genomes[i], slopes[i * genes :]
+                    call(setup.gradient, *own, rows, tiled, tiles, scratch.floats[thread])
             for i in range(len(genomes)):
                 at = run, first + i
                 learners.age[at] += 1
@@ -123,7 +118,7 @@ def _descend_all(
                     learners.velocity[at],
                     learners.variance[at],
                     learners.in_use[at],
-                    scratch.gradients[i],
+                    slopes[i * genes :],
                     genes,
                     learners.age[at],
                     learners.learning_rate[at],
@@ -137,11 +132,11 @@ def _descend_all(
 
 @kernel
 def _gather(
-    table: np.ndarray, key: int, first: int, count: int, length: int, rows: np.ndarray
+    table: np.ndarray, key: int, first: int, count: int, length: int, filled: int, rows: np.ndarray
 ) -> None:
     """A minibatch's rows from number `first` on, and then rows of zeros."""
-    for i in range(len(rows)):
-        target = rows[i]
+    for i in range(filled):
+        target = rows[i * table.shape[1] : (i + 1) * table.shape[1]]
         if first + i < count:
             source = table[batch_row(key, first + i, count, length)]
             for column in range(len(target)):
@@ -149,9 +144,3 @@ def _gather(
         else:
             for column in range(len(target)):
                 target[column] = 0
-
-
-def _zeros(*shape: int) -> np.ndarray:
-    array = aligned_empty(*shape)
-    array[:] = 0
-    return array

@@ -1,5 +1,6 @@
 """A generation's statistics and champion, as `operators.statistics` defines them."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ from numba import boolean, float32, int64, types
 from torch import Tensor
 
 from neuroevo.backends.cpu.compiling import entry_point, inlined, kernel
+from neuroevo.backends.cpu.launching import for_each_thread, launch
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.formulas.progress import RUNNING
-from neuroevo.state import DIVERSITY_SAMPLE, STATISTICS, Limits, Progress, Scores, Tally
+from neuroevo.state import DIVERSITY_SAMPLE, STATISTICS, Progress, Scores, map_tensors
 
 _TALLY = types.Tuple([int64] * 3 + [float32] * 4 + [int64])
 _LIMITS = types.Tuple([int64] * 3 + [float32] * 2)
@@ -23,45 +25,32 @@ observed = inlined(
 
 def observe(scores: Scores, before: Progress) -> tuple[Progress, Tensor]:
     runs, count, genes = scores.sample.shape
-    tally, champion = [each.numpy().copy() for each in before.tally], before.champion.numpy().copy()
-    rows = np.empty((runs, len(STATISTICS)), np.float32)
-    space = np.arange(count, dtype=np.uint32), np.empty((2, genes), np.float32)
-    _observe_all(Scores(*_arrays(scores)), *space, tuple(tally), champion, rows)
-    after = Progress(Tally(*map(torch.from_numpy, tally)), torch.from_numpy(champion))
-    return after, torch.from_numpy(rows)
-
-
-def running(tally: Tally, limits: Limits) -> Tensor:
-    found = np.empty(len(tally.loss), bool)
-    _running_all(_arrays(tally), _arrays(limits), found)
-    return torch.from_numpy(found)
-
-
-def _arrays(tensors: Any) -> tuple[Any, ...]:
-    return tuple(each.contiguous().numpy() for each in tensors)
+    after = map_tensors(partial(torch.clone, memory_format=torch.contiguous_format), before)
+    rows = scores.loss.new_empty(runs, len(STATISTICS))
+    space = np.arange(count, dtype=np.uint32), for_each_thread(genes), for_each_thread(genes)
+    launch(_observe_runs, runs, 8 * scores.sample.numel(), (after, rows), scores, *space)
+    return after, rows
 
 
 @entry_point
-def _observe_all(
+def _observe_runs(
+    first: int,
+    last: int,
+    thread: int,
+    results: Any,
     scores: Any,
     ranked: np.ndarray,
-    moments: np.ndarray,
-    tally: Any,
-    champion: np.ndarray,
-    rows: np.ndarray,
+    sums: np.ndarray,
+    squares: np.ndarray,
 ) -> None:
-    for run in range(len(rows)):
+    (tally, champion), rows = results
+    moments = sums[thread][: champion.shape[1]], squares[thread]
+    for run in range(first, last):
         row, new = rows[run], scores.new_losses[run][: scores.counted[run]]
         row[0], row[2] = scores.loss[run], scores.score[run]
         row[3] = diversity(scores.sample[run], ranked, moments)
         if record(scores.losses[run], new, scores.evaluations[run], tally, row, run):
             copy(scores.contender[run], champion[run])
-
-
-@entry_point
-def _running_all(tally: Any, limits: Any, found: np.ndarray) -> None:
-    for run in range(len(found)):
-        found[run] = is_running(tally, limits, run)
 
 
 @kernel
@@ -83,7 +72,7 @@ def record(
 
 
 @kernel
-def diversity(genomes: np.ndarray, ranked: np.ndarray, moments: np.ndarray) -> float:
+def diversity(genomes: np.ndarray, ranked: np.ndarray, moments: Any) -> float:
     """From offsets to the leader, so that equal genomes give exactly 0."""
     sample = range(0, len(ranked), (len(ranked) + DIVERSITY_SAMPLE - 1) // DIVERSITY_SAMPLE)
     sums, squares, leader = moments[0], moments[1], genomes[ranked[0]]

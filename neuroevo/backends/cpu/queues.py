@@ -16,6 +16,8 @@ from neuroevo.threads import thread_count
 
 # Counters that only rise, a cache line apart.
 POSTED, CLAIMED, FINISHED, CLOSED = range(0, 32, 8)
+# Beside the first: how many tasks were posted last, and two numbers that say what they are.
+LATEST, SUBJECT = 1, 2
 THREAD_WORK = 4_000_000  # multiply-adds, of which a core does 50,000 in a µs, that repay a thread
 
 
@@ -23,6 +25,11 @@ def new_queue(posted: int) -> np.ndarray:
     queue = np.zeros(32, np.int64)
     queue[POSTED] = posted
     return queue
+
+
+def new_teams(teams: int, members: int) -> np.ndarray:
+    """A queue for each member of each team. Member 0 posts tasks, and waits until they are done."""
+    return np.zeros((teams, members, 32), np.int64)
 
 
 def threads_for(work: int) -> int:
@@ -74,3 +81,25 @@ def claim(queue: np.ndarray) -> int:
             return -1
         if _step_from(queue, CLAIMED, task):
             return task
+
+
+@kernel
+def post(team: np.ndarray, tasks: int, first: int, second: int) -> int:
+    """That many for each member. Returns what the team's FINISHED will be when all are done."""
+    team[0, LATEST], team[0, SUBJECT], team[0, SUBJECT + 1] = tasks, first, second
+    posted = 0
+    for member in range(len(team)):
+        posted += add(team[member], POSTED, tasks) + tasks
+    return posted
+
+
+@kernel
+def claim_in_team(team: np.ndarray, member: int) -> int:
+    """A task's place among those posted last, or -1. A member's own come first, so that it
+    keeps to the same memory."""
+    for turn in range(len(team)):
+        owner = (member + turn) % len(team)
+        task = claim(team[owner])
+        if task >= 0:
+            return (owner + 1) * team[0, LATEST] + task - read(team[owner], POSTED)
+    return -1

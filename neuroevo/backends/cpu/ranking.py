@@ -18,41 +18,52 @@ fitness = inlined(formulas.ranking.fitness, int64(float32, float32))
 ticket = inlined(formulas.ranking.ticket, int64(int32, int64))
 even_ticket = inlined(formulas.ranking.even_ticket, int64(int32, int64, int64, int64))
 _SIGN = np.uint32(1 << 31)
+COUNTS = 4 * 256  # of each value of each byte, in a radix sort
+MOST_TO_COMPARE = 96  # keys, each with all the others, which vectors do sooner than radix passes
 
 
 class Sorter(NamedTuple):
     """Room for `sort`."""
 
-    items: np.ndarray  # uint64 [2, count]
-    counts: np.ndarray  # uint32 [4, 256]
+    items: np.ndarray  # uint64 [2 × count]
+    counts: np.ndarray  # uint32 [COUNTS]
 
 
 def new_sorter(count: int) -> Sorter:
-    return Sorter(np.empty((2, count), np.uint64), np.empty((4, 256), np.uint32))
+    return Sorter(np.empty(2 * count, np.uint64), np.empty(COUNTS, np.uint32))
 
 
 @kernel
 def sort(sorter: Sorter, keys: np.ndarray, order: np.ndarray) -> None:
-    """A stable argsort of uint32 `keys`. Radix passes have no branch to mispredict."""
-    items, spare, counts = sorter.items[0], sorter.items[1], sorter.counts
-    for digit in range(4):
-        for value in range(256):
-            counts[digit, value] = 0
+    """A stable argsort of uint32 `keys`, with no branch to mispredict."""
+    items, spare, counts = sorter.items[: len(keys)], sorter.items[len(keys) :], sorter.counts
     for i in range(len(keys)):
-        items[i] = (np.uint64(keys[i]) << 32) | np.uint64(i)
+        items[i] = (np.uint64(keys[i]) << 31) | np.uint64(i)
+    if len(keys) <= MOST_TO_COMPARE:
+        for i in range(len(keys)):
+            own, lower = np.int64(items[i]), 0
+            for other in range(len(keys)):
+                lower += np.int64(items[other]) < own
+            order[lower] = i
+        return
+    for place in range(COUNTS):
+        counts[place] = 0
+    for i in range(len(keys)):
         for digit in range(4):
-            counts[digit, np.uint8(keys[i] >> 8 * digit)] += 1
+            counts[256 * digit + np.uint8(keys[i] >> 8 * digit)] += 1
     for digit in range(4):
-        starts, before = counts[digit], np.uint32(0)
+        starts, before = counts[256 * digit :], np.uint32(0)
+        if starts[np.uint8(keys[0] >> 8 * digit)] == len(keys):  # all have this digit
+            continue
         for value in range(256):
             starts[value], before = before, np.uint32(before + starts[value])
         for i in range(len(keys)):
-            byte = np.uint8(items[i] >> (32 + 8 * digit))
+            byte = np.uint8(items[i] >> (31 + 8 * digit))
             spare[starts[byte]] = items[i]
             starts[byte] += 1
         items, spare = spare, items
     for i in range(len(keys)):
-        order[i] = np.uint32(items[i])
+        order[i] = np.uint32(items[i]) & ~_SIGN
 
 
 @kernel

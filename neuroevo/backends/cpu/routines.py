@@ -6,14 +6,14 @@ to LLVM, so a new one costs a fraction of a second, and its memory is freed with
 
 import hashlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
 from typing import Any
 
 from llvmlite import binding, ir
 
 from neuroevo.backends.cpu.lanes import FLOAT32, Floats, Lanes
-from neuroevo.backends.kernel_cache import cached_bytes, cpu_target
+from neuroevo.backends.kernel_cache import cached_bytes, cpu_target, sources_digest
 
 FLOATS = FLOAT32.as_pointer()
 
@@ -24,25 +24,30 @@ _compiling = threading.Lock()
 class Routine:
     """`emit`, a Python function of `Lanes` and `Floats`, as machine code that returns a float32.
 
-    The `address` is good for as long as this object lives.
+    The `address` is good for as long as this object lives. Code on disk is named after its
+    instructions, so it is never stale. A `key` whose repr decides them saves emitting them again.
     """
 
-    def __init__(self, emit: Callable[..., Lanes | None], *arguments: ir.Type) -> None:
-        function = ir.Function(ir.Module(), ir.FunctionType(FLOAT32, arguments), "routine")
-        builder = ir.IRBuilder(function.append_basic_block())
-        kinds = (Floats if each == FLOATS else Lanes for each in arguments)
-        result = emit(
-            *(kind(builder, value) for kind, value in zip(kinds, function.args, strict=True))
-        )
-        builder.ret(FLOAT32(0) if result is None else result.value)
-        source = str(function.module)
-        # Named after all that decides it, the code on disk is never stale.
-        name = hashlib.sha256(repr((source, cpu_target(), binding.llvm_version_info)).encode())
-        code = cached_bytes(f"routine_{name.hexdigest()[:32]}", partial(_compiled, source))
+    def __init__(
+        self, emit: Callable[..., Lanes | None], *arguments: ir.Type, key: object = None
+    ) -> None:
+        source = cache(partial(_source, emit, arguments))
+        decided_by = source() if key is None else (key, sources_digest())
+        name = hashlib.sha256(repr((decided_by, cpu_target(), binding.llvm_version_info)).encode())
+        code = cached_bytes(f"routine_{name.hexdigest()[:32]}", lambda: _compiled(source()))
         self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _new_machine())
         self._engine.add_object_file(binding.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
         self.address: int = self._engine.get_function_address("routine")
+
+
+def _source(emit: Callable[..., Lanes | None], arguments: Sequence[ir.Type]) -> str:
+    function = ir.Function(ir.Module(), ir.FunctionType(FLOAT32, arguments), "routine")
+    builder = ir.IRBuilder(function.append_basic_block())
+    kinds = (Floats if isinstance(each, ir.PointerType) else Lanes for each in arguments)
+    result = emit(*(kind(builder, value) for kind, value in zip(kinds, function.args, strict=True)))
+    builder.ret(FLOAT32(0) if result is None else result.value)
+    return str(function.module)
 
 
 def _compiled(source: str) -> bytes:

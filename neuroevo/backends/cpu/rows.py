@@ -20,7 +20,7 @@ from neuroevo.backends.cpu.lanes import (
 )
 from neuroevo.backends.cpu.primitives import FUNCTIONS, at_least, exp, formulas, log
 from neuroevo.backends.cpu.routines import Routine, remembered
-from neuroevo.backends.cpu.scoring import ARGUMENTS, KernelScorer
+from neuroevo.backends.cpu.scoring import ARGUMENTS, KernelScorer, Scorer
 from neuroevo.formulas.activations import program_of
 from neuroevo.formulas.losses import ERROR_OF_LOSS, NORMALISATION
 from neuroevo.formulas.slopes import with_slope
@@ -42,16 +42,16 @@ class RowScorer(KernelScorer):
         tiles = task.patterns.inputs[:0] if task.batch else tiled(task.patterns, TILE)
         work = topology.genes * min(rows, task.batch or rows)
         routine, none = _compiled(topology, task.loss), tiles.new_empty(len(task.lengths), 0)
-        super().__init__(routine, _block(topology), tiles, scratch_size(topology), work, none)
+        super().__init__(
+            Scorer(routine, _block(topology), tiles, none), scratch_size(topology), work
+        )
         self._task = task
 
     def __call__(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
         if not self._task.batch:
             return super().__call__(genomes, instance, key)
         batch, own = self._task.sampled(instance, key, self._task.batch)
-        return self.on(
-            self.scorer._replace(tiles=tiled(batch, TILE).numpy()), genomes, instance, own
-        )
+        return self.on(self.scorer._replace(tiles=tiled(batch, TILE)), genomes, instance, own)
 
 
 def scratch_size(topology: Topology) -> int:

@@ -1,17 +1,17 @@
 """Scoring by a routine of one genome, whatever the task."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from neuroevo.backends.cpu import queues
 from neuroevo.backends.cpu.compiling import call, entry_point, kernel
 from neuroevo.backends.cpu.lanes import INT64, WIDTH
-from neuroevo.backends.cpu.routines import FLOATS, Routine
+from neuroevo.backends.cpu.launching import for_each_thread, launch
+from neuroevo.backends.cpu.routines import FLOATS
 from neuroevo.state import ceil_div
-from neuroevo.threads import share, thread_count
+from neuroevo.threads import thread_count
 
 # A scoring routine takes a genome, some tiles and their number, scratch memory, and constants.
 ARGUMENTS = (FLOATS, FLOATS, INT64, FLOATS, FLOATS)
@@ -25,14 +25,14 @@ LARGEST_GROUP = 64
 class Scorer(NamedTuple):
     """A loss is the sum of the routine's results on blocks of tiles."""
 
-    address: int
+    routine: Any  # in a kernel, its address
     block: int  # tiles that stay in cache while a group of genomes passes over them
-    tiles: np.ndarray  # [instances or runs, tiles, columns, lanes]
-    constants: np.ndarray  # [instances, numbers]
+    tiles: Any  # [instances or runs, tiles, columns, lanes]
+    constants: Any  # [instances, numbers]
 
 
 class Scratch(NamedTuple):
-    """One thread's own memory."""
+    """One thread's own memory, or a row of it for each."""
 
     sums: np.ndarray
     floats: np.ndarray
@@ -41,17 +41,8 @@ class Scratch(NamedTuple):
 class KernelScorer:
     """A task's `score`. `work` is a genome's multiply-adds, and `scratch` the floats it needs."""
 
-    def __init__(
-        self,
-        routine: Routine,
-        block: int,
-        tiles: Tensor,
-        scratch: int,
-        work: int,
-        constants: Tensor,
-    ) -> None:
-        self._routine, self._scratch, self.work = routine, scratch, work
-        self.scorer = Scorer(routine.address, block, tiles.numpy(), constants.numpy())
+    def __init__(self, scorer: Scorer, scratch: int, work: int) -> None:
+        self.scorer, self._scratch, self.work = scorer, scratch, work
 
     def __call__(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
         return self.on(self.scorer, genomes, instance, instance)
@@ -61,22 +52,20 @@ class KernelScorer:
         runs, individuals, _ = genomes.shape
         slots = np.arange(group_size(self.work, individuals), dtype=np.uint32)
         losses = torch.empty(runs, individuals, dtype=torch.float32)
-        arrays = [each.contiguous().numpy() for each in (genomes.detach(), instance, place, losses)]
-        queue = queues.new_queue(runs * ceil_div(individuals, len(slots)))
-        share(
-            lambda _: _score_all(queue, scorer, *arrays, slots, self.new_scratch()),
-            queues.threads_for(runs * individuals * self.work),
-        )
+        groups, work = runs * ceil_div(individuals, len(slots)), runs * individuals * self.work
+        given = scorer, genomes, instance, place, slots, self.new_scratch()
+        launch(_score_groups, groups, work, losses, *given)
         return losses
 
     def new_scratch(self) -> Scratch:
-        return Scratch(np.empty(LARGEST_GROUP), aligned_empty(self._scratch))
+        return Scratch(for_each_thread(LARGEST_GROUP, np.float64), for_each_thread(self._scratch))
 
 
 def group_size(work: int, count: int) -> int:
     """How many genomes make a task: enough to repay the claim, and to share rows in cache."""
     sharing = min(8, count // (8 * thread_count()))
-    return 2 * max(1, min(LARGEST_GROUP, max(sharing, TASK_WORK // work)) // 2)
+    size = min(LARGEST_GROUP, max(sharing, TASK_WORK // work))
+    return size - size % WIDTH if size > WIDTH else max(2, size - size % 2)
 
 
 def aligned_empty(*shape: int) -> np.ndarray:
@@ -103,7 +92,7 @@ def score_group(
                 genome = genomes[slots[first + min(lane, count - 1)]]
                 for gene in range(len(floats) // WIDTH):
                     floats[np.uint64(gene * WIDTH + lane)] = genome[np.uint64(gene)]
-            call(scorer.address, floats, tiles, 0, floats, constants)
+            call(scorer.routine, floats, tiles, 0, floats, constants)
             for lane in range(count):
                 sums[first + lane] = floats[lane]
     else:
@@ -112,29 +101,29 @@ def score_group(
         for first in range(0, len(tiles), scorer.block):
             some, count = tiles[first], min(scorer.block, len(tiles) - first)
             for i in range(len(slots)):
-                sums[i] += call(scorer.address, genomes[slots[i]], some, count, floats, constants)
+                sums[i] += call(scorer.routine, genomes[slots[i]], some, count, floats, constants)
     for i in range(len(slots)):
         loss = np.float32(sums[i])
         losses[i] = loss if abs(loss) < np.inf else np.inf
 
 
 @entry_point
-def _score_all(
-    queue: np.ndarray,
+def _score_groups(
+    first: int,
+    last: int,
+    thread: int,
+    losses: np.ndarray,
     scorer: Scorer,
     genomes: np.ndarray,
     instance: np.ndarray,
     place: np.ndarray,
-    losses: np.ndarray,
     slots: np.ndarray,
-    scratch: Scratch,
+    scratches: Scratch,
 ) -> None:
-    """One thread's part of scoring `genomes`, `[runs, individuals, genes]`, `slots` at a time."""
+    """`genomes` are `[runs, individuals, genes]`, and a group has as many as there are `slots`."""
+    scratch = Scratch(scratches.sums[thread], scratches.floats[thread])
     groups = (genomes.shape[1] + len(slots) - 1) // len(slots)
-    while True:
-        task = queues.claim(queue)
-        if task < 0:
-            break
-        run, first = task // groups, task % groups * len(slots)
-        some, own = slots[: genomes.shape[1] - first], genomes[run][first:]
-        score_group(scorer, instance[run], place[run], own, some, losses[run][first:], scratch)
+    for group in range(first, last):
+        run, start = group // groups, group % groups * len(slots)
+        some, own = slots[: genomes.shape[1] - start], genomes[run][start:]
+        score_group(scorer, instance[run], place[run], own, some, losses[run][start:], scratch)

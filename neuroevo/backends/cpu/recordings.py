@@ -1,0 +1,133 @@
+"""A recorded step as machine code, with the memory that it runs in."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_unflatten
+
+from neuroevo.backends.cpu.launching import Launch
+from neuroevo.backends.cpu.library import LIBRARY
+from neuroevo.backends.cpu.loops import loop_instruction
+from neuroevo.backends.cpu.tape import Instruction, Tape, kernel_instruction
+from neuroevo.backends.recording.fusion import Loop, Stage, planned
+from neuroevo.backends.recording.operations import Call, View
+from neuroevo.backends.recording.recorder import OnHost, Recorder
+from neuroevo.state import map_tensors, overwrite, tensors_of
+from neuroevo.threads import thread_count
+
+MEMORY_BYTES = 1 << 26  # for the runs that are under way at once, unless Python takes all in a call
+
+
+class Recording:
+    """`step` takes a tree of tensors, which lead with the axis of runs, to the next such tree and
+    to whether each run goes on. It is recorded on a copy of the first run's."""
+
+    def __init__(self, step: Callable[[Any], tuple[Any, Tensor]], tree: Any) -> None:
+        recorder, runs = Recorder(LIBRARY), len(tensors_of(tree)[0])
+        with torch.inference_mode(False), torch.no_grad():
+            own = map_tensors(
+                lambda each: each[:1].clone(memory_format=torch.contiguous_format), tree
+            )
+            again = torch.ones(1, dtype=torch.bool, device="cpu")
+            views = list(map(recorder.new, [*tensors_of(own), again]))
+            with recorder.recording():
+                after, goes_on = step(own)
+                overwrite([*tensors_of(own), again], [*tensors_of(after), goes_on])
+        plan = planned(recorder.operations, {each.buffer for each in views})
+        self._places, self._stages = plan.places, plan.repeated  # which keep their constants alive
+        written = {at.view.buffer for each in plan.repeated for at in each.accesses() if at.writes}
+        self.changes = [each.buffer in written for each in views[:-1]]
+
+        self.calls_python = any(map(_is_on_host, plan.repeated))
+        self.runs = (
+            runs if self.calls_python else min(runs, max(thread_count(), MEMORY_BYTES // plan.size))
+        )
+        with torch.inference_mode(False):
+            self._memory = torch.empty(self.runs, plan.size, dtype=torch.uint8, device="cpu")
+            *self.arrays, self._again = (self._tensor(each).numpy() for each in views)
+            self._once, self._repeated = (
+                list(self._parts(each)) for each in (plan.once, plan.repeated)
+            )
+        self._stop = np.zeros(self.runs, bool)
+
+    def load(self, arrays: Sequence[np.ndarray]) -> None:
+        """The tensors of up to `runs` runs, in the order of `tensors_of`."""
+        for own, given in zip(self.arrays, arrays, strict=False):
+            own[: len(given)] = given
+        for part in self._once:
+            part.run(self._stop[: len(arrays[0])])
+
+    def repeat(self, runs: int, turns: int) -> None:
+        """Until the first `runs` have stopped, in about `turns` steps. If they share calls to
+        Python, until any has."""
+        again = self._again[:runs]
+        if not self.calls_python:
+            self._repeated[0].run(again, turns)
+            return
+        stop, again[:] = self._stop[:runs], True
+        while again.all():
+            for part in self._repeated:
+                part.run(stop)
+
+    def _parts(self, stages: Sequence[Stage]) -> Iterator[Any]:
+        for on_host, some in groupby(stages, _is_on_host):
+            if on_host:
+                yield from (_HostCall(each, self._tensor) for each in some)
+            else:
+                yield Tape(list(map(_instruction, some)), self._places, self._memory.numpy())
+
+    def _tensor(self, view: View, run: int | None = None) -> Tensor:
+        """One run's, or else all of theirs along the first axis."""
+        if (owner := view.buffer.constant) is not None:
+            tensor = owner.view(view.dtype).as_strided(view.shape, view.strides, view.offset)
+            return tensor if run is not None else tensor.expand(self.runs, *view.shape[1:])
+        memory = self._memory.view(view.dtype)
+        offset = self._places[view.buffer] // view.dtype.itemsize + view.offset
+        if run is not None:
+            return memory.as_strided(view.shape, view.strides, offset + run * memory.shape[1])
+        shape, strides = (self.runs, *view.shape[1:]), (memory.shape[1], *view.strides[1:])
+        return memory.as_strided(shape, strides, offset)
+
+
+class _HostCall:
+    def __init__(self, call: Any, tensor: Callable[[View, int | None], Tensor]) -> None:
+        self._call, self._tensor = call, tensor
+        self._runs, self._given = 0, list[tuple[list[Tensor], Any]]()
+
+    def run(self, stop: np.ndarray) -> None:
+        function, packed = self._call.function
+        if self._runs != len(stop):
+            self._runs = len(stop)
+            self._given = [self._of(run) for run in ([None] if packed else range(self._runs))]
+        for places, arguments in self._given:
+            results = function(*arguments)
+            results = [results] if isinstance(results, Tensor) else tree_leaves(results)
+            for place, result in zip(places, results, strict=False):
+                place.copy_(result)
+
+    def _of(self, run: int | None) -> tuple[list[Tensor], Any]:
+        def tensor(view: View) -> Tensor:
+            return self._tensor(view, run)[: self._runs] if run is None else self._tensor(view, run)
+
+        with torch.inference_mode(False):
+            leaves = [
+                tensor(each) if isinstance(each, View) else each for each in self._call.leaves
+            ]
+        results, arguments = tree_unflatten(leaves, self._call.structure)
+        return tree_leaves(results), arguments
+
+
+def _is_on_host(stage: Stage) -> bool:
+    return isinstance(stage, Call) and isinstance(stage.function, OnHost)
+
+
+def _instruction(stage: Stage) -> Instruction:
+    if isinstance(stage, Loop):
+        return loop_instruction(stage)
+    assert isinstance(stage.function, Launch)
+    results, arguments = tree_unflatten(stage.leaves, stage.structure)
+    return kernel_instruction(stage.function, (results, *arguments))
