@@ -70,7 +70,7 @@ def test_the_users_code_gets_the_threads_that_pay(monkeypatch, seconds, mostly):
 
 def test_the_code_of_a_shape_that_is_not_in_use_is_let_go():
     backend = FusedCpu(random_task((3, 77, 1)))
-    routine = weakref.ref(backend.score._routine)
+    routine = weakref.ref(backend.score.scorer.routine)
     _compiled.cache_clear()
     assert routine() is not None
     del backend

@@ -174,7 +174,7 @@ def test_extremes_keep_nan():
 @pytest.mark.parametrize("shape", [(5, 9), (2, 700)])
 def test_sorts_are_stable(dtype, shape):
     check(SORTS, shape, dtype, special=dtype.is_floating_point)
-    check(SORTS + [lambda x, y, index: (x.long() << 31).argsort(stable=True)], shape, dtype)
+    check([*SORTS, lambda x, y, index: (x.long() << 31).argsort(stable=True)], shape, dtype)
 
 
 def test_searchsorted():

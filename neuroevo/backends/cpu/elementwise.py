@@ -27,7 +27,7 @@ class Exact(Lanes):
     FLAGS = ()
 
 
-def converted(x: Lanes, dtype: torch.dtype) -> Exact:
+def converted(x: Lanes, dtype: torch.dtype) -> Lanes:
     element = ELEMENTS[dtype]
     x = ~(x == 0) if element == BYTE and x.element != ir.IntType(1) else x
     x = x.cast(BYTE, "zext") if x.element == ir.IntType(1) else x

@@ -69,7 +69,7 @@ class Lanes:
     def __bool__(self) -> NoReturn:
         raise TypeError("A formula cannot branch on a value. Use where(condition, a, b).")
 
-    def __neg__(self) -> Self:
+    def __neg__(self) -> "Lanes":
         return self.like(self.builder.fneg(self.value)) if self.is_float else 0 - self
 
     def like(self, value: ir.Value) -> Self:

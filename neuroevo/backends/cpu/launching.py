@@ -1,7 +1,8 @@
 """Calls of Numba kernels: made at once, or written down while a step is being recorded.
 
 A kernel takes `(first, last, thread, results, *arguments)`, and does the items from `first` up to
-`last`. Its arguments are whole numbers, routines, arrays and tensors, in any nesting of tuples.
+`last`. Its arguments are whole numbers, routines, tensors and contiguous arrays, in any nesting of
+tuples.
 """
 
 from collections.abc import Callable

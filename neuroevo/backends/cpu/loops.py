@@ -1,4 +1,4 @@
-"""A recorded loop as a routine. Sizes, strides and numbers are its words, so it serves any shape."""
+"""A recorded loop as a routine. It reads sizes, strides and numbers, so it serves any shape."""
 
 import math
 from collections.abc import Iterator
@@ -137,7 +137,7 @@ class _Lanes(NamedTuple):
     """The lanes of one turn. All are in use, except in the last along an axis."""
 
     width: int
-    count: Lanes | None
+    used: Lanes | None
     mask: Lanes | None
 
 
@@ -266,7 +266,7 @@ class _Nest:
         self, place: int, value: Lanes, shift: Lanes | None = None, name: str = "copy"
     ) -> None:
         """`name` combines it with what is there."""
-        address, (width, count, mask) = self._address(place), self._lanes
+        address, (width, used, mask) = self._address(place), self._lanes
         offsets, dtype = self._offsets(place, shift), self._form.operands[place].dtype
         moves = width > 1 and (self._form.operands[place].strides or ())[-1]
 
@@ -278,10 +278,10 @@ class _Nest:
         if offsets is None and (moves or width == 1):
             put(address if shift is None else address + shift, value.spread(width), mask)
             return
-        with loop(self._builder, width if count is None else count) as lane:
-            put(
-                address + (shift if offsets is None else offsets).lane(lane), value.lane(lane), None
-            )
+        places = shift if offsets is None else offsets
+        assert places is not None
+        with loop(self._builder, width if used is None else used) as lane:
+            put(address + places.lane(lane), value.lane(lane), None)
 
 
 def _sum_dtype(step: Step) -> torch.dtype:

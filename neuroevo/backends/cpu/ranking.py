@@ -41,7 +41,7 @@ def sort(sorter: Sorter, keys: np.ndarray, order: np.ndarray) -> None:
         items[i] = (np.uint64(keys[i]) << 31) | np.uint64(i)
     if len(keys) <= MOST_TO_COMPARE:
         for i in range(len(keys)):
-            own, lower = np.int64(items[i]), 0
+            own, lower = np.int64(items[i]), np.int64(0)
             for other in range(len(keys)):
                 lower += np.int64(items[other]) < own
             order[lower] = i

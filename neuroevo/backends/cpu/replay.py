@@ -32,11 +32,9 @@ class Replay:
     def __call__(self, pack: Any, rows: Tensor) -> Any:
         runs, most = len(rows), min(rows.shape[1], MOST_ROWS)
         if not (recording := self._recordings.get(thread_count())):
-            count, own = (
-                torch.zeros(runs, dtype=torch.int64),
-                rows.new_empty(1, MOST_ROWS, rows.shape[2]),
-            )
-            recording = Recording(self._advanced, Block(pack, count, count, own))
+            zero = torch.zeros(runs, dtype=torch.int64, device="cpu")
+            block = Block(pack, zero, zero, rows.new_empty(1, MOST_ROWS, rows.shape[2]))
+            recording = Recording(self._advanced, block)
             self._recordings[thread_count()] = recording
         if not most:
             return pack

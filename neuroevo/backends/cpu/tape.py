@@ -6,6 +6,8 @@ with the calls that are long enough.
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
+from itertools import accumulate
+from operator import mul
 from typing import Any, NamedTuple
 
 import numba
@@ -74,18 +76,21 @@ class Tape:
 
 def kernel_instruction(launch: Launch, arguments: tuple[Any, ...]) -> Instruction:
     """Numba passes a tuple item by item, and an array as the fields of its record."""
-    words: list[int | View] = []
+    words: list[Any] = []
 
     def sample(value: Any) -> Any:
         if not isinstance(value, View | np.ndarray):
             words.append(as_arrays(value))
             return words[-1]
-        is_view, shape = isinstance(value, View), value.shape
-        dtype = torch.empty(0, dtype=value.dtype).numpy().dtype if is_view else value.dtype
-        sizes = (dtype.itemsize * np.cumprod([1, *shape[::-1]])).tolist()[::-1]
-        start = value if is_view else value.ctypes.data
-        words.extend([0, 0, sizes[0] // sizes[-1], sizes[-1], start, *shape, *sizes[1:]])
-        return np.empty([1] * len(shape), dtype) if is_view or value.flags.c_contiguous else None
+        start: Any
+        if isinstance(value, View):
+            dtype, start = torch.empty(0, dtype=value.dtype).numpy().dtype, value
+        else:
+            dtype, start = value.dtype, value.ctypes.data
+        *strides, size = accumulate([dtype.itemsize, *value.shape[::-1]], mul)
+        words.extend([0, 0, size // dtype.itemsize, dtype.itemsize, start])
+        words.extend([*value.shape, *strides[::-1]])
+        return np.empty([1] * len(value.shape), dtype)
 
     types = tuple(map(numba.typeof, (0, 0, 0, *mapped(sample, arguments))))
     launch.kernel.compile(types)

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-Axes = Sequence[int] | None
+Axes = list[int] | None
 
 
 def _add(combine: Callable[..., Tensor], a: Tensor, b: Any, alpha: float = 1) -> Any:
