@@ -148,7 +148,7 @@ class Algorithm(Node):
         if self.least_noise is None:
             return genomes
         noise = self.least_noise * generation.normal(genomes.shape[1]) if generation else 0
-        whole = clamped((genomes + noise + 0.5).floor(), self.box)
+        whole = clamped((genomes + noise).round() + 0, self.box)  # -0 + 0 is 0
         return torch.where(self.least_noise > 0, whole, genomes)
 
     def restarted(self, times: int) -> Self:

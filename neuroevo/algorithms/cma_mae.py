@@ -20,13 +20,15 @@ from neuroevo.state import map_tensors
 EMITTER_FIELDS = [f"emitter_{name}" for name in CMAES.State._fields]  # [runs, emitters, …]
 FLAT = 8  # roundings of a loss, within which an emitter's candidates are all alike
 
+MAEState = namedtuple("MAEState", [*GridState._fields, "thresholds", *EMITTER_FIELDS])  # type: ignore[misc]
+
 
 @dataclass(frozen=True, kw_only=True)
 class CMAMAE(Grid):
     """The `emitters` share the population. Thresholds start at the `reference`."""
 
     name = "cma_mae"
-    State = namedtuple("State", [*GridState._fields, "thresholds", *EMITTER_FIELDS])  # type: ignore[misc]
+    State = MAEState
     START, DITHERED, SMALLEST_POPULATION = CMAES.START, CMAES.DITHERED, CMAES.SMALLEST_POPULATION
 
     emitter: ClassVar[Any]  # with tensors `[runs, emitters, …]`

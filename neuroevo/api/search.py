@@ -138,7 +138,7 @@ class Search:
         if loss < self.loss and not algorithm.FINDS_SET:
             self.best, self.loss = genomes[0, place].clone(), float(loss)
         with torch_threads(1):
-            self._pack = self._pack.told(self._now(), genomes, scores, notes)
+            self._pack = self._pack.told(self._now(), genomes, scores, notes, self.loss)
             if self.restarts < algorithm.restarts and self.converged:
                 self.restarts += 1
                 self._pack = pack_runs(self._backend.task, [self._settings], None, self.restarts)

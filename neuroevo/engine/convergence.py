@@ -11,6 +11,7 @@ from torch import Tensor
 from neuroevo.operators.replacement import ascending
 
 TOLERANCE = 1e-12  # of a loss or a distance, or a few roundings if that is more
+HOPELESS = 1e-3  # of the way to the champion, which saves polishing a worse optimum
 SETTLED, STAGNANT = 10, 120  # generations without progress, beside 30 × genes / population
 
 
@@ -29,11 +30,13 @@ def unconverged(runs: int, task: Any) -> Convergence:
     return Convergence(records, *zeros)
 
 
-def watch(before: Convergence, state: Any) -> Convergence:
+def watch(before: Convergence, state: Any, champion_loss: Tensor | float) -> Convergence:
     size, genes = state.genomes.shape[1:]
     losses = ascending(state.losses)[0]
     losses = torch.stack([losses[:, 0], losses[:, size // 2]], 1)
-    raised = losses + max(TOLERANCE, 4 * torch.finfo(losses.dtype).eps) * losses.abs()
+    rounding = max(TOLERANCE, 4 * torch.finfo(losses.dtype).eps) * losses.abs()
+    behind = (losses[:, 0] - champion_loss).clamp_min(0)
+    raised = losses + rounding + HOPELESS * behind[:, None]
     width = (state.genomes[:, 0] - state.genomes[:, -1]).abs().amax(1)
     # Near an optimum of 0 at 0, losses would go on falling until they underflow.
     collapsed = width < TOLERANCE * before.widest

@@ -68,9 +68,11 @@ class Pack(NamedTuple):
         plain = self.convergence is None and self.algorithm.least_noise is None
         return self.algorithm.whole_generations(backend) if plain else None
 
-    def told(self, generation: Generation, genomes: Tensor, losses: Tensor, notes: Any) -> "Pack":
-        state = tell(self.algorithm, self.state, generation, genomes, losses, notes)
-        watched = self.convergence and watch(self.convergence, state)
+    def told(
+        self, at: Generation, genomes: Tensor, losses: Tensor, notes: Any, champion_loss: Any
+    ) -> "Pack":
+        state = tell(self.algorithm, self.state, at, genomes, losses, notes)
+        watched = self.convergence and watch(self.convergence, state, champion_loss)
         return self._replace(state=state, convergence=watched)
 
 
@@ -81,14 +83,14 @@ def first_step(backend: Backend, pack: Pack, known: Tensor | None) -> tuple[Pack
     generation = pack.generation(number, backend)
     genomes = pack.state.genomes if pack.state else ask(algorithm, None, generation, known)[0]
     losses = _scored(backend.score, backend.task, genomes, generation, SCORED_ROWS)
-    if pack.state:
-        pack = pack._replace(state=pack.state._replace(losses=losses))
-    else:
-        pack = pack.told(generation, genomes, losses, None)
     worst = torch.full_like(zero, torch.inf, dtype=losses.dtype)
     before = pack.progress or Progress(
         Tally(zero - 1, zero, zero, worst, worst, worst, worst, zero), genomes[:, 0]
     )
+    if pack.state:
+        pack = pack._replace(state=pack.state._replace(losses=losses))
+    else:
+        pack = pack.told(generation, genomes, losses, None, before.tally.champion_loss)
     scores = _scores(backend, pack, generation, losses, zero + losses.shape[1], 0)
     return _observed(pack, generation, scores, partial(observe, before=before))
 
@@ -110,7 +112,8 @@ def step(backend: Backend, pack: Pack, running: Tensor | None = None) -> tuple[P
         state = state._replace(losses=torch.cat([losses[:, born:], state.losses[:, again:]], 1))
         losses = losses[:, :born]
     observer = partial(backend.observe, before=pack.progress, limits=pack.limits())
-    pack = pack._replace(state=state).told(generation, children, losses, notes)
+    champion_loss = pack.progress.tally.champion_loss
+    pack = pack._replace(state=state).told(generation, children, losses, notes, champion_loss)
     others = (pack.rivals.clamp_max(again) if again else 0) + algorithm.own_evaluations
     scores = _scores(backend, pack, generation, losses, scored, others)
     return _observed(pack, generation, scores, observer)
