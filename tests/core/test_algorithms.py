@@ -1,4 +1,4 @@
-"""What every algorithm promises. A new one needs only a row in VARIANTS."""
+"""What every algorithm promises. Each is tested at its defaults, unless VARIANTS has its name."""
 
 import pickle
 import subprocess
@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 import torch
 
-from neuroevo import Stop
+from neuroevo import Search, Settings, Stop, minimize
 from neuroevo.algorithms import ALGORITHMS
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.engine.step import step_unless_stopped
 from neuroevo.operators.variation import CHUNK_ELEMENTS
 from neuroevo.state import map_tensors
 from tests.cuda.test_graphs import OnTheDeviceOnly
-from tests.reference import evolution, random_task, reference_loss, same_bits, with_rows
+from tests.reference import NEEDS, evolution, random_task, reference_loss, same_bits, with_rows
 
 
 def own_selection(losses, draws):
@@ -33,7 +33,7 @@ def own_mutation(children, draws):
 OWN = {"selection": own_selection, "crossover": own_crossover, "mutation": own_mutation}
 HYBRID = {"name": "hybrid", "steps": 3, "rows_per_step": 16, "learning_rate": 0.05}
 # Each variant's settings, and other numbers that a run in the same pack can have.
-VARIANTS = {
+VARIANTS = {name: ({"name": name}, {}) for name in ALGORITHMS} | {
     "ga": ({}, {"mutation_rate": 0.5, "children": 31}),
     "ga on batches": ({"batch": 16, "elites": 3}, {"elites": 7}),
     "adaptive": ({"adaptive": True, "mutation": "gaussian"}, {"mutation_step": 1, "children": 31}),
@@ -49,6 +49,7 @@ VARIANTS = {
     "de on batches": ({"name": "de", "strategy": "random", "batch": 16}, {"crossover_rate": 0.1}),
     "cmaes": ({"name": "cmaes"}, {"step": 0.5}),
     "cmaes, separable": ({"name": "cmaes", "separable": True}, {"step": 0.5}),
+    "cmaes, restarts": ({"name": "cmaes", "restarts": 2, "integers": [0]}, {"step": 0.5}),
     "pgpe": ({"name": "pgpe"}, {"momentum": 0, "step": 0.5}),
     "snes": ({"name": "snes"}, {"learning_rate": 0.5, "step": 0.5}),
     "openes": ({"name": "openes"}, {"weight_decay": 0.01, "step_decay": 0.1}),
@@ -76,8 +77,17 @@ def task(place):
     return random_task(validation=15, device=place["device"])
 
 
-def test_the_table_covers_every_algorithm():
-    assert {run.get("name", "ga") for run, _ in VARIANTS.values()} == set(ALGORITHMS)
+def on_a_function(run, generations, **options):
+    """Its settings, and a function with as many numbers as it needs."""
+    name = run.get("name", "ga")
+    own = {"population": 24} | NEEDS.get(name, {}) | run | options
+    algorithm = ALGORITHMS[name](**{key: own[key] for key in own.keys() - {"name", "batch"}})
+
+    def bowl(x):
+        loss = (x - 0.4).square().sum(1)
+        return torch.stack([loss, x[:, 0]], 1) if algorithm.FINDS_SET else loss
+
+    return bowl, Settings(algorithm=algorithm, stop=Stop(generations=generations), device="cpu")
 
 
 def test_it_learns_and_reports_its_champions_loss_on_all_rows(task, place, run):
@@ -165,6 +175,43 @@ def test_nan_ranks_last_and_a_failed_run_spoils_no_other(place, run):
     assert ends == [("generations", 10) if prunes else ("overflow", 0), ("generations", 10)]
 
 
+def test_a_generation_with_no_finite_loss_is_survived(run):
+    (bowl, settings), sizes = on_a_function(run, 30), []
+
+    def failing(x):
+        sizes.append(len(x))
+        return bowl(x) * (torch.nan if len(sizes) in (2, 3) and not x.requires_grad else 1)
+
+    found = minimize(failing, 3, settings)
+    assert (found.generations, found.overflows > 0) == (30, not settings.algorithm.USES_GRADIENTS)
+    assert found.history.best[-1] < found.history.best[0]
+
+
+def test_whole_genes_are_whole_and_all_are_within_bounds(run):
+    (bowl, settings), seen = on_a_function(run, 8, integers=[0, 2], bounds=(-2.7, 3.7)), []
+    found = minimize(lambda x: seen.extend([] if x.requires_grad else x) or bowl(x), 3, settings)
+    results = [each for each in (found.genome, found.mean) if each is not None]
+    genomes = np.vstack([*seen, *found.population["genomes"], *results])
+    assert set(genomes[:, [0, 2]].flat) == set(range(-2, 4))
+    assert -2.7 <= genomes[:, 1].min() < genomes[:, 1].max() <= 3.7
+    assert (genomes[:, 1] % 1 != 0).mean() > 0.9
+
+
+def test_ask_and_tell_take_the_course_of_minimize_through_a_pickle(run):
+    bowl, settings = on_a_function(run, 5)
+    if settings.algorithm.USES_GRADIENTS:
+        pytest.skip("tell() has no gradients")
+    search, asked, scored = Search(3, settings), [], []
+    for _ in range(6):
+        search = pickle.loads(pickle.dumps(search))
+        asked.append(search.ask().tolist())
+        search.tell(bowl(search.ask()).tolist())
+    found = minimize(lambda x: scored.append(x.tolist()) or bowl(x), 3, settings)
+    assert asked == scored
+    if not settings.algorithm.FINDS_SET:
+        assert (search.best.tolist(), search.loss) == (found.genome.tolist(), found.loss)
+
+
 def test_genomes_stay_within_bounds(task, place, run):
     wild = {"ga": {"mutation_step": 10, "mutation_rate": 0.5}, "hybrid": {"learning_rate": 10}}
     wild |= {"de": {"weight": 2}, "cmaes": {"step": 10}, "pgpe": {"step": 10}}
@@ -179,7 +226,7 @@ def test_genomes_stay_within_bounds(task, place, run):
 
 def test_a_seeded_optimum_is_returned(place, run):
     task = random_task((3, 1), device=place["device"])
-    best = torch.tensor([[0.5, -2, 0.25, 1]], device=place["device"])
+    best = torch.tensor([[3, -2, 0.25, 1]], device=place["device"])
     task.patterns.targets[:] = best[:, :3] @ task.patterns.inputs + 1
     (end,) = evolution(task, place, run, known=best).run()
     found = end.outcome.get("genome", end.progress["champion"])
@@ -212,12 +259,27 @@ def test_float64_runs_stay_float64(run):
     }
 
 
-def test_a_step_never_talks_to_the_host(monkeypatch, run):
+@pytest.mark.cuda
+@pytest.mark.parametrize("sizes", [(3, 4, 1), (2, 3, 129, 1)], ids=["narrow", "wide"])
+@pytest.mark.filterwarnings("ignore:.*too large")
+def test_cuda_graphs_give_the_same_bits(run, sizes):
+    task = random_task(sizes, validation=5, device="cuda")
+    run, place = run | {"stop": Stop(generations=35)}, {"device": "cuda", "backend": "fused"}
+    eager, replayed = evolution(task, place, run), evolution(task, place, run)
+    assert [eager.advance(7) for _ in range(5)] == [7] * 5
+    assert replayed.advance(35) == 35
+    assert same_bits(*eager.snapshots(), *replayed.snapshots())
+
+
+@pytest.mark.parametrize("integers", [False, True])
+def test_a_step_never_talks_to_the_host(monkeypatch, run, integers):
     if run.get("name") == "nsga2":
         pytest.skip("without a kernel, the host counts its fronts")
     monkeypatch.setitem(CHUNK_ELEMENTS, "meta", CHUNK_ELEMENTS["cuda"])
     task = random_task(validation=5)
-    search = evolution(task, {"device": "cpu", "backend": "bmm"}, run | {"bounds": (-9, 9)})
+    run = run | {"bounds": (-9, 9), "integers": integers}
+    search = evolution(task, {"device": "cpu", "backend": "bmm"}, run)
+    search = getattr(search, "_evolution", search)  # the pack of a run with restarts
     task, pack = (
         map_tensors(lambda tensor: tensor.to("meta"), each) for each in (search.task, search.pack)
     )

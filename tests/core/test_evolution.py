@@ -7,7 +7,6 @@ import torch
 
 from neuroevo import Stop
 from neuroevo.algorithms.ga import REPLACEMENTS
-from neuroevo.engine.snapshot import Snapshot
 from neuroevo.engine.stopping import earlier_stop
 from neuroevo.formulas.crossovers import CROSSOVERS
 from neuroevo.formulas.mutations import MUTATIONS
@@ -61,14 +60,6 @@ def test_any_number_of_threads_gives_the_same_bits(threads, runs):
         outcomes.append(evolution(task, FUSED_CPU, *seeds).run())
         assert torch.get_num_threads() == count
     assert all(all(map(same_bits, outcomes[0], other)) for other in outcomes[1:])
-
-
-def test_ten_generations_equal_five_and_five_from_a_file(task, place, tmp_path):
-    (whole,) = evolution(task, place).run()
-    evolution(task, place, {"stop": Stop(generations=5)}).run()[0].save(tmp_path / "checkpoint")
-    (resumed,) = evolution(task, place, saved=[Snapshot.load(tmp_path / "checkpoint")]).run()
-    assert resumed.generation == 10
-    assert same_bits(whole, resumed)
 
 
 def test_interleaved_engines_agree_and_leave_global_generators_alone(task, place):

@@ -7,7 +7,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from neuroevo import Stop
-from neuroevo.algorithms import ALGORITHMS
 from neuroevo.backends import graphs
 from neuroevo.engine.step import step_unless_stopped
 from neuroevo.operators.selection import SELECTIONS
@@ -102,23 +101,18 @@ def test_replayed_generations_equal_eager_ones(fused, recordings, monkeypatch, s
     assert all(map(same_bits, eager, replayed.snapshots()))
 
 
-@pytest.mark.cuda
-@pytest.mark.parametrize(
-    "run",
-    [{"name": name} for name in ALGORITHMS]
-    + [{"name": "cmaes", "separable": True}, {"islands": 2}, {"batch": 8}]
-    + [{"name": "hybrid", "batch": 8}],
-    ids=str,
-)
-@pytest.mark.parametrize("sizes", [(3, 4, 1), (2, 3, 129, 1)], ids=["fused", "fused+bmm"])
-@pytest.mark.filterwarnings("ignore:.*too large")
-def test_every_algorithm_gives_the_same_bits_from_graphs(run, sizes):
-    task = random_task(sizes, validation=5, device="cuda")
-    run, place = run | {"stop": Stop(generations=35)}, {"device": "cuda", "backend": "fused"}
-    eager, replayed = evolution(task, place, run), evolution(task, place, run)
-    assert [eager.advance(7) for _ in range(5)] == [7] * 5
-    assert replayed.advance(35) == 35
-    assert same_bits(*eager.snapshots(), *replayed.snapshots())
+def test_a_run_that_has_converged_stays_as_it_is_in_a_replayed_block(fused, monkeypatch):
+    monkeypatch.setattr("neuroevo.engine.convergence.STAGNANT", -5)  # so that one idle step will do
+    monkeypatch.setattr("neuroevo.engine.convergence.SETTLED", -5)
+    task = random_task((1, 1), 3, network={"bias": False}, device=fused["device"])
+    stop = Stop(generations=9, converged=True)
+    runs = [{"name": "snes", "population": 5, "seed": seed, "stop": stop} for seed in range(2)]
+    eager, replayed = evolution(task, fused, *runs), evolution(task, fused, *runs)
+    while eager.advance(1):
+        pass
+    replayed.advance(9)
+    assert {end.stop_reason for end in eager.snapshots()} == {"converged"}
+    assert all(map(same_bits, eager.snapshots(), replayed.snapshots()))
 
 
 class OnTheDeviceOnly(TorchDispatchMode):
@@ -135,24 +129,11 @@ class OnTheDeviceOnly(TorchDispatchMode):
         return result
 
 
-@pytest.mark.parametrize(
-    "run",
-    [{"selection": name} for name in SELECTIONS]
-    + [
-        {"islands": 2},
-        {"name": "de"},
-        {"name": "pgpe"},
-        {"name": "map_elites"},
-        {"name": "cma_mae", "separable": True},
-        {"name": "cmaes", "separable": True},
-    ]
-    + [{"name": "hybrid", "rows_per_step": 8}, {"batch": 8}],
-    ids=str,
-)
-def test_a_capturable_step_never_talks_to_the_host(monkeypatch, run):
+@pytest.mark.parametrize("selection", SELECTIONS)
+def test_no_selection_talks_to_the_host(monkeypatch, selection):
     monkeypatch.setitem(CHUNK_ELEMENTS, "meta", CHUNK_ELEMENTS["cuda"])
     task = random_task(validation=5)
-    search = evolution(task, {"device": "cpu", "backend": "bmm"}, run)
+    search = evolution(task, {"device": "cpu", "backend": "bmm"}, {"selection": selection})
     assert search.pack.algorithm.capturable
     task, pack = (
         map_tensors(lambda tensor: tensor.to("meta"), each) for each in (search.task, search.pack)

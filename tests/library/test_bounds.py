@@ -11,8 +11,11 @@ from neuroevo import (
     DE,
     GA,
     PGPE,
+    PSO,
+    SNES,
     Hybrid,
     Network,
+    OpenES,
     Search,
     Settings,
     Stop,
@@ -30,6 +33,9 @@ ALGORITHMS = [
     CMAES(),
     CMAES(separable=True),
     PGPE(),
+    SNES(),
+    OpenES(step_decay=0.02),
+    PSO(),
 ]
 each_algorithm = pytest.mark.parametrize("algorithm", [*ALGORITHMS, Hybrid()], ids=lambda a: a.name)
 
@@ -138,6 +144,9 @@ def test_an_own_loss_keeps_its_precision():
         CMAES(step=1e30),
         CMAES(step=1e30, separable=True),
         PGPE(step=1e37),
+        SNES(step=1e37, step_learning_rate=1e3),
+        OpenES(step=1e37, learning_rate=1e3),
+        PSO(inertia=1, cognitive=4, social=4),
         GA(population=8, mutation_step=1e30, mutation_rate=1, crossover_spread=9),
     ],
     ids=lambda a: a.name,

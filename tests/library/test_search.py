@@ -1,5 +1,4 @@
 import doctest
-import pickle
 from collections import Counter
 from dataclasses import replace
 from itertools import permutations
@@ -13,7 +12,10 @@ from neuroevo import (
     DE,
     GA,
     PGPE,
+    PSO,
+    SNES,
     Hybrid,
+    OpenES,
     Search,
     Settings,
     Stop,
@@ -31,6 +33,9 @@ GRADIENT_FREE = [
     CMAES(population=10),
     CMAES(population=10, separable=True),
     PGPE(population=20),
+    SNES(population=10),
+    OpenES(population=20),
+    PSO(population=20),
 ]
 CENTRE = torch.tensor([0.5, -2, 1.5, 0])
 
@@ -51,19 +56,6 @@ def test_each_finds_the_bottom_of_a_bowl_or_the_nearest_point_in_bounds(algorith
     found = minimize(bowl, 4, Settings(algorithm=replace(algorithm, bounds=bounds), stop=stop))
     assert found.stop_reason == "target"
     np.testing.assert_allclose(found.genome, expected, atol=0.04)
-
-
-@pytest.mark.parametrize("algorithm", GRADIENT_FREE)
-def test_ask_and_tell_take_the_course_of_minimize_through_a_pickle(algorithm):
-    settings = Settings(algorithm=algorithm, stop=Stop(generations=9), seed=3, device="cpu")
-    loop, evaluations = Search(4, settings), 0
-    for _ in range(10):
-        loop = pickle.loads(pickle.dumps(loop))
-        evaluations += len(loop.ask())
-        loop.tell(bowl(loop.ask()).tolist())
-    found = minimize(bowl, 4, settings)
-    assert (loop.best.tolist(), loop.loss) == (found.genome.tolist(), found.loss)
-    assert evaluations == found.evaluations
 
 
 def test_a_search_resumes_and_packs():
