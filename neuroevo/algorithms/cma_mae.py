@@ -28,7 +28,7 @@ class CMAMAE(Grid):
     """The `emitters` share the population. Thresholds start at the `reference`."""
 
     name = "cma_mae"
-    State = MAEState
+    State: ClassVar[Any] = MAEState
     START, DITHERED, SMALLEST_POPULATION = CMAES.START, CMAES.DITHERED, CMAES.SMALLEST_POPULATION
 
     emitter: ClassVar[Any]  # with tensors `[runs, emitters, …]`
