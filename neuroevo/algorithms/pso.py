@@ -39,7 +39,8 @@ class PSO(Algorithm):
         require_choice("algorithm.neighbours", self.neighbours, ("all", "ring"))
 
     def init(self, genomes: Tensor, losses: Tensor, generation: Generation) -> Swarm:
-        return Swarm(genomes, losses, genomes.clone(), torch.zeros_like(genomes))
+        """Each sets off half of the way to another."""
+        return Swarm(genomes, losses, genomes.clone(), (genomes.roll(1, 1) - genomes) / 2)
 
     def ask(self, state: Swarm, generation: Generation) -> tuple[Tensor, None]:
         leaders = pick(state.genomes, self._leaders(state.losses))

@@ -50,12 +50,10 @@ def test_openes_takes_the_steps_of_torchs_adam():
 def test_a_particle_keeps_its_inertia_and_is_pulled_to_its_leader(neighbours):
     swarm = PSO(population=7, inertia=0.5, cognitive=0, social=1, neighbours=neighbours)
     search = Search(200, Settings(algorithm=swarm, dtype="float64", device="cpu"))
-    (places, least), velocity = generation(search), 0
-    best = places.copy()
+    places, least = generation(search)
+    best, velocity = places.copy(), (np.roll(places, 1, 0) - places) / 2
+    near = (np.arange(7)[:, None] + (range(7) if neighbours == "all" else [-1, 0, 1])) % 7
     for _ in range(3):
-        near = [
-            np.arange(7) if neighbours == "all" else (i + np.arange(-1, 2)) % 7 for i in range(7)
-        ]
         pull = best[[each[least[each].argmin()] for each in near]] - places
         moved, losses = generation(search)
         shares = (moved - places - 0.5 * velocity)[pull != 0] / pull[pull != 0]
