@@ -103,7 +103,7 @@ class Grid(SetSearch):
         return Usage(None, 0)
 
     def init(self, genomes: Tensor, losses: Tensor, generation: Generation) -> Any:
-        reference = beyond_the_worst(losses[:, :, :1]).clamp_min(0)
+        reference = beyond_the_worst(losses[:, :, :1])
         if self.reference is not None:
             reference.fill_(self.reference)
         archive = no_elites(genomes, losses, self.size, reference)

@@ -88,7 +88,7 @@ class NSGA2(SetSearch):
         genomes = super().start(generation, None)
         if self.prunes:  # from none of the weights to all
             share = generation.uniform(width=1)
-            genomes = clamped(genomes * (generation.uniform() < share), self.box)
+            genomes = clamped(genomes.where(generation.uniform() < share, 0), self.box)
         return self._with_known(genomes, known)
 
     def init(self, genomes: Tensor, losses: Tensor, generation: Generation) -> NSGAState:
@@ -143,7 +143,7 @@ class NSGA2(SetSearch):
         nearer = torch.where((children - own).abs() <= (children - other).abs(), own, other)
         flips = generation.uniform(count) < 1 / children.shape[2]
         new = (2 * generation.uniform(count) - 1) * NEW_WEIGHT * (self.box.high - self.box.low)
-        return clamped(torch.where(nearer != 0, children * ~flips, new * flips), self.box)
+        return clamped(children.where(nearer != 0, new).where((nearer != 0) ^ flips, 0), self.box)
 
     def _ga(self, genes: int) -> GA:
         own = self.common_settings() | {key: getattr(self, key) for key in BREEDING}

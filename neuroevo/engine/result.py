@@ -64,7 +64,7 @@ class Result:
                 "genome": snapshot.state["genomes"][0],
                 "best_generation": snapshot.generation,
             }
-        found |= instance.preferred(found["genome"])
+        found |= {} if snapshot.has_set else instance.preferred(found["genome"])
         best, mean, validation, diversity = snapshot.history.T[: len(Curves._fields)]
         return cls(
             genome=found["genome"].copy(),

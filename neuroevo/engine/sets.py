@@ -9,8 +9,9 @@ import numpy as np
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.errors import require
 from neuroevo.lazy import torch
-from neuroevo.networks.model import Model
 from neuroevo.operators import archives, pareto
+
+MOST_GENES_IN_TABLE = 2_000_000  # of all solutions together
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,14 +29,14 @@ class SolutionSet:
     model: Any  # a Model, if the genomes are a network's
 
     @staticmethod
-    def of(snapshot: Snapshot, model: Model | None = None) -> "SolutionSet | None":
+    def of(snapshot: Snapshot, model: Any = None) -> "SolutionSet | None":
         if not snapshot.has_set:
             return None
         return SolutionSet.collected(snapshot.outcome, snapshot.labels["numbers"], model)
 
     @staticmethod
     def collected(
-        outcome: Mapping[str, np.ndarray], names: Sequence[str], model: Model | None = None
+        outcome: Mapping[str, np.ndarray], names: Sequence[str], model: Any = None
     ) -> "SolutionSet":
         found = {key.removeprefix("set."): array for key, array in outcome.items()}
         order = np.lexsort(found["losses"].T[::-1])
@@ -83,13 +84,20 @@ class SolutionSet:
         )
         return replace(self, reference=given)
 
-    def models(self) -> list[Model]:
+    def models(self) -> list[Any]:
         require(self.model, "Only a network has models. The genomes are in `genomes`.")
         return [replace(self.model, genome=genome) for genome in self.genomes]
 
-    def _gains(self) -> Any:
-        losses = torch.tensor(self.numbers[None, :, : len(self.reference)])
-        return pareto.gains(losses, torch.tensor(self.reference[None]))
+    def table(self) -> list[list[str]]:
+        """A header, and each solution's score, its score in validation, and its genes."""
+        names, parts = list(self.names), [self.numbers]
+        if self.validation is not None:
+            names += [f"validation {name}" for name in self.names]
+            parts.append(self.validation)
+        if self.genomes.size <= MOST_GENES_IN_TABLE:
+            names += [f"gene {gene}" for gene in range(self.genomes.shape[1])]
+            parts.append(self.genomes)
+        return [names, *np.hstack([part.astype(str) for part in parts]).tolist()]
 
 
 class Front(SolutionSet):
@@ -107,7 +115,7 @@ class Front(SolutionSet):
 
     @property
     def hypervolume(self) -> float:
-        return float(pareto.hypervolume(self._gains())) if len(self) else 0.0
+        return worth(self.losses, self.reference)
 
     def statistics(self) -> dict[str, float]:
         return {"hypervolume": self.hypervolume}
@@ -146,7 +154,7 @@ class Archive(SolutionSet):
 
     @property
     def qd_score(self) -> float:
-        return float(self._gains().sum())
+        return worth(self.numbers[:, :1], self.reference)
 
     @property
     def coverage(self) -> float:
@@ -154,3 +162,15 @@ class Archive(SolutionSet):
 
     def statistics(self) -> dict[str, float]:
         return {"qd_score": self.qd_score, "coverage": self.coverage}
+
+
+def worth(losses: np.ndarray, reference: np.ndarray) -> float:
+    """Of `[solutions, losses]`: the hypervolume of several losses, or the QD score of one."""
+    gains = pareto.gains(torch.tensor(losses[None]), torch.tensor(reference[None]))
+    return float(pareto.hypervolume(gains) if len(reference) > 1 and len(losses) else gains.sum())
+
+
+def common_reference(sets: Sequence[np.ndarray]) -> np.ndarray:
+    """One that lies beyond all these losses."""
+    losses = torch.tensor(np.concatenate(sets)[None])
+    return pareto.beyond_the_worst(losses)[0].numpy()

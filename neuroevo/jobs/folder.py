@@ -28,6 +28,7 @@ from neuroevo.storage import (
 MARKER, SWEEP_MARKER = "run.json", "sweep.json"
 CONFIG, RESULT, ERROR = "config.yaml", "result.json", "error.txt"
 CHECKPOINT = "checkpoint.safetensors"
+SET_TABLES, SET_PLOTS = ("front.csv", "archive.csv"), ("front.png", "archive.png")
 ANOTHER_FOLDER = "Choose another out=. Nothing was changed."
 _JSON = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
 
@@ -124,7 +125,9 @@ def read_result(folder: Path) -> dict[str, Any] | None:
 
 
 def score(result: Mapping[str, Any]) -> float:
-    """The loss to rank by: the validation loss, if there is one."""
+    """The loss to rank by: the validation loss, if there is one, or minus the worth of a set."""
+    if "set" in result:
+        return -float(next(iter(result["statistics"].values())))
     loss = result["loss"] if result["validation_loss"] is None else result["validation_loss"]
     return math.inf if loss is None else float(loss)
 

@@ -6,7 +6,7 @@ from neuroevo.engine.runs import Run
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.engine.stopping import earlier_stop
 from neuroevo.errors import require
-from neuroevo.jobs.folder import ANOTHER_FOLDER, CHECKPOINT, JobFolder
+from neuroevo.jobs.folder import ANOTHER_FOLDER, CHECKPOINT, SET_PLOTS, SET_TABLES, JobFolder
 from neuroevo.jobs.job import Job
 from neuroevo.own_code import digest_of
 from neuroevo.problems import LOSS_PLOT, Problem
@@ -18,14 +18,15 @@ class LoadedJob:
 
     def __init__(self, job: Job, problem: Problem, known: np.ndarray | None = None) -> None:
         self.job, self.problem, self._known = job, problem, known
-        plots = (LOSS_PLOT, *problem.plots)
+        finds_set = job.settings.algorithm.FINDS_SET
+        plots = (LOSS_PLOT, *problem.plots, *SET_PLOTS * finds_set)
         code = [each for each in (*job.code, *problem.code) if each is not None]
         self.folder = JobFolder(
             job.out,
             job.identity,
             problem.digest if known is None else digest_of(problem.digest, known),
             job.config,
-            names=(CHECKPOINT, *problem.files, *plots),
+            names=(CHECKPOINT, *problem.files, *SET_TABLES * finds_set, *plots),
             stale=plots,
             stop=vars(job.settings.stop),
             expected=[*problem.files, *[LOSS_PLOT] * job.plots, *[f"{EVENTS}.*"] * job.tensorboard],

@@ -9,13 +9,16 @@ import numpy as np
 
 from neuroevo.engine.result import Result
 from neuroevo.engine.runs import BY_CALLBACK, Run
+from neuroevo.engine.sets import SolutionSet
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.jobs.folder import CHECKPOINT
 from neuroevo.jobs.job import flattened
 from neuroevo.jobs.loaded import LoadedJob
+from neuroevo.own_code import digest_of
 from neuroevo.problems import LOSS_PLOT
 from neuroevo.reports.event_files import event_files
 from neuroevo.reports.events import EventLog
+from neuroevo.reports.spreadsheet import to_csv
 from neuroevo.storage import write_atomically
 
 CHECKPOINT_SHARE = 0.05  # of the time, at most, however large the population
@@ -35,7 +38,8 @@ class Recorder:
         if self._job.tensorboard:
             logged = run.saved if run.saved and event_files(self._job.out) else None
             hparams = hparams or self._job.hyperparameters
-            self._events = EventLog(self._job.out, hparams, logged, run.instance.validates)
+            curves = run.instance.validates, run.settings.algorithm.STATISTICS
+            self._events = EventLog(self._job.out, hparams, logged, *curves)
 
     def update(self, snapshot: Snapshot, *, save: bool = False) -> None:
         """`save` is for a pause: it writes the checkpoint, and the best so far."""
@@ -75,34 +79,45 @@ class Recorder:
 
     def _reported(self, result: Result, facts: dict[str, Any]) -> dict[str, Any]:
         job, problem, facts = self._job, self._problem, {"metrics": {}, "notes": []} | facts
-        images = {}
+        images, files, measure = {}, list(problem.files), problem.measure(job.settings)
+        statistics = {name: float(curve[-1]) for name, curve in result.statistics.items()}
+        if (found := SolutionSet.of(result.snapshot)) is not None:
+            files.append(f"{found.KIND}.csv")
+            write_atomically(job.out / files[-1], to_csv(found.table()))
+            statistics, measure = (
+                found.statistics(),
+                digest_of(measure, found.names, found.grid)[:16],
+            )
+            reference = found.reference.tolist()
+            facts["set"] = {"kind": found.KIND, "solutions": len(found), "reference": reference}
+        facts |= {"statistics": statistics} if statistics else {}
         if job.plots:
             problem.illustrate(job.out, result, job.settings)
             images = draw_run(job.out, problem, result.facts())
         if self._events:
-            scores = {"loss": result.loss, "validation_loss": result.validation_loss}
+            scores = {"loss": result.loss, "validation_loss": result.validation_loss} | statistics
             scalars = flattened({"result": scores, "metrics": facts["metrics"]})
             self._events.finish(result.generations, scalars, dict(list(images.items())[:1]))
         # A run that its callback ended has met no stop rule, so it may go on.
         stop = {"callback": True} if result.stop_reason == BY_CALLBACK else vars(job.settings.stop)
         about = {
             "problem": job.problem.name,
-            "yardstick": problem.measure(job.settings),
+            "yardstick": measure,
             "stop": stop,
         }
-        return result.facts() | about | facts | {"files": [*problem.files, *images]}
+        return result.facts() | about | facts | {"files": [*files, *images]}
 
 
 def draw_run(folder: Path, problem: Any, result: dict[str, Any]) -> dict[str, bytes]:
     """Write a finished run's plots, and return them by file name."""
-    from neuroevo.reports import plots  # matplotlib is slow to import
+    from neuroevo.reports import plots, set_plots  # matplotlib is slow to import
 
-    history, validates = (
-        Snapshot.load(folder / CHECKPOINT).history,
-        result["validation_loss"] is not None,
-    )
-    curves = plots.losses(history, result["best_generation"], validates=validates)
+    snapshot, validates = Snapshot.load(folder / CHECKPOINT), result["validation_loss"] is not None
+    curves = plots.losses(snapshot.history, result["best_generation"], validates=validates)
     images: dict[str, bytes] = problem.draw(folder) | {LOSS_PLOT: plots.png(curves)}
+    if (found := SolutionSet.of(snapshot)) is not None:
+        figure = set_plots.figure(found, snapshot.statistics)
+        images = {f"{found.KIND}.png": plots.png(figure)} | images
     for name, image in images.items():
         write_atomically(folder / name, image)
     return images

@@ -1,6 +1,6 @@
 """Fronts, crowding and hypervolume. Memory is linear in the number of points, and time square."""
 
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 from neuroevo.lazy import Tensor, torch
@@ -58,10 +58,14 @@ def hypervolume(corners: Tensor) -> Tensor:
 
 
 def beyond_the_worst(losses: Tensor) -> Tensor:
-    """A reference, `[runs, losses]`: past the worst finite ones by a tenth of their range."""
+    """A reference, `[runs, losses]`: past the worst finite ones by a tenth of their range.
+
+    For one loss it is at least 0, so that with loss = -objective a QD score is their sum.
+    """
     worst = losses.nan_to_num(posinf=-torch.inf).amax(1)
     span = worst - losses.amin(1)
-    return (worst + torch.where(span > 0, span / 10, 1 + worst.abs() / 10)).nan_to_num()
+    reference = (worst + torch.where(span > 0, span / 10, 1 + worst.abs() / 10)).nan_to_num()
+    return reference.clamp_min(0) if losses.shape[2] == 1 else reference
 
 
 def _reordered(order: Tensor, keys: Tensor) -> Tensor:
@@ -111,7 +115,7 @@ def _estimated(corners: Tensor) -> Tensor:
         (shares * some[:, None]).amin(3).amax(2)
         for some in _inverse_rays(sides, corners.device).split(_chunk(shares))
     ]
-    return (torch.cat(reaches, 1).double() ** sides).mean(1) * box[:, 0].prod(1)
+    return (torch.cat(reaches, 1).double() ** sides).mean(1) * reduce(torch.mul, box[:, 0].T)
 
 
 @cache

@@ -8,7 +8,7 @@ import io
 import os
 import struct
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -40,9 +40,12 @@ class EventLog:
         hyperparameters: Mapping[str, Any],
         saved: Snapshot | None,
         validates: bool,
+        statistics: Sequence[str] = (),  # the algorithm's own
     ) -> None:
         self._path = folder / f"{EVENTS}.{time.time():.6f}.{os.getpid()}"
-        self._columns = (0, 1, 2, 3) if validates else (0, 1, 3)
+        tags = (*TAGS, *(f"search/{name}" for name in statistics))
+        self._columns = [at for at, tag in enumerate(tags) if validates or tag != "loss/validation"]
+        self._tags = tuple(tags[column] for column in self._columns)
         self._next = saved.generation if saved else 0
         self._evaluations = int(saved.progress["evaluations"]) if saved else 0
         self._seconds = saved.seconds if saved else 0.0
@@ -69,7 +72,7 @@ class EventLog:
 
     def statistics(self, steps: np.ndarray, rows: np.ndarray, moments: np.ndarray) -> None:
         """An event per step. They are copies of one, with the numbers written over its bytes."""
-        record, places = _statistics_record(self._columns)
+        record, places = _statistics_record(self._tags)
         table = np.frombuffer(record * len(steps), np.uint8).reshape(-1, len(record)).copy()
         # After 12 bytes of framing, each field is a byte that names it and then its value. A step
         # takes five bytes of seven bits, whose eighth says that another follows.
@@ -116,11 +119,10 @@ def logged_generations(first: int, last: int, *, ends: bool) -> np.ndarray:
 
 
 @cache
-def _statistics_record(columns: tuple[int, ...]) -> tuple[bytes, np.ndarray]:
-    """An event with these of the TAGS, and the places of their values' bytes."""
-    tags = [TAGS[column] for column in columns]
+def _statistics_record(tags: tuple[str, ...]) -> tuple[bytes, np.ndarray]:
+    """An event with these tags, and the places of their values' bytes."""
     record = _records(_scalars_event(1 << 28, dict.fromkeys(tags, 0.0)))
-    starts = [record.index(tag.encode()) + len(tag) + 1 for tag in tags]
+    starts = [record.index(key) + len(key) for key in (tag.encode() + b"\x15" for tag in tags)]
     return record, np.add.outer(starts, range(4)).ravel()
 
 

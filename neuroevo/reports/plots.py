@@ -2,6 +2,7 @@
 
 import io
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,11 +25,11 @@ def png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def new_figure(columns: int = 1) -> tuple[Figure, list[Axes]]:
+def new_figure(columns: int = 1, **grid: Any) -> tuple[Figure, list[Axes]]:
     # Fixed margins: a layout engine would draw everything twice.
     figure = Figure(figsize=(9, 4.5), dpi=100)
     margins = {"left": 0.1, "right": 0.97, "bottom": 0.13, "top": 0.92, "wspace": 0.3}
-    axes = list(figure.subplots(1, columns, squeeze=False, gridspec_kw=margins)[0])
+    axes = list(figure.subplots(1, columns, squeeze=False, gridspec_kw=margins | grid)[0])
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)
     return figure, axes

@@ -18,8 +18,8 @@ def describe_run(result: Mapping[str, Any], out: Path, tensorboard: bool) -> str
         *result["notes"],
         f"Evolved {result.get('subject', 'a network')}: "
         f"{result['generations']:,} generations in "
-        f"{result['seconds']:.2f} s ({result['backend']} on {result['device']}{reason}). "
-        f"The best is from generation {result['best_generation']:,}.",
+        f"{result['seconds']:.2f} s ({result['backend']} on {result['device']}{reason})."
+        + _found(result),
     ]
     if restarts := result.get("restarts"):
         lines.append(f"It converged and started again {restarts:,} time{'s' * (restarts > 1)}.")
@@ -57,6 +57,17 @@ def number(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.5g}"
     return "" if value is None else str(value)
+
+
+def _found(result: Mapping[str, Any]) -> str:
+    if "set" not in result:
+        return f" The best is from generation {result['best_generation']:,}."
+    kind, count = result["set"]["kind"], result["set"]["solutions"]
+    figures = ", ".join(f"{name} {number(value)}" for name, value in result["statistics"].items())
+    return (
+        f"\n{kind}.csv has {count:,} solution{'s' * (count > 1)}: {figures}. "
+        "Below is the best by the first loss."
+    )
 
 
 def _losses(result: Mapping[str, Any]) -> str:

@@ -11,7 +11,9 @@ from tests.commands.running import QUICK
 
 
 def setting(loss, seeds=20):
-    return Setting({}, [SimpleNamespace(score=loss + 1e-9 * seed) for seed in range(seeds)], "")
+    return Setting(
+        {}, [SimpleNamespace(score=loss + 1e-9 * seed, found=None) for seed in range(seeds)], ""
+    )
 
 
 @pytest.mark.parametrize(("gap", "is_real"), [(1e-6, False), (1e-3, True)])

@@ -76,6 +76,19 @@ def test_a_policys_run_goes_on():
     assert (after.generation, after.history[:4].tolist()) == (6, before.history.tolist())
 
 
+@samples("front")
+@pytest.mark.parametrize("name", ["front", "archive"])
+def test_a_front_and_an_archive_are_drawn_and_go_on(name):
+    before = Snapshot.load(f"{name}/checkpoint.safetensors")
+    stored = column(Path(name, f"{name}.csv").read_text(), "loss")
+    assert sorted(before.outcome["set.losses"][:, 0]) == pytest.approx(stored)
+    neuroevo(f"report {name}")
+    assert Path(name, f"{name}.png").exists()
+    neuroevo(f"{Path(f'{name}.txt').read_text()} stop.generations=6")
+    after = Snapshot.load(f"{name}/checkpoint.safetensors")
+    assert (after.generation, after.history[:4].tolist()) == (6, before.history.tolist())
+
+
 @samples("forecaster.safetensors")
 def test_a_forecaster_forecasts_what_it_did(folder, capsys):
     neuroevo("predict forecaster.safetensors sales.csv")

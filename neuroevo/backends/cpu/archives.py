@@ -1,31 +1,32 @@
 """An archive's insertion, as `operators.archives` defines it."""
 
+from typing import Any
+
 import numpy as np
 from torch import Tensor
 
 from neuroevo.backends.cpu.compiling import entry_point
+from neuroevo.backends.cpu.launching import launch
 from neuroevo.backends.cpu.progress import copy
 from neuroevo.operators.archives import Elites
 
 
 def insert(archive: Elites, genomes: Tensor, losses: Tensor, cell: Tensor) -> None:
-    candidates = (each.contiguous().numpy() for each in (genomes, losses, cell))
-    _insert_all(*(each.numpy() for each in archive), *candidates)
+    launch(_insert_runs, len(cell), genomes.numel(), archive, genomes, losses, cell)
 
 
 @entry_point
-def _insert_all(
-    elites: np.ndarray,
-    elite_losses: np.ndarray,
-    filled: np.ndarray,
-    coverage: np.ndarray,
-    qd_score: np.ndarray,
-    reference: np.ndarray,
+def _insert_runs(
+    first: int,
+    last: int,
+    thread: int,
+    archive: Any,
     genomes: np.ndarray,
     losses: np.ndarray,
     cells: np.ndarray,
 ) -> None:
-    for run in range(len(cells)):
+    elites, elite_losses, filled, coverage, qd_score, reference = archive
+    for run in range(first, last):
         worst = np.float64(reference[run, 0])
         for index in range(cells.shape[1]):
             cell = cells[run, index]

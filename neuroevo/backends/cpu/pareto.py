@@ -1,44 +1,50 @@
 """Fronts, crowding and hypervolume, as `operators.pareto` defines them."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from neuroevo.backends.cpu.compiling import entry_point, kernel
+from neuroevo.backends.cpu.launching import launch
 from neuroevo.backends.cpu.progress import copy
+
+SORT_WORK = 3000  # multiply-adds that take as long as sorting one point
 
 
 def pareto_keys(losses: Tensor, violations: Tensor) -> Tensor:
-    _, count, objectives = losses.shape
-    keys = torch.empty(violations.shape, dtype=torch.float64)
-    places, columns = torch.empty(objectives + 3, count, dtype=torch.int32), losses.mT.contiguous()
-    space = places, torch.empty_like(columns[0]), keys.new_empty(3, count)
-    _keys_all(*(each.numpy() for each in (columns, violations.contiguous(), *space, keys)))
+    runs, count, objectives = losses.shape
+    keys = losses.new_empty(runs, count, dtype=torch.float64)
+    places = losses.new_empty(runs, objectives + 3, count, dtype=torch.int32)
+    results = (
+        keys,
+        places,
+        losses.new_empty(runs, objectives, count),
+        keys.new_empty(runs, 3, count),
+    )
+    launch(_keys_of_runs, runs, SORT_WORK * losses.numel(), results, losses.mT, violations)
     return keys
 
 
 def hypervolume(corners: Tensor) -> Tensor:
     """Of two or three sides."""
     runs, count, _ = corners.shape
-    volumes = corners.new_empty(runs)
-    space = torch.empty(2, count, dtype=torch.int32), corners.new_empty(2, count)
-    _volumes_all(*(each.numpy() for each in (corners.mT.contiguous(), *space, volumes)))
+    volumes, stairs = corners.new_empty(runs), corners.new_empty(runs, 2, count)
+    results = volumes, stairs, torch.empty_like(stairs, dtype=torch.int32)
+    launch(_volumes_of_runs, runs, SORT_WORK * runs * count, results, corners.mT)
     return volumes
 
 
 @entry_point
-def _keys_all(
-    losses: np.ndarray,
-    violations: np.ndarray,
-    places: np.ndarray,
-    columns: np.ndarray,
-    space: np.ndarray,
-    keys: np.ndarray,
+def _keys_of_runs(
+    first: int, last: int, thread: int, results: Any, losses: np.ndarray, violations: np.ndarray
 ) -> None:
-    """`losses` are `[runs, objectives, count]`."""
-    objectives = losses.shape[1]
-    spare, depths, fronts = places[objectives], places[objectives + 1], places[objectives + 2]
-    for run in range(len(keys)):
+    """`losses` are `[runs, objectives, count]`. All `results` but the keys are scratch memory."""
+    objectives, keys = losses.shape[1], results[0]
+    for run in range(first, last):
+        places, columns, space = results[1][run], results[2][run], results[3][run]
+        spare, depths, fronts = places[objectives], places[objectives + 1], places[objectives + 2]
         count = 0
         for point in range(keys.shape[1]):
             keys[run, point] = violations[run, point]
@@ -127,16 +133,15 @@ def _add_gaps(
 
 
 @entry_point
-def _volumes_all(
-    corners: np.ndarray, places: np.ndarray, stairs: np.ndarray, volumes: np.ndarray
-) -> None:
+def _volumes_of_runs(first: int, last: int, thread: int, results: Any, corners: np.ndarray) -> None:
     """`corners` are `[runs, sides, count]`. A plane sweeps down the last side."""
-    order, xs, ys = places[0], stairs[0], stairs[1]
-    for run in range(len(volumes)):
+    volumes, stairs, places = results
+    for run in range(first, last):
+        order, xs, ys = places[run, 0], stairs[run, 0], stairs[run, 1]
         x, y, levels = corners[run, 0], corners[run, 1], corners[run, -1]
         for point in range(len(order)):
             order[point] = point
-        _sort(order, levels, places[1])
+        _sort(order, levels, places[run, 1])
         steps, area, volume = 0, 0.0, 0.0
         for rank in range(len(order) - 1, -1, -1):
             point = order[rank]

@@ -28,12 +28,17 @@ class Setting:
         return np.array([outcome.score for outcome in self.outcomes])
 
     @cached_property
+    def figures(self) -> np.ndarray:
+        """The scores as they are shown: a set's worth is higher if it is better."""
+        return -self.scores if self.outcomes[0].found else self.scores
+
+    @cached_property
     def evaluations(self) -> int:
         return int(np.median([outcome.result["evaluations"] for outcome in self.outcomes]))
 
     @cached_property
     def quartiles(self) -> list[float]:
-        return np.quantile(self.scores, [0.25, 0.5, 0.75]).tolist()
+        return np.quantile(self.figures, [0.25, 0.5, 0.75]).tolist()
 
 
 @dataclass(frozen=True)
@@ -43,8 +48,19 @@ class Ranking:
     settings: list[Setting]  # by median score
 
     @property
+    def leader(self) -> Outcome:
+        return self.settings[0].outcomes[0]
+
+    @property
+    def key(self) -> str:
+        """Of the figure in a result that it is by."""
+        if self.leader.found:
+            return self.leader.statistics[0]
+        return "validation_loss" if self.validated else "loss"
+
+    @property
     def measure(self) -> str:
-        return "validation loss" if self.validated else "loss"
+        return self.key.replace("_", " ").replace("qd ", "QD ")
 
 
 def rankings(outcomes: Sequence[Outcome]) -> list[Ranking]:
@@ -71,7 +87,9 @@ def _ranking(by_setting: dict[Values, list[Outcome]], *, named: bool) -> Ranking
         for values, own in by_setting.items()
     ]
     validated = by_setting[first][0].result["validation_loss"] is not None
-    return Ranking(_label(common), validated, sorted(settings, key=lambda each: each.quartiles[1]))
+    sign = -1 if by_setting[first][0].found else 1
+    settings.sort(key=lambda each: sign * each.quartiles[1])
+    return Ranking(_label(common), validated, settings)
 
 
 def describe_sweep(sweep: Sweep, outcomes: Sequence[Outcome], summarised: bool) -> str:

@@ -79,7 +79,8 @@ def _section(sweep: Sweep, ranking: Ranking, *, plotted: bool) -> dict[str, Any]
     chances = [p_value(leader, other, len(ranking.settings)) for other in others]
     figures = []
     if plotted:
-        figures = [_spread(ranking.settings[:MOST_BOXES], ranking.measure), _curves(sweep, ranking)]
+        figures = [_spread(ranking.settings[:MOST_BOXES], ranking.measure)]
+        figures += [] if ranking.leader.remeasured else [_curves(sweep, ranking)]
     return {
         "ranking": ranking,
         "rows": list(zip([leader, *others], [None, *chances], strict=True)),
@@ -108,19 +109,20 @@ def _spread(settings: Sequence[Setting], measure: str) -> Figure:
     figure, (axes,) = plots.new_figure()
     for rank, setting in enumerate(settings, start=1):
         colour = f"C{rank - 1}" if rank <= MOST_CURVES else "0.5"
-        scores = setting.scores[:: math.ceil(len(setting.scores) / plots.MOST_POINTS)]
+        scores = setting.figures[:: math.ceil(len(setting.scores) / plots.MOST_POINTS)]
         # The golden ratio spreads the dots evenly, with no random numbers.
         across = rank + (np.arange(len(scores)) * 0.618 + 0.5) % 1 * 0.4 - 0.2
         axes.plot(across, scores, ".", color=colour, alpha=0.4)
-    axes.boxplot([each.scores for each in settings], showfliers=False, medianprops={"color": "k"})
+    axes.boxplot([each.figures for each in settings], showfliers=False, medianprops={"color": "k"})
     axes.set(xlabel="rank", ylabel=measure, title="Spread over seeds")
-    plots.loss_scale(axes, np.concatenate([setting.scores for setting in settings]))
+    plots.loss_scale(axes, np.concatenate([setting.figures for setting in settings]))
     return figure
 
 
 def _curves(sweep: Sweep, ranking: Ranking) -> Figure:
     figure, (axes,) = plots.new_figure()
     column = STATISTICS.index("validation")  # the training loss again, without validation rows
+    column, what = (len(STATISTICS), "set") if ranking.leader.found else (column, "best")
     bands = [
         quartile_curves(sweep, s.outcomes)[..., column] for s in ranking.settings[:MOST_CURVES]
     ]
@@ -129,8 +131,8 @@ def _curves(sweep: Sweep, ranking: Ranking) -> Figure:
         label = plots.plain(textwrap.shorten(name, 90, placeholder=" …", break_on_hyphens=False))
         axes.plot(median, color=f"C{rank}", linewidth=1.2, label=label)
         axes.fill_between(range(len(median)), low, high, color=f"C{rank}", alpha=0.15, linewidth=0)
-    title = "Each generation's best: the median and the middle half of the seeds"
+    title = f"Each generation's {what}: the median and the middle half of the seeds"
     axes.set(xlabel="generation", ylabel=ranking.measure, title=title)
     plots.loss_scale(axes, np.concatenate(bands, axis=1))
-    axes.legend(frameon=False, loc="upper right")
+    axes.legend(frameon=False, loc="lower right" if ranking.leader.found else "upper right")
     return figure

@@ -1,11 +1,14 @@
 """What has become of each job, read back from the sweep's folder."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from neuroevo.engine.sets import common_reference, worth
 from neuroevo.engine.snapshot import Snapshot
+from neuroevo.errors import require
 from neuroevo.jobs.folder import CHECKPOINT, ERROR, read_result, score
 from neuroevo.jobs.job import flattened
 from neuroevo.jobs.sweep.manifest import Entry, Sweep
@@ -21,6 +24,9 @@ class Outcome(NamedTuple):
     result: dict[str, Any]  # the FACTS, the seconds and the metrics; empty unless it finished
     error: str  # the first line
     measure_id: str  # of the loss function and its rows: equal where losses can be compared
+    statistics: tuple[str, ...] = ()  # the names of the algorithm's own, which are in the result
+    found: dict[str, Any] | None = None  # of a set, as in result.json. Its first statistic ranks it
+    remeasured: bool = False  # whether that is from another reference than its curve
 
     @property
     def status(self) -> str:
@@ -28,7 +34,8 @@ class Outcome(NamedTuple):
 
     @property
     def score(self) -> float:
-        return score(self.result)
+        """Lower is better."""
+        return -self.result[self.statistics[0]] if self.found else score(self.result)
 
 
 def read_outcomes(sweep: Sweep) -> list[Outcome]:
@@ -37,17 +44,47 @@ def read_outcomes(sweep: Sweep) -> list[Outcome]:
         folder, row, error = sweep.out / entry.name, {}, ""
         if result := read_result(folder):
             row = {key: result[key] for key in FACTS} | flattened(result["metrics"])
-            row["seconds"] = result["seconds"]
+            row |= result.get("statistics", {}) | {"seconds": result["seconds"]}
         elif (folder / ERROR).exists():
             error = (folder / ERROR).read_text("utf-8").partition("\n")[0]
-        outcomes.append(Outcome(entry, row, error, result["yardstick"] if result else ""))
+        facts = result or {"yardstick": ""}
+        own = tuple(facts.get("statistics", ())), facts.get("set")
+        outcomes.append(Outcome(entry, row, error, facts["yardstick"], *own))
+    return _from_common_references(sweep, outcomes)
+
+
+def _from_common_references(sweep: Sweep, outcomes: list[Outcome]) -> list[Outcome]:
+    """Sets that are to be compared, but were measured from different references, measured again."""
+    rivals: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
+    for place, outcome in enumerate(outcomes):
+        if outcome.found:
+            rivals[outcome.measure_id][place] = outcome.found
+    for sets in rivals.values():
+        if len({tuple(found["reference"]) for found in sets.values()}) > 1:
+            losses = {at: _losses_of(sweep, outcomes[at].entry, sets[at]) for at in sets}
+            reference = common_reference(list(losses.values()))
+            for place, own in losses.items():
+                outcome = outcomes[place]
+                result = outcome.result | {outcome.statistics[0]: worth(own, reference)}
+                outcomes[place] = outcome._replace(result=result, remeasured=True)
     return outcomes
+
+
+def _losses_of(sweep: Sweep, entry: Entry, found: dict[str, Any]) -> np.ndarray:
+    path, columns = sweep.out / entry.name / f"{found['kind']}.csv", range(len(found["reference"]))
+    with reading(path, "table", "Repeat the sweep's command."):
+        return np.loadtxt(path, delimiter=",", skiprows=1, usecols=columns, ndmin=2)
 
 
 def at_evaluations(sweep: Sweep, outcomes: Sequence[Outcome], budget: int) -> list[Outcome]:
     """The outcomes with the losses that each job had once it had used `budget` evaluations."""
 
     def earlier(outcome: Outcome) -> Outcome:
+        require(
+            not outcome.remeasured,
+            "evaluations= compares curves, and each job's is from a reference of its own. Leave "
+            "it out, or sweep again with algorithm.reference.",
+        )
         if not outcome.result or outcome.result["evaluations"] <= budget:
             return outcome
         snapshot = Snapshot.load(sweep.out / outcome.entry.name / CHECKPOINT)
@@ -55,11 +92,12 @@ def at_evaluations(sweep: Sweep, outcomes: Sequence[Outcome], budget: int) -> li
         last = min(int(np.searchsorted(used, budget)), snapshot.generation)
         # Under noise, the lowest score so far is the luckiest.
         best = last if snapshot.concluded else snapshot.history[: last + 1, 2].argmin()
-        loss, _, validation, _ = snapshot.history[best].tolist()
+        loss, _, validation, _, *own = snapshot.history[best].tolist()
         changes = {"loss": loss, "evaluations": int(used[last]), "generations": last}
         changes |= (
             {} if outcome.result["validation_loss"] is None else {"validation_loss": validation}
         )
+        changes |= dict(zip(outcome.statistics, own, strict=True))
         return outcome._replace(result=outcome.result | changes)
 
     return list(map(earlier, outcomes))
@@ -93,7 +131,7 @@ def quartile_curves(sweep: Sweep, outcomes: Sequence[Outcome]) -> np.ndarray:
         with reading(path, "checkpoint", "Delete its folder and repeat the sweep's command."):
             histories.append(load_arrays(path, "checkpoint", ["history"])[0]["history"])
     if not histories:
-        return np.full((3, 1, len(STATISTICS)), np.nan)
+        return np.full((3, 1, len(STATISTICS + outcomes[0].statistics)), np.nan)
     generations = np.arange(max(map(len, histories)))
     stacked = np.stack([history.take(generations, axis=0, mode="clip") for history in histories])
     return np.quantile(stacked, [0.25, 0.5, 0.75], axis=0, method="nearest")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo.jobs.sweep.manifest import SUMMARY, Sweep, folder_name
-from neuroevo.jobs.sweep.ranking import SEEDS, Setting, rankings
+from neuroevo.jobs.sweep.ranking import SEEDS, Ranking, Setting, rankings
 from neuroevo.jobs.sweep.results import Outcome, quartile_curves
 from neuroevo.jobs.sweep.writers import Write
 from neuroevo.reports.event_files import event_files
@@ -22,7 +22,7 @@ def summary_writes(
 ) -> list[Write]:
     """What writes each setting's median curves over seeds, if that makes a large sweep smaller."""
 
-    def write(validated: bool, setting: Setting) -> None:
+    def write(ranking: Ranking, setting: Setting) -> None:
         folder = sweep.out / SUMMARY / folder_name(setting.values)
         folder.mkdir(parents=True, exist_ok=True)
         for earlier in event_files(folder):
@@ -31,14 +31,14 @@ def summary_writes(
         last = len(medians) - 1
         best = hparams[setting.outcomes[0].entry.name]
         values = {key: value for key, value in best.items() if key not in SEEDS}
-        log = EventLog(folder, values | {"jobs": len(setting.outcomes)}, None, validated)
+        curves = ranking.validated, setting.outcomes[0].statistics
+        log = EventLog(folder, values | {"jobs": len(setting.outcomes)}, None, *curves)
         steps = logged_generations(0, last, ends=True)
         log.statistics(steps, medians[steps], np.full(len(steps), time.time()))
-        name = "result/validation_loss" if validated else "result/loss"
-        log.finish(last, {name: setting.quartiles[1]}, {})
+        log.finish(last, {f"result/{ranking.key}": setting.quartiles[1]}, {})
 
     writes: list[Write] = [
-        partial(write, ranking.validated, setting)
+        partial(write, ranking, setting)
         for ranking in rankings(outcomes)
         for setting in ranking.settings
     ]
