@@ -23,12 +23,21 @@ GOLDEN = -0x61C88647  # 2³² / φ, as an int32
 MUTATE, CROSS, SELECT, MATE, STEP, START = range(0, 6 * 300_000_007, 300_000_007)
 
 
+def folded(bits: Array, shift: Array, mask: Array) -> Array:
+    """`bits ^ bits >> shift`, in which `mask` makes the shift unsigned."""
+    # A tensor op costs about half as much in place, and with typed constants.
+    result = bits >> to_int32(shift)
+    result &= to_int32(mask)
+    result ^= bits
+    return result
+
+
 def mix(bits: Array) -> Array:
-    # Typed constants halve the cost of a small tensor op. The masks make the shifts unsigned.
-    half, low_half = to_int32(16), to_int32(0xFFFF)
-    bits = (bits ^ ((bits >> half) & low_half)) * to_int32(0x7FEB352D)
-    bits = (bits ^ ((bits >> to_int32(15)) & to_int32(0x1FFFF))) * to_int32(-0x7B935975)
-    return bits ^ ((bits >> half) & low_half)
+    bits = folded(bits, 16, 0xFFFF)
+    bits *= to_int32(0x7FEB352D)
+    bits = folded(bits, 15, 0x1FFFF)
+    bits *= to_int32(-0x7B935975)
+    return folded(bits, 16, 0xFFFF)
 
 
 def draw(key: Array, index: Array) -> Array:
@@ -53,9 +62,11 @@ def below(bits: Array, count: Array) -> Array:
 
 def unit(bits: Array) -> Array:
     """A float in (0, 1). Small values keep 31 bits, so a rare event can reuse its draw."""
-    return at_most(
-        to_float32((bits & to_int32(0x7FFFFFFF)) | to_int32(1)) * 2.0**-31, 1.0 - 2.0**-24
-    )
+    odd = bits & to_int32(0x7FFFFFFF)
+    odd |= to_int32(1)
+    chance = to_float32(odd)
+    chance *= 2.0**-31
+    return at_most(chance, 1.0 - 2.0**-24)
 
 
 def normal(chance: Array) -> Array:

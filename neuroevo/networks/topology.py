@@ -95,9 +95,7 @@ def forward(topology: Topology, genomes: Tensor, inputs: Tensor) -> Tensor:
     is `[runs, individuals, outputs, rows]`. Rows come last because they are the long axis.
     """
     runs, individuals, _ = genomes.shape
-    # A run's individuals share their inputs: one run broadcasts them, and several make their
-    # first layer one tall product each.
-    signal = inputs.expand(individuals, -1, -1) if runs == 1 else inputs
+    signal = inputs  # which a run's individuals share, so their first layer is one tall product
     for layer, weights, biases in _as_sigmoids(topology, genomes):
         weights = weights.reshape(len(signal), -1, layer.inputs).contiguous()
         if biases.shape[-1]:

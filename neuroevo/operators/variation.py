@@ -26,7 +26,10 @@ def each_chunk(
     function: Callable[[Any], Tensor], parts: Sequence[Any], like: Tensor
 ) -> Iterator[tuple[Any, Tensor]]:
     """Each part and its result. The CPU's threads share them, a few at a time."""
-    size = 8 * thread_count() if like.is_cpu else 1
+    if len(parts) == 1 or not like.is_cpu:
+        yield from ((part, function(part)) for part in parts)
+        return
+    size = 8 * thread_count()
     for first in range(0, len(parts), size):
         some = parts[first : first + size]
         yield from zip(some, shared_map(function, some), strict=True)
@@ -61,9 +64,11 @@ def breed(genomes: Tensor, parents: Tensor, keys: Tensor, breeding: Breeding) ->
             own, own.flip(2), key[:, :, :1], key, gene, genes, rates, box, crossover, mutation
         ).flatten(1, 2)
 
-    pairs = max(1, CHUNK_ELEMENTS[genomes.device.type] // (4 * genes))  # a rule holds several
-    children = genomes.new_empty(*parents.shape, genes)
+    pairs = max(1, CHUNK_ELEMENTS[genomes.device.type] // (8 * genes))  # a rule holds several
     parts = list(chunks(parents.shape, 2 * pairs))
+    if len(parts) == 1:
+        return twins(parts[0])
+    children = genomes.new_empty(*parents.shape, genes)
     for chunk, part in each_chunk(twins, parts, genomes):
         children[chunk] = part
     return children
