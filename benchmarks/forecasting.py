@@ -166,7 +166,7 @@ def scaled(name: str, data: str, size: int) -> None:
     random = np.random.default_rng(0)
     values = random.choice(catalogue.values, size)
     values *= random.normal(1, 0.05, values.shape)
-    larger = _catalogue(pd.DataFrame(values), catalogue.freq, catalogue.ends[0])
+    larger = catalogue_of(pd.DataFrame(values), catalogue.freq, catalogue.ends[0])
     fit(larger, settings).predict(larger)
 
 
@@ -176,36 +176,36 @@ def load(name: str, data: Path, validation: bool, device: str = "cpu") -> Case:
 
         # Right-aligned and undated, as the package gives them.
         series = {each.sn: pd.Series(np.r_[each.x, each.xx][::-1]) for each in M3.subset("monthly")}
-        catalogue = _catalogue(pd.DataFrame(series)[::-1].T, "M", 317)
+        catalogue = catalogue_of(pd.DataFrame(series)[::-1].T, "M", 317)
     elif name == "pharmacy":
         table = pd.read_csv(data / "pharmacy" / "salesweekly.csv", index_col=0)[1:-1].T
-        catalogue = _catalogue(table, "W")
+        catalogue = catalogue_of(table, "W")
     elif name == "pharmacy-daily":
         table = pd.read_csv(data / "pharmacy" / "salesdaily.csv", index_col=0).iloc[:-1, :8].T
-        catalogue = _catalogue(table, "D")
+        catalogue = catalogue_of(table, "D")
     elif name == "bakery":
         table = pd.read_csv(data / "catalogues" / "bakery.csv", parse_dates=["Datum"])
         table = table.pivot(index="Datum", columns="Warengruppe", values="Umsatz")
-        catalogue = _catalogue(table[[1, 2, 3, 4, 5]].asfreq("D").T, "D")
+        catalogue = catalogue_of(table[[1, 2, 3, 4, 5]].asfreq("D").T, "D")
     elif name == "carparts":
         table = pd.read_csv(data / "catalogues" / "carparts.csv", index_col=0).dropna()
-        catalogue = _catalogue(table[table.iloc[:, :-12].std(axis=1) > 0], "M")
+        catalogue = catalogue_of(table[table.iloc[:, :-12].std(axis=1) > 0], "M")
     elif name == "juice":
         table = pd.read_csv(data / "catalogues" / "orange_juice.csv", parse_dates=["date"])
         table = table.pivot(index="date", columns=["store", "brand"]).asfreq("7D").T
         known = {each: table.loc[each].to_numpy(float) for each in ("price", "deal", "feat")}
-        catalogue = replace(_catalogue(table.loc["units"], "W"), known=known)
+        catalogue = replace(catalogue_of(table.loc["units"], "W"), known=known)
     else:
         table = pd.read_csv(data / "catalogues" / f"{name}.csv")
         table = table.pivot(index="unique_id", columns="ds", values="y")
-        catalogue = _catalogue(table, "M")
+        catalogue = catalogue_of(table, "M")
     horizon, tests, earlier = SETS[name]
     windows = earlier if validation else tests
     settings = ForecastSettings(horizon=horizon, windows=windows, service_level=0.95, device=device)
     return Case(name, catalogue.cut(validation * horizon * tests), settings)
 
 
-def _catalogue(table: pd.DataFrame, freq: str, end: int | None = None) -> Catalogue:
+def catalogue_of(table: pd.DataFrame, freq: str, end: int | None = None) -> Catalogue:
     """`end` is the last period's ordinal, if the columns are no dates."""
     if end is None:
         end = int(ordinals(np.array([pd.Timestamp(table.columns[-1]).date()], "M8[D]"), freq)[0])

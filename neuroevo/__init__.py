@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from neuroevo.api.systems import identify
     from neuroevo.api.training import train, train_many
     from neuroevo.demand.forecaster import Forecaster
+    from neuroevo.demand.planner import plan_orders
     from neuroevo.engine.result import Minimum, Result
     from neuroevo.engine.sets import Archive, Front
     from neuroevo.engine.snapshot import Snapshot
@@ -70,6 +71,7 @@ __all__ = [
     "minimize",
     "minimize_many",
     "ops",
+    "plan_orders",
     "train",
     "train_many",
     "train_policy",
@@ -84,6 +86,7 @@ _LAZY = {
     "api.systems": ("identify",),
     "api.training": ("train", "train_many"),
     "demand.forecaster": ("Forecaster",),
+    "demand.planner": ("plan_orders",),
     "engine.result": ("Minimum", "Result"),
     "engine.sets": ("Archive", "Front"),
     "engine.snapshot": ("Snapshot",),

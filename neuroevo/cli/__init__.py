@@ -15,6 +15,7 @@ from neuroevo.interrupts import Interrupted
 COMMANDS = {
     "train": ("[FILE] [key=value ...] [-m]", "evolve a network, or with -m a sweep of them"),
     "forecast": ("FILE [key=value ...] [-m]", "forecast every product in a file of sales"),
+    "order": ("FILE stock=FILE [key=value ...]", "list what to order, from sales and stock"),
     "predict": ("RUN_DIR FILE [out=...]", "apply a trained model to a file"),
     "report": ("DIR", "write a sweep's report, or draw a run's plots"),
     "bench": ("[key=value ...]", "measure each device and backend on this machine"),
@@ -55,7 +56,7 @@ def _dispatch(arguments: list[str]) -> None:
     command, *rest = arguments or ["--help"]
     if command in ("-h", "--help", "help"):
         for name, (usage, purpose) in COMMANDS.items():
-            print(f"neuroevo {f'{name} {usage}':<40} {purpose}")
+            print(f"neuroevo {f'{name} {usage}':<38} {purpose}")
         print("\nneuroevo COMMAND --help says more.")
     elif command == "--version":
         print(import_module("importlib.metadata").version("neuroevo"))

@@ -12,8 +12,12 @@ from neuroevo.errors import require, suggest
 
 
 def run(arguments: list[str]) -> None:
-    flags, overrides = split_arguments(_with_files_as_one(list(map(_with_where_quoted, arguments))))
+    flags, overrides = split_sales_arguments(arguments)
     launch(forecast_one, "forecast", flags, list(map(_with_our_experiments, overrides)))
+
+
+def split_sales_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
+    return split_arguments(_with_files_as_one(list(map(_with_where_quoted, arguments))))
 
 
 def forecast_one(config: DictConfig) -> float | None:

@@ -16,7 +16,7 @@ _FLAG_WITH_A_VALUE = re.compile(r"--(cfg|package|info|config-(path|name|dir))|-(
 _FLAG = re.compile(r"-[hmr]|-sc|--(help|hydra-help|version|multirun|run|resolve|shell-completion)")
 # Their values are names, even one that looks like a number: a column 1.10 is not 1.1.
 _TAKES_NAMES = re.compile(
-    r"file|warm_start|scheme|experiment|algorithm|columns\.\w+"
+    r"file|stock|warm_start|scheme|experiment|algorithm|(stock_)?columns\.\w+"
     r"|problem(\.(target|inputs|time|split_column|weight))?"
 )
 _PARSER = OverridesParser.create()

@@ -52,3 +52,20 @@ class Catalogue:
         """As it stood so many periods earlier. What is known in advance stays."""
         kept = max(0, self.periods - periods)
         return replace(self, values=self.values[:, :kept], ends=self.ends - periods)
+
+    def take(self, rows: NDArray[np.integer]) -> Self:
+        """These series alone."""
+
+        def some(labels: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(labels[row] for row in rows) if labels else ()
+
+        return replace(
+            self,
+            ids=some(self.ids),
+            values=self.values[rows],
+            ends=self.ends[rows],
+            known={name: values[rows] for name, values in self.known.items()},
+            own_days=None if self.own_days is None else self.own_days[rows],
+            names=some(self.names),
+            groups={name: some(labels) for name, labels in self.groups.items()},
+        )

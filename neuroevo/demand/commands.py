@@ -1,4 +1,4 @@
-"""`neuroevo forecast` and `neuroevo predict`, from a file of sales to a finished folder."""
+"""`forecast`, `order` and `predict`, from a file of sales to a finished folder."""
 
 import hashlib
 import time
@@ -11,7 +11,8 @@ import numpy as np
 
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.results import Backtest
-from neuroevo.demand.job import ForecastJob
+from neuroevo.demand.job import ForecastJob, OrderJob
+from neuroevo.demand.ordering.inputs import open_stock, require_units
 from neuroevo.demand.output import FILES, write_files
 from neuroevo.demand.output.outcome import Outcome
 from neuroevo.demand.sales import newer, read_sales
@@ -52,6 +53,27 @@ def forecast(job: ForecastJob, tell: Callable[[str], None]) -> dict[str, Any]:
 
         forget_fits(job.out / _FITS)
     return result
+
+
+def order(job: OrderJob) -> dict[str, Any]:
+    """Likewise."""
+    table = open_sales(job.files, job.reading)
+    source, (catalogue, sales) = table.source, read_sales(table, job.sales)
+    require_units(job.sales, sales)
+    stock = open_stock(job.stock, table, catalogue, sales, job.settings)
+    del table
+
+    from neuroevo.demand.ordering.planning import horizon, plan  # torch is slow to import
+    from neuroevo.demand.output.order_files import ORDER_FILES, write_order_files
+    from neuroevo.demand.output.orders import OrderOutcome
+
+    def work() -> dict[str, Any]:
+        outcome = OrderOutcome(source, plan(catalogue, stock, job.settings), job.settings)
+        return outcome.summary() | {"files": write_order_files(job.out, outcome)}
+
+    horizon(catalogue, stock, job.settings)  # which may refuse, while nothing is written
+    digest = _digest(catalogue, job.stock.read_bytes())
+    return run_job(JobFolder(job.out, job.identity(), digest, job.config, ORDER_FILES), work)
 
 
 def predict(model_file: Path, file: Path, given: Mapping[str, Any]) -> Outcome:

@@ -45,17 +45,13 @@ class Forecaster:
     def __init__(
         self, horizon: int | None = None, *, columns: dict[str, Any] | None = None, **keys: Any
     ) -> None:
-        kinds = ForecastSettings, SalesOptions, ReadOptions
-        names = [[field.name for field in fields(kind)] for kind in kinds]
-        for key in keys:
-            require_choice("keyword", key, [name for some in names for name in some])
-        settings, sales, file = ({key: keys[key] for key in keys if key in some} for some in names)
+        settings, self._options, self._file = split_keywords(
+            ForecastSettings, keys | {"columns": columns}
+        )
         self.settings = ForecastSettings(horizon=horizon, **settings)
         self.notes: list[str] = []  # on how the last frame was understood, and on the model
-        self._options = SalesOptions(Columns(**columns or {}), **sales)
-        self._file = ReadOptions(**file)
         self._model: ForecastModel | None = None
-        self._fitted: _Sales | None = None
+        self._fitted: SalesFrame | None = None
 
     def fit(self, sales: Sales) -> Self:
         self._fitted = self._read(sales)
@@ -110,33 +106,45 @@ class Forecaster:
         forecaster._model = model
         return forecaster
 
-    def _forecast(self, sales: Sales | None, horizon: int | None) -> tuple["_Sales", Forecast]:
+    def _forecast(self, sales: Sales | None, horizon: int | None) -> tuple["SalesFrame", Forecast]:
         model = self._fitted_model()
         if sales is None:
             read = self._fitted_sales()
         else:
             table = open_sales(sales, self._file)
-            read = _Sales(sales, table, *newer.read_newer(table, model.reading, {}))
+            read = SalesFrame(sales, table, *newer.read_newer(table, model.reading, {}))
         ahead = model.predict(read.catalogue, horizon)
         self.notes = [*read.catalogue.notes, *ahead.doubts, *model.notes]
         return read, ahead
 
-    def _read(self, sales: Sales) -> "_Sales":
+    def _read(self, sales: Sales) -> "SalesFrame":
         table = open_sales(sales, self._file)
-        return _Sales(sales, table, *read_sales(table, self._options))
+        return SalesFrame(sales, table, *read_sales(table, self._options))
 
     def _fitted_model(self) -> ForecastModel:
         if self._model is None:
             raise UserError("Call fit(sales) first.")
         return self._model
 
-    def _fitted_sales(self) -> "_Sales":
+    def _fitted_sales(self) -> "SalesFrame":
         if self._fitted is None:
             raise UserError("Pass a data frame of sales.")
         return self._fitted
 
 
-class _Sales:
+def split_keywords(
+    kind: Any, keys: dict[str, Any]
+) -> tuple[dict[str, Any], SalesOptions, ReadOptions]:
+    """Those that are the fields of `kind`, and those that say how to read the sales."""
+    names = [[field.name for field in fields(each)] for each in (kind, SalesOptions, ReadOptions)]
+    for key in keys:
+        require_choice("keyword", key, [name for some in names for name in some])
+    own, sales, file = ({key: keys[key] for key in keys if key in some} for some in names)
+    columns = Columns(**sales.pop("columns", None) or {})
+    return own, SalesOptions(columns, **sales), ReadOptions(**file)
+
+
+class SalesFrame:
     """A frame's catalogue. Results get its own kind of ids and times, so that they join to it."""
 
     def __init__(

@@ -56,7 +56,7 @@ class ForecastModel:
         """From the end of `catalogue`, which may hold newer sales and new products."""
         steps, service = self._checked(catalogue, horizon), self.settings.service_level
         demand = Demand.of(catalogue, self.settings)
-        ahead, methods = self._forecast(demand)
+        ahead, methods = self.forecast(demand)
         point = ahead.mean
         (lo80, hi80), (lo95, hi95) = ahead.interval(0.8), ahead.interval(0.95)
         lo95, hi95 = np.minimum(lo95, lo80), np.maximum(hi95, hi80)
@@ -67,12 +67,12 @@ class ForecastModel:
         point, lo80, hi80, lo95, hi95 = (
             each[:, :steps] for each in (point, lo80, hi80, lo95, hi95)
         )
-        return Forecast(point, lo80, hi80, lo95, hi95, stock, methods, _doubts(demand))
+        return Forecast(point, lo80, hi80, lo95, hi95, stock, methods, spike_doubts(demand))
 
     def distribution(self, catalogue: Catalogue) -> Distribution:
         """Of the demand after `catalogue`. For a past origin, pass `catalogue.cut(periods)`."""
         self._checked(catalogue, None)
-        return self._forecast(Demand.of(catalogue, self.settings))[0]
+        return self.forecast(Demand.of(catalogue, self.settings))[0]
 
     def save(self, path: Path) -> None:
         facts = {key: getattr(self, key) for key in ("freq", "weights", "notes", "reading")}
@@ -97,8 +97,8 @@ class ForecastModel:
                 facts["reading"],
             )
 
-    def _forecast(self, demand: Demand) -> tuple[Distribution, tuple[str, ...]]:
-        """And the name of each product's method."""
+    def forecast(self, demand: Demand) -> tuple[Distribution, tuple[str, ...]]:
+        """The distribution, and the name of each product's method."""
         rows = latest_windows(demand)
         point = combined(self.members.forecasts(demand, rows), self.weights)
         is_combined = np.isin(rows.kind, (REGULAR, INTERMITTENT)) & ~np.isnan(point).any(-1)
@@ -150,7 +150,7 @@ def _migrate_from_1(arrays: dict[str, np.ndarray], facts: dict[str, Any]) -> Non
     facts["kinds"] = [REGULAR]
 
 
-def _doubts(demand: Demand) -> tuple[str, ...]:
+def spike_doubts(demand: Demand) -> tuple[str, ...]:
     catalogue = demand.catalogue
     series, period = np.nonzero(demand.spikes)
     if not len(series):

@@ -1,4 +1,4 @@
-"""A forecast's result as text."""
+"""A forecast's or an order's result as text."""
 
 import textwrap
 from collections.abc import Mapping
@@ -12,15 +12,7 @@ _ERRORS = {"wape": "WAPE %", "mase": "MASE", "mape": "MAPE %", "mse": "MSE", "bi
 
 
 def describe_forecast(result: Mapping[str, Any], out: Path) -> str:
-    lines = [*result["doubts"], ""]
-    exceptions = result.get("exceptions", {})  # which the first version's results lack
-    if exceptions.get("count"):
-        lines.append(f"Look at {counted(exceptions['count'], 'product')} first (exceptions.csv):")
-        for each in exceptions["first"]:
-            product = f"{each['unique_id']} {each.get('name', '')}".strip()
-            lines.append(f"  {product}: {each['reason']}. {each['detail']}")
-        lines.append("")
-    lines.append(textwrap.fill(result["summary"], 100))
+    lines = _lead(result, "product")
     if result["metrics"]:
         rows = [["", *_ERRORS.values()]]
         for method, metrics in ({"neuroevo": result["metrics"]} | result["baselines"]).items():
@@ -28,4 +20,24 @@ def describe_forecast(result: Mapping[str, Any], out: Path) -> str:
         lines += ["", table(rows)]
         if zeros := result["metrics"]["test"]["zeros_left_out"]:
             lines.append(f"MAPE leaves out {counted(zeros, 'actual value')} of zero.")
-    return "\n".join([*lines, "", f"Saved in {shown(out)}: {', '.join(result['files'])}"])
+    return "\n".join([*lines, "", _saved(result, out)])
+
+
+def describe_order(result: Mapping[str, Any], out: Path) -> str:
+    return "\n".join([*result["notes"], *_lead(result, "exception"), "", _saved(result, out)])
+
+
+def _lead(result: Mapping[str, Any], noun: str) -> list[str]:
+    lines = [*result["doubts"], ""]
+    exceptions = result.get("exceptions", {})  # which the first version's results lack
+    if exceptions.get("count"):
+        lines.append(f"Look at {counted(exceptions['count'], noun)} first (exceptions.csv):")
+        for each in exceptions["first"]:
+            product = f"{each['unique_id']} {each.get('name', '')}".strip()
+            lines.append(f"  {product}: {each['reason']}. {each['detail']}")
+        lines.append("")
+    return [*lines, textwrap.fill(result["summary"], 100)]
+
+
+def _saved(result: Mapping[str, Any], out: Path) -> str:
+    return f"Saved in {shown(out)}: {', '.join(result['files'])}"

@@ -26,48 +26,48 @@ class Role(Enum):
     OTHER = auto()  # neither a product nor its sales
 
 
-def _words(text: str) -> frozenset[str]:
+def words_in(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_FILLERS = _words("de del do da dos das du des d of the la le l el en em in per por par is on s")
-_NAMES = _words("name nombre nome nom")
-_LABELS = _NAMES | _words(
+_FILLERS = words_in("de del do da dos das du des d of the la le l el en em in per por par is on s")
+_NAMES = words_in("name nombre nome nom")
+_LABELS = _NAMES | words_in(
     "id code cod codigo cd key clave no n nr nro nbr num number numero nummer"
 )
-_QUALIFIERS = _words(
+_QUALIFIERS = words_in(
     "total totales totais net neta netas neto liquida liquido gross bruta bruto sold vendida "
     "vendidas vendido vendidos ordered shipped daily weekly monthly diaria diarias semanal "
     "semanales mensual mensuales mensal mensais actual sum suma soma usd eur brl mxn r "
     "netto brutto gesamt verkauft verkaufte vendue vendues vendu vendus totale ht ttc"
 )
-_SALES = _words("sales sale venta ventas venda vendas verkauf verkaufs verkaufe vente ventes")
-_PRODUCTS = _words(
+_SALES = words_in("sales sale venta ventas venda vendas verkauf verkaufs verkaufe vente ventes")
+_PRODUCTS = words_in(
     "product products producto productos produto produtos prod item items article articles "
     "articulo artigo material mercadoria drug medicine medicamento series serie part "
     "artikel produkt ware waren produit produits"
 )
-_DOCUMENTS = _words(
+_DOCUMENTS = words_in(
     "transaction invoice receipt ticket order bill document doc transaccion factura boleta pedido "
     "transacao cupom documento beleg bon rechnung rechnungs auftrag auftrags facture commande"
 )
-_DATES = _words(TIME_WORDS["date"])
+_DATES = words_in(TIME_WORDS["date"])
 # A name has a role if it holds one of the first words, and otherwise only some of the second.
 _WHOLE_NAMES = {
     Role.CODE: (
-        _words(
+        words_in(
             "sku ean upc gtin plu asin barcode barras unique ref reference referencia atc ndc pzn"
         ),
         _LABELS | _PRODUCTS,
     ),
     Role.PRODUCT: (_PRODUCTS, _LABELS),
     Role.DESCRIPTION: (
-        _words("description descripcion descricao desc bezeichnung designation libelle"),
+        words_in("description descripcion descricao desc bezeichnung designation libelle"),
         _PRODUCTS,
     ),
-    Role.LABEL: (_NAMES | _words("id code cod codigo key clave"), frozenset[str]()),
+    Role.LABEL: (_NAMES | words_in("id code cod codigo key clave"), frozenset[str]()),
     Role.PLACE: (
-        _words(
+        words_in(
             "store shop branch outlet location warehouse site pharmacy tienda sucursal almacen "
             "bodega local sede farmacia loja filial armazem deposito filiale laden standort "
             "apotheke magasin boutique pharmacie entrepot"
@@ -75,7 +75,7 @@ _WHOLE_NAMES = {
         _LABELS,
     ),
     Role.GROUP: (
-        _words(
+        words_in(
             "category subcategory group family department dept brand region supplier categoria "
             "grupo familia departamento marca proveedor regiao fornecedor kategorie gruppe marke "
             "abteilung lieferant categorie groupe famille rayon marque fournisseur"
@@ -83,53 +83,53 @@ _WHOLE_NAMES = {
         _LABELS | _PRODUCTS,
     ),
     Role.MOVEMENT: (
-        _words(
+        words_in(
             "type movement tipo movimiento movimento operacion operacao typ art bewegung "
             "bewegungsart buchungsart belegart vorgang mouvement"
         ),
-        _DOCUMENTS | _words("entry record stock code"),
+        _DOCUMENTS | words_in("entry record stock code"),
     ),
     Role.RECEIPT: (_DOCUMENTS, _LABELS),
     Role.UNITS: (
-        _words(
+        words_in(
             "y quantity qty units demand volume pieces pcs count cantidad cant unidades uds "
             "demanda volumen piezas consumo quantidade qtd qtde quant pecas sold vendidos vendidas "
             "menge anzahl stuck stueck stuckzahl stk absatz quantite quantites qte unites"
         ),
-        _QUALIFIERS | _SALES | _words("order item items unit"),
+        _QUALIFIERS | _SALES | words_in("order item items unit"),
     ),
-    Role.SALES: (_SALES, _QUALIFIERS | _words("unit")),
+    Role.SALES: (_SALES, _QUALIFIERS | words_in("unit")),
     Role.MONEY: (
-        _words(
+        words_in(
             "value amount revenue turnover valor importe monto ingresos facturacion receita "
             "faturamento umsatz betrag erlos wert montant chiffre affaires daffaires valeur"
         ),
         _QUALIFIERS | _SALES,
     ),
     Role.TOTAL: (
-        _words("total totals totales totais subtotal sum suma soma summe gesamt somme"),
-        _words("grand general geral anual annual year ano"),
+        words_in("total totals totales totais subtotal sum suma soma summe gesamt somme"),
+        words_in("grand general geral anual annual year ano"),
     ),
-    Role.DATE: (_DATES, _SALES | _DOCUMENTS | _words("time hora emision emissao buchungs")),
+    Role.DATE: (_DATES, _SALES | _DOCUMENTS | words_in("time hora emision emissao buchungs")),
     Role.CALENDAR: (
-        _words(" ".join(TIME_WORDS.values())) - _DATES - {"t", "n"}
-        | _words("weekday weekend dayofweek dow wochentag"),
-        _LABELS | _words("iso fiscal"),
+        words_in(" ".join(TIME_WORDS.values())) - _DATES - {"t", "n"}
+        | words_in("weekday weekend dayofweek dow wochentag"),
+        _LABELS | words_in("iso fiscal"),
     ),
 }
-_STOCKOUT = _words(
+_STOCKOUT = words_in(
     "stockout stockouts outstock oos agotado quiebre quiebrestock sinstock ruptura ausverkauft "
     "rupture rupturestock"
 )
 # One of these words anywhere in a name is enough.
 _KEYWORDS = {
-    Role.DRIVER: _words(
+    Role.DRIVER: words_in(
         "price precio pvp preco unitario promo promotion onpromotion promocion promocao oferta "
         "discount descuento desconto holiday festivo feriado preis aktion rabatt feiertag prix "
         "remise"
     ),
     Role.OTHER: _DOCUMENTS
-    | _words(
+    | words_in(
         "customer client seller cashier payment cost tax vat profit margin stock inventory "
         "currency comment comments note notes index unnamed cliente vendedor pago costo coste iva "
         "impuesto margen existencias inventario moneda unidad lote observaciones notas nota "
@@ -138,11 +138,11 @@ _KEYWORDS = {
     ),
 }
 # What a cell may call a row that is no sale.
-RETURNS = _words(
+RETURNS = words_in(
     "return returns returned refund refunded credit reversal void cancelled canceled devolucion "
     "devolucao anulado cancelado retoure ruckgabe gutschrift storno storniert retour avoir annule"
 )
-OTHER_MOVEMENTS = _words(
+OTHER_MOVEMENTS = words_in(
     "purchase purchases restock transfer adjustment writeoff waste compra compras entrada ajuste "
     "traspaso transferencia merma einkauf wareneingang zugang umlagerung inventur achat achats "
     "reception transfert"

@@ -1,9 +1,8 @@
-const PAGE = 12;
 const searchable = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 
 // Pages, searches and sorts `rows` in a frame from list.html. On paper it shows them all.
 // `cells` words some columns, `keep` filters, `choose` takes a row, and `found` a search's first.
-function list(frame, rows, { cells = {}, keep = () => true, choose, found } = {}) {
+function list(frame, rows, { cells = {}, keep = () => true, choose, found, size = 12 } = {}) {
   const headings = [...frame.querySelectorAll("th")], body = frame.querySelector("tbody");
   const search = frame.querySelector("[type=search]"), [back, on] = frame.querySelectorAll(".controls button");
   const texts = new Map(rows.map((row) => [row, searchable(Object.values(row).filter((value) => typeof value === "string").join(" "))]));
@@ -39,8 +38,8 @@ function list(frame, rows, { cells = {}, keep = () => true, choose, found } = {}
 
   function turnTo(wanted) {
     const all = matching();
-    page = Math.max(0, Math.min(wanted, Math.ceil(all.length / PAGE) - 1));
-    const first = PAGE * page, last = Math.min(first + PAGE, all.length);
+    page = Math.max(0, Math.min(wanted, Math.ceil(all.length / size) - 1));
+    const first = size * page, last = Math.min(first + size, all.length);
     frame.querySelector("output").textContent = last ? `${amount(first + 1)} to ${amount(last)} of ${amount(all.length)}` : "No match";
     back.ariaDisabled = page === 0; // a disabled button would drop the focus
     on.ariaDisabled = last === all.length;
@@ -65,7 +64,7 @@ function list(frame, rows, { cells = {}, keep = () => true, choose, found } = {}
   on.onclick = () => turnTo(page + 1);
   window.addEventListener("beforeprint", () => fill(rows));
   window.addEventListener("afterprint", () => turnTo(page));
-  frame.querySelector(".controls").hidden = rows.length <= PAGE && !found;
+  frame.querySelector(".controls").hidden = rows.length <= size && !found;
   turnTo(0);
   return { mark };
 }

@@ -1,0 +1,87 @@
+"""What a stock file's columns hold, by their English, Spanish, Portuguese, German or French names.
+
+A heading counts only as a whole, so that Minimum stock or On hand (packs) is never taken for stock.
+"""
+
+from neuroevo.data.tables.dates import heading_words
+from neuroevo.data.tables.table import Table
+from neuroevo.demand.ordering.settings import UNIT_WORDS, StockColumns
+from neuroevo.demand.sales.roles import listed
+from neuroevo.demand.sales.vocabulary import words_in
+from neuroevo.errors import require
+
+_PHRASES = {
+    "on_hand": "hand,stock,stock hand,soh,qoh,inventory,end inventory,closing stock,stock level,"
+    "available,available stock,physical stock,balance,existencia,existencias,inventario,saldo,"
+    "disponible,stock disponible,estoque,bestand,lagerbestand,lager,istbestand",
+    "on_order": "order,ordered,stock order,transit,incoming,inbound,open order,open orders,open po,"
+    "outstanding,pending,pedido,pedidos,pendiente,pendientes,transito,encomendado,bestellt,"
+    "offene bestellungen,zulauf,commande,commandee",
+    "due": "due,due date,eta,arrival,arrival date,arrives,delivery,delivery date,expected,"
+    "expected date,expected delivery,expected delivery date,fecha entrega,fecha llegada,"
+    "data entrega,liefer datum,liefertermin,date livraison",
+    "lead_time": "lead time,lead,supplier lead time,delivery time,plazo,plazo entrega,"
+    "tiempo entrega,prazo,prazo entrega,lieferzeit,delai,delai livraison",
+    "shelf_life": "shelf life,life,vida util,haltbarkeit,duree vie,duree conservation",
+    "pack_size": "pack size,pack,case size,case,case pack,box,box size,carton,order multiple,"
+    "multiple,multiplo,caja,paquete,caixa,embalagem,packungsgroe,packungsgroesse,vpe,gebinde,"
+    "colisage,conditionnement",
+    "minimum_order": "minimum order,min order,moq,pedido minimo,compra minima,mindestbestellmenge,"
+    "mindestmenge,minimum commande,commande minimum",
+    "unit_cost": "cost,cost price,purchase price,costo,coste,costo unitario,coste unitario,"
+    "precio compra,custo,custo unitario,einkaufspreis,ek,ek preis,cout,cout unitaire,prix achat",
+    "expiry": "expiry,expiry date,expires,expiration,expiration date,exp,exp date,best before,"
+    "use by,caducidad,fecha caducidad,vencimiento,fecha vencimiento,validade,data validade,"
+    "verfall,verfall datum,verfalls datum,ablauf datum,mhd,peremption,date peremption,dlc",
+    "batch": "batch,lot,lote,charge,chargennummer",
+    "supplier": "supplier,vendor,proveedor,fornecedor,lieferant,fournisseur",
+    "purchase": "po,purchase order,bestellnummer",
+}
+_MEANINGS = {
+    phrase.replace(" ", ""): key for key, some in _PHRASES.items() for phrase in some.split(",")
+}
+_FILLERS = words_in(
+    "on in of per de d en em por pro im qty quantity units unit total current actual atual "
+    "aktueller cantidad unidades quantidade qtd menge stuck quantite usd eur gbp"
+)
+_NUMBERS = ("no", "nr", "number", "id")  # of a batch or a purchase
+
+
+def unit_of(heading: str) -> str | None:
+    """As in Lead time (days)."""
+    return next((UNIT_WORDS[w] for w in heading_words(heading) if w in UNIT_WORDS), None)
+
+
+def find_columns(table: Table, given: StockColumns) -> tuple[dict[str, str], dict[str, int]]:
+    """Each meaning's heading, and the number of each heading such as due_2."""
+    named = {key: names for key, names in vars(given).items() if names is not None}
+    taken = {table.column(name).name for names in named.values() for name in names}
+    found: dict[str | None, list[str]] = {}
+    numbered = {}
+    for name in [name for name in table.names if name not in taken]:
+        words = [w for w in heading_words(name) if w not in _FILLERS and w not in UNIT_WORDS]
+        stem = _MEANINGS.get("".join(words[:-1]))
+        if stem in ("due", "on_order") and words[-1].isdigit():
+            numbered[name] = int(words[-1])
+        elif stem in ("batch", "purchase", "on_order") and words[-1] in _NUMBERS:
+            found.setdefault("batch" if stem == "batch" else "purchase", []).append(name)
+        elif words:
+            found.setdefault(_MEANINGS.get("".join(words)), []).append(name)
+        elif table.kind(name) == "number" and heading_words(name) and not unit_of(name):
+            found.setdefault("quantity", []).append(name)
+    if "due" in found and "on_order" not in found | named and table.kind(found["due"][0]) != "date":
+        found["on_order"] = found.pop("due")
+    found.setdefault("on_hand", found.pop("quantity", []))
+    found |= {key: [table.column(name).name for name in names] for key, names in named.items()}
+    columns = {key: names for key, names in found.items() if key and key != "id" and names}
+    for key, names in columns.items():
+        require(
+            len(names) == 1 or key not in vars(given),
+            f"{listed(names)} could each be {key}. Choose with stock_columns.{key}=NAME.",
+        )
+    require(
+        "on_hand" in columns,
+        "No column says how many units are on hand. Name it with stock_columns.on_hand=NAME. The "
+        f"columns are {listed(table.names)}.",
+    )
+    return {key: names[0] for key, names in columns.items()}, numbered

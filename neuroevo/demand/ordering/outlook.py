@@ -1,0 +1,112 @@
+"""The demand to expect from each origin, forecast from the sales before it alone.
+
+The forecaster weighs all products alike and doubts a season until it has repeated. Costs follow
+the units, so its mean is blended with three plain forecasts, as far as they have helped in units.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+
+from neuroevo.demand.catalogue import Catalogue
+from neuroevo.demand.forecast.arrays import moving_sum, ratio, stretches
+from neuroevo.demand.forecast.demand import Demand
+from neuroevo.demand.forecast.model import ForecastModel
+from neuroevo.threads import shared_map
+
+MEMBERS = ("the forecaster", "the slow level", "the recent level", "last year's sales")
+YEAR = {"D": 364, "W": 52, "M": 12, "Q": 4, "Y": 1}
+RATES = {"D": (0.01, 0.08), "W": (0.04, 0.25), "M": (0.08, 0.35), "Q": (0.15, 0.5), "Y": (0.3, 0.7)}
+FARTHEST = 2.0  # a plain forecast counts as at most so many times the forecaster's, or its inverse
+PRIOR_ROWS = 200  # of errors that speak for the forecaster alone
+
+
+class Outlook(NamedTuple):
+    """`[products, origins, horizon]`."""
+
+    means: np.ndarray  # and by member
+    variance: np.ndarray  # that each period adds to that of the running total
+
+    def blended(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mean, the variance in proportion, and the signals that a network may heed."""
+        mean = self.means @ weights
+        variance = self.variance * np.nan_to_num(ratio(mean, self.means[..., 0]))
+        size = mean.mean(2, keepdims=True) + 0.01
+        dispersion = variance.mean(2, keepdims=True) / size**1.3
+        others = 3 * np.log((self.means[..., 1:].mean(2) + 0.01) / size)
+        return mean, variance, np.dstack([np.log1p(size) / 2, np.log(dispersion + 0.1), others])
+
+    def weights(self, sales: np.ndarray) -> np.ndarray:
+        """The members' shares that best foretold `[products, origins]`, and any origins after."""
+        periods, horizon = sales.shape[1], self.variance.shape[2]
+        later = np.pad(sales, ((0, 0), (0, horizon)), constant_values=np.nan)
+        actual = later[:, np.arange(periods)[:, None] + np.arange(horizon)]
+        known = ~np.isnan(actual) & (self.variance[:, :periods] > 0)
+        errors = self.means[:, :periods][known] - actual[known, None]
+        # Cost follows the absolute error, which squares over their usual size stand for.
+        errors /= self.variance[:, :periods][known, None] ** 0.25
+        squares = errors.T @ errors + 1e-9 * np.eye(len(MEMBERS))
+        prior = PRIOR_ROWS * horizon / max(len(errors), 1)
+        squares = squares / squares[0, 0] + prior * np.diag(np.arange(len(MEMBERS)) > 0)
+        # Shares that add up to 1 are those of this problem, scaled.
+        matrix = np.vstack([np.linalg.cholesky(squares).T, np.ones(len(MEMBERS))])
+        shares = nnls(matrix, np.eye(len(matrix))[-1])[0]
+        return np.asarray(shares / shares.sum())
+
+
+def past_outlook(
+    model: ForecastModel, catalogue: Catalogue, periods: int, horizon: int, step: int
+) -> Outlook:
+    """From the start of each of the last `periods`, with a new forecast every `step`."""
+    parts = shared_map(
+        lambda ago: outlook(
+            model, Demand.of(catalogue.cut(ago), model.settings), horizon, range(min(step, ago))
+        ),
+        range(periods, 0, -step),
+    )
+    return Outlook(*(np.concatenate(each, 1) for each in zip(*parts, strict=True)))
+
+
+def outlook(model: ForecastModel, demand: Demand, horizon: int, delays: Sequence[int]) -> Outlook:
+    """From each of `delays` periods after the end of the sales."""
+    ahead = model.forecast(demand)[0]
+    mean = np.maximum(ahead.mean, 0)
+    plain = [np.where(np.isnan(each), mean, each * ahead.selling) for each in _plain(demand)]
+    means = np.stack([each.clip(mean / FARTHEST, mean * FARTHEST) for each in (mean, *plain)], -1)
+
+    def variance(delay: int) -> np.ndarray:
+        counted = np.broadcast_to(np.arange(mean.shape[1]) >= delay, mean.shape)
+        added = np.diff(ahead.totals(counted).variance, prepend=0)
+        return np.asarray(ahead.selling * (added + (1 - ahead.selling) * ahead.rate**2))
+
+    return Outlook(
+        np.stack([means[:, delay : delay + horizon] for delay in delays], 1),
+        np.stack([variance(delay)[:, delay : delay + horizon] for delay in delays], 1),
+    )
+
+
+def _plain(demand: Demand) -> list[np.ndarray]:
+    """A slow and a recent level under the season that all products share, and last year's sales."""
+    catalogue, periods = demand.catalogue, demand.catalogue.periods
+    sold, factors = demand.observed, demand.factors[:, periods:]
+    known, season = ~np.isnan(sold), catalogue.season
+    sold, steps = np.fmax(sold, 0), np.arange(1 - periods, demand.horizon + 1)
+    positions = (catalogue.ends[:, None] + steps) % season
+    usual = known * moving_sum(sold, season) / np.maximum(moving_sum(known, season), 0.5)
+    weight = 1 / np.sqrt(sold.mean(1, keepdims=True) + 1e-9)
+    sales, due = (
+        np.bincount(positions[:, :periods].ravel(), (each * weight).ravel(), season)
+        for each in (sold, usual.clip(min=0))
+    )
+    pattern = ((sales + 1e-6) / (due + 1e-6))[positions]
+
+    def level(rate: float) -> np.ndarray:
+        fading = (1 - rate) ** np.arange(periods)[::-1]
+        return ratio(sold @ fading, (pattern[:, :periods] * known) @ fading)[:, None]
+
+    first = np.full(len(sold), periods - YEAR[catalogue.freq])
+    last_year = stretches(demand.observed, np.arange(len(sold)), first, demand.horizon)
+    levels = [level(rate) * pattern[:, periods:] for rate in RATES[catalogue.freq]]
+    return [each * factors for each in (*levels, last_year)]

@@ -1,0 +1,176 @@
+"""Stock files as people keep them, and the orders that follow where the demand is certain."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from neuroevo import UserError, plan_orders
+
+WEEKS = pd.date_range("2024-01-01", periods=10, freq="7D")  # the next starts on 11 March
+
+
+def steady(ids=("a",), dates=WEEKS, rate=70):
+    return pd.concat(pd.DataFrame({"unique_id": each, "ds": dates, "y": rate}) for each in ids)
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def plan(stock, sales=None, **keys):
+        (tmp_path / "stock.csv").write_text(stock.replace("|", "\n"), encoding="utf-8")
+        sales = steady() if sales is None else sales
+        return plan_orders(sales, tmp_path / "stock.csv", **{"lead_time": 2} | keys)
+
+    return plan
+
+
+def orders(plan):
+    return dict(zip(plan.orders.unique_id, plan.orders.order, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("stock", "keys", "order"),
+    [
+        ("item,on_hand|a,150", {}, 60),
+        ("item,on_hand|a,0", {}, 70),  # what is lost until then is not made up for
+        ("item,on_hand|a,-5", {}, 70),
+        ("item,on_hand|a,500", {}, 0),
+        ("item,on_hand|a,150", {"review": 3}, 200),
+        ("item,on_hand|a,20", {"lead_time": 0}, 50),
+        ("item,on_hand,due_1,due_2|a,0,0,100", {}, 40),
+        ("item,on_hand,due_1,due_2,due_3,due_4|a,0,0,0,30,500", {}, 40),
+        ("item,on_hand,on_order,due_1,due_2|a,0,100,0,100", {}, 40),
+        ("Product,End Inventory,In Transit W+1,In Transit W+2|a,0,0,100", {}, 40),
+        ("item,on_hand,on_order|a,50,120", {}, 40),
+        ("item,on_hand,due|a,50,120", {}, 40),
+        ("item,on_hand,on_order,ETA|a,0,100,2024-03-18", {}, 40),
+        ("item,on_hand,on_order,ETA|a,0,100,2024-05-01", {}, 70),
+        ("item,on_hand,on_order,ETA|a,0,160,2024-02-01", {}, 50),
+        (
+            "Código;Existencias;Pedido pendiente;Stock mínimo|a;50;120;999",
+            {"stock_columns": {"on_order": "Pedido pendiente"}},
+            40,
+        ),
+        ("Artikel;Bestand;Bestellt;VPE|a;50,0;120;25", {}, 50),
+        ("SKU,Qty,Minimum stock|a,150,3", {}, 60),
+        # Times
+        ("item,on_hand|a,80", {"lead_time": "3 days"}, 20),
+        ("item,on_hand|a,0", {"review": "3days"}, 30),
+        ("item,on_hand,Lead time (days)|a,120,10", {}, 50),
+        ("item,on_hand,Lead time|a,120,10 days", {}, 50),
+        ("item,on_hand,Lead time|a,120,10", {"time_unit": "days"}, 50),
+        ("item,on_hand,lead_time|a,120,1", {}, 20),
+        ("item,on_hand,lead_time|a,150,", {}, 60),
+        # Packs and minimums
+        ("item,on_hand|a,209", {"pack_size": 12}, 12),
+        ("item,on_hand,pack size,MOQ|a,200,12,30", {}, 36),
+        ("item,on_hand,pack size,MOQ|a,210,0,30", {}, 0),
+        # Batches
+        ("item,batch,on_hand|a,x,75|a,y,75", {}, 60),
+        ("item,on_hand|a,75|A,75", {"stock_repeats": "sum"}, 60),
+        ("item,expiry,on_hand|a,2024-03-17,500|a,2025-01-31,100", {}, 40),
+        ("item,expiry,on_hand|a,2024-03-01,500|a,2025-01-31,150", {}, 60),
+        ("item,expiry,on_hand|a,03/2024,500", {}, 0),
+        ("item,on_hand|a,500", {"shelf_life": "14 days"}, 70),
+        ("item,on_hand|a,0", {"shelf_life": 1, "review": 3}, 70),
+        ("item,batch,on_hand,on_order|a,x,25,120|a,y,25,120", {}, 40),
+        ("item,on_hand,on_order,ETA|a,50,60,2024-03-12|a,50,60,2024-03-19", {}, 40),
+    ],
+)
+def test_the_order_meets_a_certain_demand(plan, stock, keys, order):
+    assert orders(plan(stock, **keys)) == {"a": order}
+
+
+@pytest.mark.parametrize(
+    ("stock", "keys", "message"),
+    [
+        ("item,on_hand|a,1", {"lead_time": None}, "lead_time=2weeks"),
+        ("item,on_hand|a,1", {"lead_time": "soon"}, "lead_time=10days"),
+        ("item,on_hand|a,1", {"lead_time": 900}, "over the limit"),
+        ("item,on_hand|a,1", {"review": 0}, "review=0"),
+        ("item,on_hand|a,1", {"costs": {"shortage": 1}}, "Give costs.holding"),
+        ("item,on_hand|a,1", {"today": "2023-01-01"}, "does not follow the sales"),
+        ("item,on_hand,Lead time|a,1,3", {}, "time_unit=days"),
+        ("item,on_hand,lead_time|a,1,14", {}, "time_unit=days"),
+        ("item,on_hand|a,75|a,75", {}, "line 3.*stock_repeats=sum"),
+        ("item,batch,on_hand|a,x,75|a,x,75", {}, "stock_repeats=sum"),
+        ("item,batch,on_hand,pack|a,x,5,6|a,y,5,12", {}, "differs from a later line"),
+        ("item,batch,on_hand|a,x,5|,y,5|b,z,1", {}, "is of no product"),
+        ("item,on_hand,pack|a,5,2.5", {}, "no whole number"),
+        ("item,on_hand,on_order|a,5,-2", {}, "is negative"),
+        ("item,on_hand,on_order,due_1|a,5,9,2", {}, "not the sum"),
+        ("item,on_hand|b,3|c,4|a,lots", {}, "stock.csv.*line 4.*not a number"),
+        ("item,stock,available|a,5,4", {}, "stock_columns.on_hand"),
+        ("item,On hand (packs)|a,5", {}, "stock_columns.on_hand"),
+        ("item,on_hand|b,5", {}, "No product is also in the sales"),
+        (f"item,on_hand,expiry|a,5,{date.today().year + 1}-01-31|a,5,", {"lead_time": 1}, "today="),
+    ],
+)
+def test_what_only_the_user_knows_is_asked(plan, stock, keys, message):
+    with pytest.raises(UserError, match=message):
+        plan(stock, **keys)
+
+
+def test_codes_match_without_their_case_or_zeros_unless_that_is_ambiguous(plan):
+    sales = steady(["0042", "007", "7", "Tea", "05", "005", "x9"])
+    found = plan("code,on_hand|42,150|007,160|7,170|TEA,180|5,0|x9,|new,3", sales)
+    assert orders(found) == {"0042": 60, "007": 50, "7": 40, "Tea": 30}
+    reasons = found.exceptions.groupby("reason").unique_id.agg(set).to_dict()
+    assert reasons == {"stock unknown": {"05", "005", "x9"}, "not in the sales": {"5", "new"}}
+
+
+def test_stores_are_matched_in_any_order_of_columns_and_chosen_by_where(plan):
+    sales = pd.concat(steady().assign(store=store) for store in ("North", "South"))
+    stock = "on_hand,Shop,Item|150,North,a|180,South,a"
+    assert sorted(orders(plan(stock, sales)).values()) == [30, 60]
+    found = plan(stock.replace("Shop", "Store"), sales, where={"store": "South"})
+    assert list(orders(found).values()) == [30]
+
+
+def test_exceptions_come_in_order(plan):
+    stock = "item,on_hand,expiry|a,9000,|b,400,2024-03-24|c,100,|d,200,"
+    found = plan(stock, steady("abcde")).exceptions
+    assert list(zip(found.unique_id, found.detail, strict=True)) == [
+        ("c", "About 40 short of a demand of 140 in 2 weeks."),
+        ("b", "About 260 of the 400 on hand."),
+        ("a", "9,000 on hand or due will last for 129 weeks."),
+        ("e", "Nothing is ordered, as it is not in stock.csv. It sells 70 a week."),
+    ]
+
+
+def test_today_moves_the_days_that_are_covered(plan):
+    days = pd.date_range("2024-01-01", periods=11)  # to a Thursday
+    sales = steady(dates=days, rate=10)
+    stock = "item,on_hand,expiry|a,500,2024-01-20"
+    assert orders(plan(stock, sales)) == {"a": 0}
+    assert orders(plan(stock, sales, today="2024-01-19")) == {"a": 10}
+
+
+def test_old_sales_and_the_default_aim_are_named(plan):
+    found = plan("item,on_hand|a,150")
+    assert "95% of order cycles (the default" in found.summary
+    assert any(f"today={date.today()}" in note for note in found.notes)
+
+
+def test_a_product_whose_rows_ended_long_ago_is_not_ordered(plan):
+    weeks = pd.date_range("2022-01-03", periods=100, freq="7D")
+    sales = pd.concat(steady(name, weeks[: 100 - 12 * n]) for n, name in enumerate("abcdefg"))
+    sales["y"] = np.random.default_rng(0).poisson(70, len(sales))
+    found = orders(plan("item,on_hand|a,0|g,0", sales))
+    assert found["a"] > 70
+    assert found["g"] == 0
+
+
+def test_takings_are_not_taken_for_units(plan):
+    with pytest.raises(UserError, match="looks like money"):
+        plan("item,on_hand|a,1", steady().rename(columns={"y": "revenue"}))
+
+
+def test_a_slow_seller_is_kept_in_stock_though_most_days_would_not_miss_it(plan):
+    days = pd.date_range("2024-01-01", periods=200)
+    sales = pd.concat(
+        [steady("a", days, np.random.default_rng(0).poisson(0.03, 200)), steady("b", days)]
+    )
+    assert orders(plan("item,on_hand|a,0", sales)) == {"a": 1}
+    assert orders(plan("item,on_hand|a,1", sales)) == {"a": 0}
