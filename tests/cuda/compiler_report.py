@@ -23,12 +23,13 @@ from neuroevo.backends.cuda import FusedCuda
 from neuroevo.bench.workloads import STANDARD, Workload
 from neuroevo.formulas.crossovers import CROSSOVERS
 from neuroevo.formulas.mutations import MUTATIONS
+from neuroevo.operators.perturbations import Perturbed, factor_places
 from neuroevo.simulators import SIMULATORS
 from neuroevo.simulators.dynamics import trace_simulator
 from neuroevo.state import STATISTICS, Population, map_tensors
 from neuroevo.tasks.episodes import PolicyInstance
 from neuroevo.tasks.formulas import function_instance
-from tests.reference import evolution, random_task
+from tests.reference import evolution, random_task, with_rows
 from tests.simulators.test_formulas import rastrigin
 
 # With the standard workloads: every formula, and large networks for each kernel.
@@ -40,9 +41,11 @@ OTHERS = [
     ((300, 128), "mse", {"bias": False}),
     ((5, 1), "mse", {}),
 ]
+LARGE = (784, 256, 256, 10)
 DESCENTS = [
     ((48, 64, 18), "mae", {"activation": "relu"}, "adam"),
     ((12, 9, 3), "cross_entropy", {"activation": "gelu"}, "momentum"),
+    (LARGE, "cross_entropy", {"activation": "relu"}, "adam"),
 ]
 POLICIES = [("pendulum", [16]), ("swingup", [12]), ("lost_sales", [16]), ("swingup", [64, 64])]
 
@@ -83,7 +86,20 @@ def one_score(instance):
     FusedCuda(task).score(torch.empty(1, 256, task.genes, device="meta"), index, index.int())
 
 
+def one_minibatch(sizes, activation, fast):
+    task = random_task(sizes, 300, loss="cross_entropy", network={"activation": activation})
+    task = map_tensors(lambda each: each.to("meta"), with_rows(task, batch=256))
+    backend = FusedCuda(task.with_fast_kernels() if fast else task)
+    empty, index = task.patterns.inputs.new_empty, task.lengths
+    backend.score(empty(1, 1024, task.genes), index, index.int())
+    factors = empty(1, 512, 1, factor_places(task.layers)[-1])
+    backend.score_perturbed(Perturbed(empty(1, 1, task.genes), factors), index, index.int())
+
+
 def jobs():
+    yield "large, full", partial(one_minibatch, LARGE, "relu", False)
+    yield "large, fast", partial(one_minibatch, LARGE, "relu", True)
+    yield "narrow, fast", partial(one_minibatch, (12, 9, 3), "tanh", True)
     for name, hidden in POLICIES:
         settings = Settings(network=Network(hidden=hidden))
         policy = PolicyInstance(trace_simulator(SIMULATORS[name]()), settings, 32)
@@ -129,7 +145,9 @@ def report(architecture):
                     "spilled": sum(map(int, re.findall(r"(\d+) bytes (?:spill|stack)", log))),
                     "shared": compiled.metadata.shared,
                     # Three passes keep float32's accuracy.
-                    "tf32": bool(re.search(r"inputPrecision = tf32\b", compiled.asm["ttir"])),
+                    "rounds": bool(
+                        re.search(r"Precision = tf32\b|xf16|tanh\.approx", compiled.asm["ttir"])
+                    ),
                 }
             )
 

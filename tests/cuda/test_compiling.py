@@ -36,8 +36,8 @@ def test_no_kernel_spills_registers(launches):
     assert [launch for launch in launches if launch["spilled"]] == []
 
 
-def test_no_kernel_rounds_to_tf32(launches):
-    assert [launch for launch in launches if launch["tf32"]] == []
+def test_only_fast_kernels_round_more_than_float32(launches):
+    assert {each["job"] for each in launches if each["rounds"]} == {"large, fast", "narrow, fast"}
 
 
 def test_every_launch_fits_the_card(launches):

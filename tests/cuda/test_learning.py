@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from neuroevo import Stop
+from neuroevo.operators.variation import CHUNK_ELEMENTS
 from neuroevo.state import Patterns
 from tests.reference import evolution, random_task, same_bits, with_rows
 
@@ -23,7 +24,11 @@ MOMENTUM = {"optimizer": "momentum", "learning_rate": 0.05}
         ((9, 13, 17), 77, "cross_entropy", {}, MOMENTUM | {"rows_per_step": 20}),
     ],
 )
-def test_learners_step_as_autograd_does_in_float64(fused, sizes, rows, loss, network, run):
+@pytest.mark.parametrize("layerwise", [0, 1000_000], ids=["layerwise", "in one launch"])
+def test_learners_step_as_autograd_does_in_float64(
+    fused, monkeypatch, layerwise, sizes, rows, loss, network, run
+):
+    monkeypatch.setattr(learning, "LAYERWISE_GENES", layerwise)
     task = random_task(sizes, rows, loss=loss, network=network, device=fused["device"])
     exact = with_rows(task, Patterns(*(each.double().cpu() for each in task.patterns)))
     reference = evolution(exact, {"device": "cpu", "backend": "bmm"}, HYBRID | run)
@@ -44,3 +49,15 @@ def test_other_runs_and_padded_rows_change_no_bit(fused, monkeypatch):
     monkeypatch.setattr(learning, "MOST_PROGRAMS", 3)
     _, packed = evolution(with_rows(task, padded), fused, run, run, instance=[0, 1]).run()
     assert same_bits(alone, packed)
+
+
+def test_layerwise_learners_keep_to_their_own_run_when_split(fused, monkeypatch):
+    monkeypatch.setattr(learning, "LAYERWISE_GENES", 0)
+    task = random_task((3, 4, 2), 40, datasets=2, device=fused["device"])
+    runs = [HYBRID | MOMENTUM | {"rows_per_step": 9, "seed": n, "momentum": n / 2} for n in (0, 1)]
+    expected = evolution(task, fused | {"backend": "bmm"}, *runs, instance=[1, 0]).run()
+    for room in (1000, 10_000):
+        monkeypatch.setitem(CHUNK_ELEMENTS, "cuda", room)
+        actual = evolution(task, fused, *runs, instance=[1, 0]).run()
+        for own, other in zip(actual, expected, strict=True):
+            np.testing.assert_allclose(own.state["genomes"], other.state["genomes"], atol=1e-5)

@@ -1,12 +1,17 @@
+from importlib import import_module
+
 import numpy as np
 import pytest
 import torch
 
 from neuroevo.backends import choose_backend
+from neuroevo.operators.variation import CHUNK_ELEMENTS
 from neuroevo.state import Patterns
+from tests.core import test_perturbed as perturbed
 from tests.reference import random_task, reference_loss, scores, with_rows
 
 scoring = pytest.importorskip("neuroevo.backends.cuda.scoring", reason="Triton is not installed")
+spans, tiling = (import_module(f"neuroevo.backends.cuda.{name}") for name in ("spans", "tiling"))
 
 NETWORKS = [
     ("narrow", (1, 1), 1, "mse", {"bias": False}),
@@ -24,8 +29,13 @@ NETWORKS = [
     ("wide", (5, 17, 65, 1, 19, 2), 65, "mae", {"activation": "relu", "bias": False}),
     ("wide", (45, 5), 300, "mape", {"output": "sigmoid"}),
     ("wide", (1, 300, 1), 1, "mse", {"activation": "identity"}),
+    ("wide", (70, 65, 130, 67, 3), 140, "cross_entropy", {"activation": "relu"}),
+    ("wide", (4, 40, 50, 60), 20, "mse", {}),
+    ("wide", (4, 9, 70), 20, "cross_entropy", {}),
+    ("wide", (9, 66), 20, "mae", {"bias": False, "output": "tanh"}),
 ]
 SIZES = {"narrow": (3, 4, 2), "wide": (3, 37, 3)}
+LARGE = (5, 66, 70, 2)
 
 
 def genomes_for(task, runs, individuals):
@@ -39,7 +49,7 @@ def score(task, genomes, dataset=(0,), **options):
 
 
 def assert_kernel(task, kernel):
-    assert scoring.choose_layout(task.topology, task.loss).kernel.__name__ == f"score_{kernel}"
+    assert scoring.is_narrow(task.topology) == (kernel == "narrow")
 
 
 @pytest.mark.parametrize(("kernel", "sizes", "rows", "loss", "network"), NETWORKS)
@@ -78,7 +88,7 @@ def test_padding_does_not_turn_an_infinite_unit_into_nan(fused):
     assert float(score(task, genome)) == pytest.approx(reference_loss(task, genome[0, 0]), rel=1e-5)
 
 
-@pytest.mark.parametrize(("sizes", "rows"), [((2, 1), 500), (SIZES["wide"], 100)])
+@pytest.mark.parametrize(("sizes", "rows"), [((2, 1), 500), (SIZES["wide"], 100), (LARGE, 100)])
 def test_other_runs_and_padded_rows_change_no_bit(fused, sizes, rows):
     task = random_task(sizes, rows, datasets=2, device=fused["device"])
     genomes = genomes_for(task, 2, 3)
@@ -94,7 +104,7 @@ def test_a_job_too_large_for_one_launch_is_split(fused, monkeypatch, sizes, rows
     task = random_task(sizes, rows, datasets=2, device=fused["device"])
     genomes = genomes_for(task, 2, 2)
     whole = score(task, genomes, [1, 0])
-    monkeypatch.setattr(scoring, "MOST_SUMS", 6)
+    monkeypatch.setattr(spans, "MOST_SUMS", 6)
     assert torch.equal(score(task, genomes, [1, 0]), whole)
 
 
@@ -102,17 +112,45 @@ def test_any_number_of_spans_is_added(fused):
     sums = torch.rand(150, 37, generator=torch.Generator().manual_seed(0)).to(fused["device"])
     sums[[3, 140], 5] = 3e38
     losses = torch.full_like(sums[0], torch.nan)
-    scoring.launch(scoring.add_spans, 2, sums, losses, 37, 150)
+    spans.launch(spans.add_spans, 2, sums, losses, 37, 150)
     assert torch.equal(losses, sums.double().sum(0).float())
 
 
-def test_a_network_too_wide_for_the_chip_is_scored_by_bmm_and_says_so(fused):
-    task = random_task((2, 3, 129, 1), validation=5, device=fused["device"])
-    with pytest.warns(UserWarning, match="2-3-129-1 is too large"):
-        backend = choose_backend("fused", task)
-    assert backend.name == "fused+bmm"
-    genome = genomes_for(task, 1, 1)
-    for validation in (False, True):
-        loss = scores(backend, genome, validation=validation)
-        expected = reference_loss(task, genome[0, 0], validation=validation)
-        assert float(loss) == pytest.approx(expected, rel=1e-5)
+@pytest.mark.parametrize(("sizes", "batch"), [((3, 4, 2), 40), ((3, 37, 3), 500), ((130, 3), 20)])
+def test_minibatches_are_those_of_bmm(fused, sizes, batch):
+    task = random_task(sizes, 90, datasets=2, device=fused["device"])
+    task.patterns.weights[1, :, 30:] = 0
+    task = with_rows(task, batch=batch)
+    genomes = genomes_for(task, 2, 2)
+    expected = scores(choose_backend("bmm", task), genomes, [1, 0]).cpu()
+    torch.testing.assert_close(score(task, genomes, [1, 0]), expected)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "rows", "loss", "network", "rank"),
+    [*perturbed.NETWORKS, (LARGE, 20, "mse", {}, 2), ((3, 70, 66, 65, 66), 9, "mse", {}, 1)],
+)
+def test_perturbed_losses_match_a_float64_model(fused, sizes, rows, loss, network, rank):
+    task = random_task(sizes, rows, loss=loss, network=network, datasets=2, device=fused["device"])
+    members = perturbed.random_members(task, 2, 2, rank)
+    perturbed.assert_losses_are_the_members(choose_backend("fused", task), members, [0, 1, 3])
+
+
+def test_activations_that_do_not_fit_are_split_by_rows_and_members(fused, monkeypatch):
+    monkeypatch.setitem(CHUNK_ELEMENTS, "cuda", 20_000)
+    monkeypatch.setattr(tiling, "CHUNK_ROWS", 128)
+    task = random_task(LARGE, 150, datasets=2, device=fused["device"])
+    backend, members = choose_backend("fused", task), perturbed.random_members(task, 2, 2, 1)
+    perturbed.assert_losses_are_the_members(backend, members, [0, 3])
+    genomes = members.genomes(task.layers)[:, :3]
+    expected = scores(choose_backend("bmm", task), genomes, [1, 0])
+    torch.testing.assert_close(scores(backend, genomes, [1, 0]), expected)
+
+
+@pytest.mark.parametrize("sizes", [*SIZES.values(), LARGE])
+def test_fast_kernels_are_close_and_the_final_ones_exact(fused, sizes):
+    task = random_task(sizes, network={"activation": "sigmoid"}, device=fused["device"])
+    task, genome = task.with_fast_kernels(), genomes_for(task, 1, 1)
+    expected = reference_loss(task, genome[0, 0])
+    assert float(score(task, genome)) == pytest.approx(expected, rel=1e-2)
+    assert float(score(task.final, genome)) == pytest.approx(expected, rel=1e-5)

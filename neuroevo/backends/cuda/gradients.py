@@ -8,7 +8,7 @@ choice of tiles changes a bit.
 import triton
 import triton.language as tl
 
-from neuroevo.backends.cuda.primitives import STRIP, Array, at_least
+from neuroevo.backends.cuda.primitives import STRIP, Array, at_least, learning, mutations
 
 
 @triton.jit
@@ -44,6 +44,36 @@ def add_gradient(
         _weight_slopes(own, below, above, sizes[layer] + bias, sizes[layer + 1], rows)
         if layer > 0:
             _input_slopes(weights, below + apart, above, sizes[layer], sizes[layer + 1], bias, rows)
+
+
+@triton.jit
+def step_genes(
+    learners: Array,
+    learner: Array,
+    at: Array,
+    inside: Array,
+    gradient: Array,
+    step: Array,
+    limits: Array,
+    optimizer: tl.constexpr,
+) -> None:
+    """The optimiser's step for those of a learner's genes that are `at` these places."""
+    inertia, floor, ceiling = limits
+    rate = tl.load(learners.learning_rate + learner)
+    decay = tl.load(learners.weight_decay + learner)
+    value, used = tl.load(learners.genomes + at, inside), tl.load(learners.in_use + at, inside)
+    direction, velocity, variance = optimizer(
+        gradient,
+        tl.load(learners.velocity + at, inside),
+        tl.load(learners.variance + at, inside),
+        tl.load(learners.age + learner) + step,
+        inertia,
+    )
+    value = mutations.clamp(learning.stepped(value, direction, rate, decay), floor, ceiling)
+    tl.debug_barrier()  # the compiler may share the loads and the stores out differently
+    tl.store(learners.genomes + at, value * used, inside)
+    tl.store(learners.velocity + at, velocity, inside)
+    tl.store(learners.variance + at, variance, inside)
 
 
 @triton.constexpr_function

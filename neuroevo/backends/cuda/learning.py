@@ -2,9 +2,10 @@
 
 A program takes one learner at a time. Its activations and gradient lie in a scratch area of its
 own, which the cache holds, so a network may be any size. Its threads meet between the stages.
+A large network goes `layerwise` instead.
 """
 
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate
 
 import torch
@@ -12,16 +13,9 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from neuroevo.backends.cuda.gradients import add_gradient
-from neuroevo.backends.cuda.primitives import (
-    STRIP,
-    Array,
-    draws,
-    launch,
-    learning,
-    mutations,
-    to_int64,
-)
+from neuroevo.backends.cuda.gradients import add_gradient, step_genes
+from neuroevo.backends.cuda.layerwise import LayerwiseDescender, learners_at_once
+from neuroevo.backends.cuda.primitives import STRIP, Array, draws, launch, learning, to_int64
 from neuroevo.backends.cuda.programs import network_options
 from neuroevo.formulas.losses import ERROR_OF_LOSS
 from neuroevo.state import Descent, Learners, map_tensors
@@ -30,14 +24,14 @@ from neuroevo.tasks.rows import Rows
 MOST_PROGRAMS = 2048  # more than a card runs at once
 MOST_SCRATCH = 1 << 27  # numbers, in all
 MOST_ROWS = 128  # at once
+LAYERWISE_GENES = 1 << 14  # from which one program takes longer than a launch for each layer
 
 
 class Descender:
     """Takes learners down their gradients on one task's rows."""
 
     def __init__(self, task: Rows) -> None:
-        topology, (inputs, targets, weights) = task.topology, task.patterns
-        self._task, self._table = task, torch.cat([targets, weights, inputs], 1).mT.contiguous()
+        self._task, topology = task, task.topology
         # The scratch area begins like a row. Under each layer lies a line of ones, for the biases.
         lines = (size + 1 for size in topology.sizes)
         *places, end = accumulate(lines, initial=2 * topology.sizes[-1])
@@ -53,7 +47,24 @@ class Descender:
         self, learners: Learners, descent: Descent, key: Tensor, instance: Tensor
     ) -> Learners:
         copy = partial(torch.clone, memory_format=torch.contiguous_format)
-        learners, (runs, individuals, genes) = map_tensors(copy, learners), learners.genomes.shape
+        learners, task = map_tensors(copy, learners), self._task
+        layerwise = task.genes >= LAYERWISE_GENES and learners_at_once(task, descent)
+        (self._layerwise if layerwise else self._in_one_launch)(learners, descent, key, instance)
+        return learners._replace(age=learners.age + descent.steps)
+
+    @cached_property
+    def _layerwise(self) -> LayerwiseDescender:
+        return LayerwiseDescender(self._task)
+
+    @cached_property
+    def _table(self) -> Tensor:
+        inputs, targets, weights = self._task.patterns
+        return torch.cat([targets, weights, inputs], 1).mT.contiguous()
+
+    def _in_one_launch(
+        self, learners: Learners, descent: Descent, key: Tensor, instance: Tensor
+    ) -> None:
+        runs, individuals, genes = learners.genomes.shape
         batch = min(descent.rows, self._table.shape[1])
         numbers = (descent.momentum, descent.box.floor, descent.box.ceiling, key, instance)
         rows = min(max(triton.next_power_of_2(batch), 2 * STRIP.value), MOST_ROWS)
@@ -78,7 +89,6 @@ class Descender:
             rows=rows,
             **self._options,
         )
-        return learners._replace(age=learners.age + descent.steps)
 
 
 @triton.jit(do_not_specialize=["count", "individuals", "longest", "batch", "steps"])
@@ -183,26 +193,11 @@ def _update(
     optimizer: tl.constexpr,
 ) -> None:
     """One step, which leaves `gradient` at 0 for the next."""
-    inertia, floor, ceiling = limits
-    age = tl.load(learners.age + learner) + step
-    rate = tl.load(learners.learning_rate + learner)
-    decay = tl.load(learners.weight_decay + learner)
     block: tl.constexpr = 256 if genes <= 512 else 1024
     for first in range(0, genes, block):
         gene = first + tl.arange(0, block)
         at, inside = learner * genes + gene, gene < genes
-        value, used = tl.load(learners.genomes + at, inside), tl.load(learners.in_use + at, inside)
-        direction, velocity, variance = optimizer(
-            gain * tl.load(gradient + gene, inside),
-            tl.load(learners.velocity + at, inside),
-            tl.load(learners.variance + at, inside),
-            age,
-            inertia,
-        )
-        value = mutations.clamp(learning.stepped(value, direction, rate, decay), floor, ceiling)
-        tl.debug_barrier()  # the compiler may share the loads and the stores out differently
-        tl.store(learners.genomes + at, value * used, inside)
-        tl.store(learners.velocity + at, velocity, inside)
-        tl.store(learners.variance + at, variance, inside)
+        slope = gain * tl.load(gradient + gene, inside)
+        step_genes(learners, learner, at, inside, slope, step, limits, optimizer)
         tl.store(gradient + gene, 0.0, inside)
     tl.debug_barrier()

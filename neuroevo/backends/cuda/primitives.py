@@ -16,6 +16,7 @@ LOG2_E = tl.constexpr(math.log2(math.e))
 # A block's last axis has this length, so that each of its rows is one warp's.
 WARP = tl.constexpr(32)
 STRIP = tl.constexpr(16)  # the shortest inner axis that tl.dot takes
+INTERPRETED = tl.constexpr(triton.knobs.runtime.interpret)
 
 
 def launch(kernel: Any, programs: int, *arguments: Any, **options: Any) -> None:
@@ -28,6 +29,16 @@ def launch(kernel: Any, programs: int, *arguments: Any, **options: Any) -> None:
 def logistic(x: Array, gain: tl.constexpr) -> Array:
     root = tl.rsqrt(1.0 + tl.exp2(x * (-gain * LOG2_E)))
     return root * root  # two instructions, where a division takes five
+
+
+@triton.jit
+def approximate_tanh(x: Array) -> Array:
+    """To about 5e-4, in one instruction, which the interpreter does not have."""
+    if INTERPRETED:
+        y = 2.0 * logistic(x, 2.0) - 1.0
+    else:
+        y = tl.inline_asm_elementwise("tanh.approx.f32 $0, $1;", "=f,f", [x], tl.float32, True, 1)
+    return y
 
 
 @triton.jit
@@ -108,7 +119,7 @@ def _jit(formula: FunctionType) -> Any:
 
 def _constant(value: float) -> Any:
     # The interpreter cannot add a block to a constexpr, and needs none.
-    return value if triton.knobs.runtime.interpret else tl.constexpr(value)
+    return value if INTERPRETED else tl.constexpr(value)
 
 
 formulas = bind(globals(), wrap_function=_jit, wrap_constant=_constant)

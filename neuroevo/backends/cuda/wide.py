@@ -1,126 +1,159 @@
-"""A larger network's loss: a program takes one tile of rows through one individual's layers.
+"""A larger network's loss: a program takes a few tiles of rows through one individual's layers.
 
-Each layer is a float32 matrix product, and its activations stay in registers and shared memory.
+The activations stay on the chip. Layers that are too wide for that come first, one at a time,
+through memory.
 """
 
 import triton
 import triton.language as tl
 
-from neuroevo.backends.cuda.primitives import STRIP, Array, finite_or_worst
+from neuroevo.backends.cuda.primitives import Array, finite_or_worst, to_int64
+from neuroevo.backends.cuda.products import (
+    add_inputs,
+    biases,
+    block_of,
+    layer_at,
+    member_of,
+    sums_from_memory,
+)
 
 
 @triton.jit(
     do_not_specialize=["first", "slots", "individuals", "length"],
-    do_not_specialize_on_alignment=["genomes", "instance", "sums"],
+    do_not_specialize_on_alignment=["genomes", "factors", "instance", "sums"],
 )
 def score_wide(
     genomes: Array,
+    factors: Array,
+    signal: Array,
     instance: Array,
-    tiles: Array,
+    table: Array,
     sums: Array,
     first: tl.int64,
     slots: tl.int32,
     individuals: tl.int32,
     length: tl.int32,
-    sizes: tl.constexpr,
-    offsets: tl.constexpr,
-    bias: tl.constexpr,
+    layers: tl.constexpr,
+    source: tl.constexpr,
+    pitch: tl.constexpr,
+    rows: tl.constexpr,
     hidden: tl.constexpr,
     output: tl.constexpr,
     error: tl.constexpr,
     normalisation: tl.constexpr,
-    padded: tl.constexpr,
-    rows: tl.constexpr,
+    columns: tl.constexpr,
+    targets: tl.constexpr,
+    tiles: tl.constexpr,
 ) -> None:
-    """`sums[tile, slot]`: the error of individual `first + slot` on one of `length` tiles."""
-    depth: tl.constexpr = len(sizes) - 1
-    inputs: tl.constexpr = sizes[0]
-    outputs: tl.constexpr = sizes[depth]
-    individual = first + tl.program_id(0) % slots
-    genome = genomes + individual * offsets[depth]
-    tile = tl.load(instance + individual // individuals) * length + tl.program_id(0) // slots
-    row = tiles + tile * ((inputs + 2 * outputs) * rows) + tl.arange(0, rows)[None, :]
+    """`sums[span, slot]`: the error of individual `first + slot` on `tiles` of `length` tiles.
 
-    if depth == 1:
-        signal = _first_layer(genome, row, tl.arange(0, padded[1]), inputs, outputs, bias)
+    A row of the `table` has that many `columns`, with targets and then weights from `targets` on.
+    """
+    last: tl.constexpr = layer_at(layers, len(layers) - 1)
+    spans = tl.cdiv(length, tiles)
+    span, slot = tl.program_id(0) % spans, tl.program_id(0) // spans
+    individual = first + slot
+    member = member_of(genomes, factors, individual, individuals, last)
+    dataset, pair = tl.load(instance + individual // individuals), individual % individuals // 2
+    signal += block_of(instance, individual, individuals, source) * length * (rows * pitch)
+    table += dataset * length * (rows * columns)
+    unit = tl.arange(0, last.units_at_once)[None, :]
+    real = unit < last.units
+    total = tl.zeros((rows,), tl.float32)
+    # With a fixed count and no stores, the compiler loads a small network's weights only once.
+    for turn in range(tiles):
+        tile = span * tiles + turn
+        start, row = to_int64(tl.minimum(tile, length - 1)) * rows, tl.arange(0, rows)[:, None]
+        inputs = signal + start * pitch + row * pitch
+        outputs = output(_last_sums(member, inputs, pair, layers, source, hidden))
+        own = table + start * columns + row * columns + targets + unit
+        errors = error(_normalised(outputs, unit, last.units, normalisation), tl.load(own, real))
+        errors *= tl.load(own + last.units, real)
+        total += tl.sum(tl.where(real & (tile < length), errors, 0.0), 1)
+    tl.store(sums + to_int64(span) * slots + slot, finite_or_worst(tl.sum(total)))
+
+
+@triton.jit(
+    do_not_specialize=["individuals", "length"],
+    do_not_specialize_on_alignment=["genomes", "factors", "instance"],
+)
+def activate_layer(
+    genomes: Array,
+    factors: Array,
+    signal: Array,
+    instance: Array,
+    results: Array,
+    individuals: tl.int32,
+    length: tl.int32,
+    layer: tl.constexpr,
+    source: tl.constexpr,
+    pitch: tl.constexpr,
+    rows: tl.constexpr,
+    hidden: tl.constexpr,
+    activation: tl.constexpr,
+) -> None:
+    """`results` are the activations `[individuals, rows, units]`, and perhaps their slopes."""
+    strips: tl.constexpr = (layer.units + layer.units_at_once - 1) // layer.units_at_once
+    tile, strip = to_int64(tl.program_id(0) % length), tl.program_id(0) // length % strips
+    individual = to_int64(tl.program_id(0) // length // strips)
+    member = member_of(genomes, factors, individual, individuals, layer)
+    block = block_of(instance, individual, individuals, source)
+    row = tl.arange(0, rows)[:, None]
+    unit = strip * layer.units_at_once + tl.arange(0, layer.units_at_once)
+    inputs = signal + (block * length + tile) * (rows * pitch) + row * pitch
+    pair = individual % individuals // 2
+    values = activation(sums_from_memory(member, inputs, pair, unit, layer, source, hidden))
+    start, real = (individual * length + tile) * (rows * layer.units), unit[None, :] < layer.units
+    place = row * layer.units + unit[None, :]
+    if len(results) == 1:
+        tl.store(results[0] + start + place, values, real)
     else:
-        # Each strip of the first hidden layer goes straight into the next, so it may be any width.
-        own, unit = genome + offsets[1], tl.arange(0, padded[2])
-        signal = _biases(own, unit, row, sizes[1], sizes[2], bias)
-        for strip in range(0, sizes[1], padded[1]):
-            column = strip + tl.arange(0, padded[1])
-            values = hidden(_first_layer(genome, row, column, inputs, sizes[1], bias))
-            signal = _add_product(signal, own, unit, column, values, sizes[1], sizes[2], bias)
-    for layer in tl.static_range(2, depth):
-        own, unit = genome + offsets[layer], tl.arange(0, padded[layer + 1])
-        values, column = hidden(signal), tl.arange(0, padded[layer])
-        signal = _biases(own, unit, row, sizes[layer], sizes[layer + 1], bias)
-        signal = _add_product(
-            signal, own, unit, column, values, sizes[layer], sizes[layer + 1], bias
-        )
-    signal = output(signal)
-
-    unit = tl.arange(0, padded[depth])[:, None]
-    real = unit < outputs
-    if normalisation == "hardmax":  # 1 for the first largest output, and NaN stays NaN
-        peak = tl.max(tl.where(real, signal, -float("inf")), 0, keep_dims=True)
-        winner = tl.min(tl.where(real & (signal == peak), unit, outputs), 0, keep_dims=True)
-        signal = tl.where(unit == winner, 1.0, 0.0) + 0.0 * signal
-    elif normalisation == "softmax":
-        signal -= tl.max(tl.where(real, signal, -float("inf")), 0, keep_dims=True)
-        signal -= tl.log(tl.sum(tl.where(real, tl.exp(signal), 0.0), 0, keep_dims=True))
-    target = tl.load(row + (inputs + unit) * rows, real)
-    weight = tl.load(row + (inputs + outputs + unit) * rows, real)
-    loss = tl.sum(tl.sum(tl.where(real, weight * error(signal, target), 0.0), 0))
-    tl.store(sums + tl.program_id(0), finite_or_worst(loss))
+        tl.store(results[0] + start + place, values[0], real)
+        tl.store(results[1] + start + place, values[1], real)
 
 
 @triton.jit
-def _first_layer(
-    genome: Array,
-    row: Array,
-    unit: Array,
-    inputs: tl.constexpr,
-    units: tl.constexpr,
-    bias: tl.constexpr,
+def _last_sums(
+    member: Array,
+    inputs: Array,
+    pair: Array,
+    layers: tl.constexpr,
+    source: tl.constexpr,
+    hidden: tl.constexpr,
 ) -> Array:
-    """Some units' sums. The inputs pass in strips, so there may be any number of them."""
-    sums = _biases(genome, unit, row, inputs, units, bias)
-    for strip in range(0, inputs, STRIP):
-        column = strip + tl.arange(0, STRIP)
-        values = tl.load(row + column[:, None] * row.shape[1], column[:, None] < inputs)
-        sums = _add_product(sums, genome, unit, column, values, inputs, units, bias)
+    rows: tl.constexpr = inputs.shape[0]
+    first: tl.constexpr = layer_at(layers, 0)
+    strip = tl.arange(0, first.units_at_once)
+    if len(layers) == 1:
+        sums = sums_from_memory(member, inputs, pair, strip, first, source, hidden)
+    else:
+        # Each strip of the first layer goes straight into the next, so it may be any width.
+        second: tl.constexpr = layer_at(layers, 1)
+        unit = tl.arange(0, second.units_at_once)
+        sums = biases(member, unit, second, rows)
+        for start in range(0, first.units, first.units_at_once):
+            values = sums_from_memory(member, inputs, pair, start + strip, first, source, hidden)
+            sums = add_inputs(sums, member, hidden(values), start + strip, unit, second)
+        for depth in tl.static_range(2, len(layers)):
+            sums = _next_sums(member, hidden(sums), layer_at(layers, depth))
     return sums
 
 
 @triton.jit
-def _biases(
-    layer: Array,
-    unit: Array,
-    row: Array,
-    inputs: tl.constexpr,
-    units: tl.constexpr,
-    bias: tl.constexpr,
-) -> Array:
-    biases = tl.zeros((unit.shape[0], 1), tl.float32)
-    if bias:
-        biases = tl.load(layer + unit * (inputs + 1) + inputs, unit < units, 0.0)[:, None]
-    return tl.broadcast_to(biases, (unit.shape[0], row.shape[1]))
+def _next_sums(member: Array, values: Array, layer: tl.constexpr) -> Array:
+    column, unit = tl.arange(0, values.shape[1]), tl.arange(0, layer.units_at_once)
+    sums = biases(member, unit, layer, values.shape[0])
+    return add_inputs(sums, member, values, column, unit, layer)
 
 
 @triton.jit
-def _add_product(
-    sums: Array,
-    layer: Array,
-    unit: Array,
-    column: Array,
-    values: Array,
-    inputs: tl.constexpr,
-    units: tl.constexpr,
-    bias: tl.constexpr,
-) -> Array:
-    real = (unit < units)[:, None] & (column < inputs)[None, :]
-    weights = tl.load(layer + unit[:, None] * (inputs + bias) + column[None, :], real, 0.0)
-    if tl.constexpr(inputs) % column.shape[0]:  # a weight of 0 would not silence a NaN
-        values = tl.where(column[:, None] < inputs, values, 0.0)
-    return tl.dot(weights, values, sums, input_precision="ieee")
+def _normalised(outputs: Array, unit: Array, units: tl.constexpr, rule: tl.constexpr) -> Array:
+    real = unit < units
+    if rule == "hardmax":  # 1 for the first largest output, and NaN stays NaN
+        peak = tl.max(tl.where(real, outputs, -float("inf")), 1, keep_dims=True)
+        winner = tl.min(tl.where(real & (outputs == peak), unit, units), 1, keep_dims=True)
+        outputs = tl.where(unit == winner, 1.0, 0.0) + 0.0 * outputs
+    elif rule == "softmax":
+        outputs -= tl.max(tl.where(real, outputs, -float("inf")), 1, keep_dims=True)
+        outputs -= tl.log(tl.sum(tl.where(real, tl.exp(outputs), 0.0), 1, keep_dims=True))
+    return outputs
