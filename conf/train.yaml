@@ -12,6 +12,7 @@ seed: 0
 device: auto # cpu, cuda, cuda:N
 backend: auto # fused, bmm
 dtype: float32 # float64
+precision: full # fast: a GPU may round more while it searches
 loss: auto # mse, mae, mape, cross_entropy, accuracy, or a dotted name
 class_weight: null # balanced, or weights such as {yes:5,no:1}
 scaling: standard # range, none

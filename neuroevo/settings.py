@@ -128,6 +128,7 @@ class Settings:
     device: str = "auto"
     backend: str = "auto"
     dtype: str = "float32"
+    precision: str = "full"  # or "fast": a GPU may round more while it searches
 
     def __post_init__(self) -> None:
         as_plain_values(self)
@@ -158,6 +159,7 @@ class Settings:
             require_choice("class_weight", self.class_weight, ("balanced",))
         require_integer("seed", self.seed, 0, 2**32 - 1)
         require_choice("backend", self.backend, ("auto", "fused", "bmm"))
+        require_choice("precision", self.precision, ("full", "fast"))
         require_choice("dtype", self.dtype, ("float32", "float64"))
         require(
             re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(self.device)),
@@ -186,6 +188,6 @@ class Settings:
 
     def shape(self) -> tuple[object, ...]:
         """Runs can evolve side by side when this is equal; the rest may differ between them."""
-        place = (self.device, self.backend, self.dtype)
+        place = (self.device, self.backend, self.dtype, self.precision)
         search = (self.algorithm.shape(), self.watches_convergence)
         return (self.network, *search, self.loss, self.batch, *place)

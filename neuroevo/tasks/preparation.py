@@ -107,7 +107,8 @@ class Prepared(Instance):
         first, held_out = instances[0], [each.validation for each in instances if each.validation]
         train = side_by_side([each.train for each in instances], device)
         validation = side_by_side(held_out, device) if held_out else None
-        return Rows(first.topology, first.loss, train, validation, first.own_loss, settings.batch)
+        task = Rows(first.topology, first.loss, train, validation, first.own_loss, settings.batch)
+        return task.with_fast_kernels() if settings.precision == "fast" else task
 
     def preferred(self, genome: np.ndarray) -> dict[str, Any]:
         line = self._line
