@@ -1,5 +1,6 @@
 """What a population is scored on. The engine knows a task by `Task` and `Instance` alone."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any, Self
@@ -51,6 +52,10 @@ class Task(Node):
         `instance` and `key` hold a value per run. A task that is not noisy gets the run's seed.
         """
         raise NotImplementedError
+
+    def can_be_replayed(self) -> bool:
+        """Whether, as things stand, a graph of its ops would score as a call does."""
+        return self.capturable
 
     def scored_with(self, scorer: Callable[["Task"], Score]) -> Score:
         """Its `score`, by a backend's kernels."""
@@ -126,6 +131,10 @@ class Instance:
     @classmethod
     def task(cls, instances: Sequence[Self], settings: Settings, device: torch.device) -> Task:
         raise NotImplementedError
+
+    def work(self, settings: Settings) -> float:
+        """The multiply-adds that take a CPU as long as one score. Infinity if that is unknown."""
+        return math.inf
 
     def search(self, algorithm: Algorithm) -> Algorithm:
         """What evolves its genome, when the user has chosen this algorithm."""

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from neuroevo.backends import graphs
+
 
 @pytest.fixture(
     params=[
@@ -23,3 +25,17 @@ def fused(request, monkeypatch):
     with np.errstate(all="ignore"), warnings.catch_warnings():  # NumPy runs the interpreter
         warnings.filterwarnings("ignore", module="triton")
         yield {"device": request.param, "backend": "fused"}
+
+
+@pytest.fixture
+def recordings(monkeypatch):
+    """Graphs on the CPU. The stand-in repeats its work on the tensors that it was recorded with."""
+    made = []
+
+    def record(work, warm_up):
+        warm_up()
+        made.append(work)
+        return work
+
+    monkeypatch.setitem(graphs.RECORDERS, "cpu", record)
+    return made

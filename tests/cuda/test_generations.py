@@ -86,6 +86,7 @@ def test_noise_is_the_cpus(fused, law, count, genes):
 def test_ties_and_infinities_survive_as_on_the_cpu(
     fused, monkeypatch, comparisons, size, born, genes
 ):
+    monkeypatch.setattr("neuroevo.backends.cuda.replacement.DIVERSITY_SAMPLE", 4)
     monkeypatch.setattr("neuroevo.backends.cuda.replacement.MOST_COUNTED", 0)
     monkeypatch.setattr("neuroevo.backends.cuda.replacement.MOST_COMPARISONS", comparisons)
     runs = [
@@ -99,11 +100,13 @@ def test_ties_and_infinities_survive_as_on_the_cpu(
     parents = Population(genomes[:, :size].clone(), losses[:, :size].sort().values)
     children = Population(genomes[:, size:].clone(), losses[:, size:].clone())
     counts = pack.algorithm.breeding.counts
-    found = kernels.survivors(
-        *on(fused, parents, children, counts, pack.progress.tally, pack.runs.limits)
-    )
-    expected = replace(parents, *children, counts)
-    assert [each.tolist() for each in found] == [each.tolist() for each in expected]
+    found, tally = kernels.Survivors.of(*on(fused, parents), born), pack.progress.tally
+    for _ in range(2):  # the second time, parents are among the earlier children
+        found = kernels.survivors(found, *on(fused, children, counts, tally, pack.runs.limits))
+        parents = replace(parents, *children, counts)
+        assert [each.tolist() for each in found.gathered()] == [each.tolist() for each in parents]
+        assert found.sample.tolist() == parents.genomes[:, :: found.spacing].tolist()
+        children = Population(children.genomes + 1, children.losses.flip(1))
 
 
 @pytest.mark.parametrize(
@@ -143,7 +146,8 @@ def test_generations_match_bmm_on_the_cpu(fused, sizes, validation, runs):
             np.testing.assert_allclose(found, array, rtol=1e-5, atol=1e-6, err_msg=name)
 
 
-def test_a_run_is_the_same_alone_and_packed(fused):
+def test_a_run_is_the_same_alone_and_packed(fused, monkeypatch):
+    monkeypatch.setattr("neuroevo.backends.cuda.replacement.DIVERSITY_SAMPLE", 2)  # few are copied
     task = random_task((2, 1), 9, validation=5, datasets=2, device=fused["device"])
     runs, datasets = [run | {"population": 5} for run in UNLIKE_RUNS], [1, 0, 1]
     pack = evolution(task, fused, *runs, instance=datasets)

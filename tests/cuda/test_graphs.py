@@ -37,20 +37,6 @@ def outcome(stepper, generations, *, runs=2, gain=1, start=0, device="cpu"):
     return [each.tolist() for each in (*stepper(pair, rows)[1:], rows, *pair[1:])]
 
 
-@pytest.fixture
-def recordings(monkeypatch):
-    """Graphs on the CPU. The stand-in repeats its work on the tensors that it was recorded with."""
-    made = []
-
-    def record(work, warm_up):
-        warm_up()
-        made.append(work)
-        return work
-
-    monkeypatch.setitem(graphs.RECORDERS, "cpu", record)
-    return made
-
-
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_replayed_blocks_equal_eager_ones(recordings, device):
     stepper = graphs.Replay(shuffle)

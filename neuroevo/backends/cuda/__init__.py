@@ -13,11 +13,10 @@ from neuroevo.backends.cuda.breeding import breed, choose_parents
 from neuroevo.backends.cuda.learning import Descender
 from neuroevo.backends.cuda.noise import noise, stream_key
 from neuroevo.backends.cuda.progress import observe, running
-from neuroevo.backends.cuda.replacement import survivors
+from neuroevo.backends.cuda.replacement import Survivors, survivors
 from neuroevo.backends.cuda.scoring import RowScorer, fits_on_chip
 from neuroevo.backends.graphs import Replay
 from neuroevo.state import (
-    DIVERSITY_SAMPLE,
     Breeding,
     Descent,
     Learners,
@@ -27,7 +26,6 @@ from neuroevo.state import (
     Runs,
     Scores,
     Tally,
-    ceil_div,
     map_tensors,
 )
 from neuroevo.tasks import Task
@@ -39,7 +37,7 @@ from neuroevo.tasks.rows import Rows
 class GAPack(NamedTuple):
     breeding: Breeding
     runs: Runs
-    population: Population
+    population: Survivors
     progress: Progress
 
 
@@ -49,7 +47,7 @@ class FusedCuda(Backend):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self.name = self.fused_name()
-        self.capturable = task.capturable
+        self._graphable = True
         if task.capturable and self.score == task.score and not task.scored_by:
             warnings.warn(
                 f"{getattr(task, 'topology', 'This formula')} is too large for the fused kernels, "
@@ -57,8 +55,12 @@ class FusedCuda(Backend):
                 stacklevel=2,
             )
             # A graph of every step of every episode would be too long to record.
-            self.capturable = isinstance(task, Rows)
+            self._graphable = isinstance(task, Rows)
         self._replay = Replay(partial(_next_generation, self.score, self.validation))
+
+    @property
+    def capturable(self) -> bool:
+        return self._graphable and self.task.can_be_replayed()
 
     def captures(self, algorithm: Any) -> bool:
         by_autograd = algorithm.USES_GRADIENTS and not isinstance(self.task, Rows)
@@ -85,10 +87,10 @@ class FusedCuda(Backend):
         return stream_key(seed, generation, stream)
 
     def observe(self, scores: Scores, before: Progress, limits: Limits) -> tuple[Progress, Tensor]:
-        return (observe if self.task.capturable else super().observe)(scores, before, limits)
+        return observe(scores, before, limits)
 
     def running(self, tally: Tally, limits: Limits) -> Tensor:
-        return (running if self.task.capturable else super().running)(tally, limits)
+        return running(tally, limits)
 
     def descend(
         self, learners: Learners, descent: Descent, key: Tensor, instance: Tensor
@@ -112,9 +114,10 @@ class FusedCuda(Backend):
         progress: Progress,
         history: Tensor,
     ) -> None:
-        pack = GAPack(breeding, runs, population, progress)
+        born = breeding.operators.children + breeding.operators.children % 2
+        pack = GAPack(breeding, runs, Survivors.of(population, born), progress)
         last = self._replay(map_tensors(Tensor.contiguous, pack), history)
-        map_tensors(Tensor.copy_, population, last.population)
+        map_tensors(Tensor.copy_, population, last.population.gathered())
         map_tensors(Tensor.copy_, progress, last.progress)
 
     @cached_property
@@ -127,12 +130,11 @@ def _next_generation(train: Score, validation: Score | None, pack: GAPack) -> tu
     breeding, (seed, instance, limits), population, progress = pack
     operators, counts, tally = breeding.operators, breeding.counts, progress.tally
     parents, keys = choose_parents(population.losses, seed, tally.generation, operators, counts)
-    genomes = breed(population.genomes, parents, keys, breeding)
+    genomes = breed(population, parents, keys, breeding)
     children = Population(genomes, train(genomes, instance, seed))
     population = survivors(population, children, counts, tally, limits)
-    (genomes, losses), bred = population, counts.children
-    sample = genomes[:, :: ceil_div(genomes.shape[1], DIVERSITY_SAMPLE)]
-    score = (validation(genomes[:, :1], instance, seed) if validation else losses)[:, 0]
-    scores = Scores(sample, losses, genomes[:, 0], losses[:, 0], score, children.losses, bred, bred)
+    sample, losses, bred = population.sample, population.losses, counts.children
+    score = (validation(sample[:, :1], instance, seed) if validation else losses)[:, 0]
+    scores = Scores(sample, losses, sample[:, 0], losses[:, 0], score, children.losses, bred, bred)
     progress, row = observe(scores, progress, limits)
     return pack._replace(population=population, progress=progress), row

@@ -15,6 +15,7 @@ from neuroevo.backends.cuda.primitives import (
     ranking,
     to_int64,
 )
+from neuroevo.backends.cuda.replacement import Survivors, genome_of
 from neuroevo.operators.selection import select
 from neuroevo.state import Breeding, Headcounts, Operators, map_tensors
 
@@ -35,14 +36,15 @@ def choose_parents(
     return parents, keys
 
 
-def breed(genomes: Tensor, parents: Tensor, keys: Tensor, settings: Breeding) -> Tensor:
-    (runs, size, genes), (operators, _, rates, box) = genomes.shape, settings
-    children, born = genomes.new_empty(*parents.shape, genes), parents.shape[1]
+def breed(genomes: Tensor | Survivors, parents: Tensor, keys: Tensor, settings: Breeding) -> Tensor:
+    like = genomes.genomes if isinstance(genomes, Survivors) else genomes
+    (runs, size, genes), (operators, _, rates, box) = like.shape, settings
+    children, born = like.new_empty(*parents.shape, genes), parents.shape[1]
     programs = runs * triton.cdiv(born // 2, PAIRS.value) * triton.cdiv(genes, GENES.value)
     inputs = [map_tensors(Tensor.contiguous, each) for each in (genomes, parents, keys, rates, box)]
     crossover = getattr(formulas.crossovers, operators.crossover)
     rules = (crossover, getattr(formulas.mutations, operators.mutation), box.low.shape[2] > 1)
-    launch(breed_twins, programs, *inputs, children, size, born, genes, *rules)
+    launch(breed_twins, programs, *inputs, children, size, born, genes, *rules, like is not genomes)
     return children
 
 
@@ -79,6 +81,7 @@ def breed_twins(
     crossover: tl.constexpr,
     mutation: tl.constexpr,
     per_gene: tl.constexpr,
+    are_survivors: tl.constexpr,
 ) -> None:
     """A warp walks along a pair's genes, so what a pair draws once is computed once."""
     pairs = born // 2
@@ -88,8 +91,13 @@ def breed_twins(
     pair = block % blocks * PAIRS + tl.arange(0, PAIRS)[:, None]
     child = run * born + 2 * tl.minimum(pair, pairs - 1)
     key, twin_key = tl.load(keys + child), tl.load(keys + child + 1)
-    mother = genomes + (run * size + tl.load(parents + child)) * genes
-    father = genomes + (run * size + tl.load(parents + child + 1)) * genes
+    ranks = (tl.load(parents + child), tl.load(parents + child + 1))
+    if are_survivors:
+        mother = genome_of(genomes, run, ranks[0], size, born, genes)
+        father = genome_of(genomes, run, ranks[1], size, born, genes)
+    else:
+        mother = genomes + (run * size + ranks[0]) * genes
+        father = genomes + (run * size + ranks[1]) * genes
     own_rates, run_box = loaded(rates, run), loaded(box, run)
 
     first = tl.program_id(0) % spans * GENES

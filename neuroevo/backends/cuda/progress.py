@@ -85,7 +85,8 @@ def observe_run(
     finite, total = _finite(scores.losses + run * strides.losses, size, block)
     overflows = counted - _finite(scores.new_losses + run * strides.new_losses, counted, block)[0]
     diversity = _diversity(scores.sample + run * strides.sample, spacing, count, genes, strip)
-    statistics = (loss, (total / finite).to(tl.float32), score, diversity)
+    diversity = diversity.to(loss.dtype)  # the user's own losses are float64
+    statistics = (loss, (total / finite).to(loss.dtype), score, diversity)
     for column in tl.static_range(COLUMNS):
         tl.store(row + run * COLUMNS + column, statistics[column])
 

@@ -1,5 +1,7 @@
 """The next population on the card, as `operators.replacement` defines it."""
 
+from typing import NamedTuple, Self
+
 import torch
 import triton
 import triton.language as tl
@@ -8,7 +10,8 @@ from torch import Tensor
 from neuroevo.backends.cuda.primitives import WARP, Array, launch, to_int64
 from neuroevo.backends.cuda.progress import is_running
 from neuroevo.operators.replacement import ascending, first_losses
-from neuroevo.state import Headcounts, Limits, Population, Tally
+from neuroevo.operators.variation import pick
+from neuroevo.state import DIVERSITY_SAMPLE, Headcounts, Limits, Population, Tally, ceil_div
 
 # Comparing every pair takes one launch, where sorting takes a dozen. Both give the same order.
 MOST_COUNTED, MOST_COMPARISONS = 512, 1 << 27  # rivals of one kind; pairs in all
@@ -16,21 +19,49 @@ RIVALS, MERGED = tl.constexpr(16), tl.constexpr(128)  # per program of placing, 
 INDIVIDUALS, GENES = tl.constexpr(16), tl.constexpr(256)  # per program of copying
 
 
+class Survivors(NamedTuple):
+    """A population most of whose genomes stay where they were born, which saves copying them.
+
+    `genomes` holds only the parents that survived, and the `sample`.
+    """
+
+    genomes: Tensor
+    losses: Tensor
+    children: Tensor  # in order of birth
+    sources: Tensor  # by rank: the population's size plus a child's birth, or less for a parent
+
+    @classmethod
+    def of(cls, population: Population, born: int) -> Self:
+        (runs, _, genes), losses = population.genomes.shape, population.losses
+        children = population.genomes.new_empty(runs, born, genes)
+        return cls(*population, children, torch.zeros_like(losses, dtype=torch.int32))
+
+    @property
+    def spacing(self) -> int:
+        return ceil_div(self.losses.shape[1], DIVERSITY_SAMPLE)
+
+    @property
+    def sample(self) -> Tensor:
+        return self.genomes[:, :: self.spacing]
+
+    def gathered(self) -> Population:
+        birth = self.sources - self.losses.shape[1]
+        children = pick(self.children, birth.clamp_min(0))
+        return Population(self.genomes.where(birth[:, :, None] < 0, children), self.losses)
+
+
 def survivors(
-    parents: Population,
-    children: Population,
-    counts: Headcounts,
-    tally: Tally,
-    limits: Limits,
-) -> Population:
+    parents: Survivors, children: Population, counts: Headcounts, tally: Tally, limits: Limits
+) -> Survivors:
     """`children` come in order of birth. A run that has stopped keeps its population."""
     runs, size, genes = parents.genomes.shape
     born = children.losses.shape[1]
     sources = _sources(parents.losses, children.losses, counts)
-    kept = Population(*map(torch.empty_like, parents))
+    genomes, losses, own = map(torch.empty_like, (parents.genomes, parents.losses, sources))
+    kept = Survivors(genomes, losses, children.genomes, own)
     programs = runs * triton.cdiv(size, INDIVIDUALS.value) * triton.cdiv(genes, GENES.value)
     arrays = (parents, children, sources, tally, limits, kept)
-    launch(copy_survivors, programs, *arrays, size, born, genes)
+    launch(copy_survivors, programs, *arrays, size, born, genes, kept.spacing)
     return kept
 
 
@@ -125,7 +156,19 @@ def _ahead(losses: Array, count: Array, loss: Array, index: Array) -> Array:
     return tl.sum(ahead, 1, keep_dims=True)
 
 
-@triton.jit(do_not_specialize=["size", "born", "genes"])
+@triton.jit
+def genome_of(
+    survivors: Array, run: Array, rank: Array, size: Array, born: Array, genes: Array
+) -> Array:
+    birth = tl.load(survivors.sources + run * size + rank) - size
+    return tl.where(
+        birth < 0,
+        survivors.genomes + (run * size + rank) * genes,
+        survivors.children + (run * born + birth) * genes,
+    )
+
+
+@triton.jit(do_not_specialize=["size", "born", "genes", "spacing"])
 def copy_survivors(
     parents: Array,
     children: Array,
@@ -136,6 +179,7 @@ def copy_survivors(
     size: tl.int32,
     born: tl.int32,
     genes: tl.int32,
+    spacing: tl.int32,
 ) -> None:
     spans, blocks = tl.cdiv(genes, GENES), tl.cdiv(size, INDIVIDUALS)
     block = tl.program_id(0) // spans
@@ -145,16 +189,19 @@ def copy_survivors(
     source = tl.load(sources + run * size + place, real, 0)
     source = tl.where(is_running(tally, limits, run), source, place)
     is_parent, parent, child = source < size, run * size + source, run * born + (source - size)
-    genome = tl.where(is_parent, parents.genomes + parent * genes, children.genomes + child * genes)
+    genome = genome_of(parents, run, tl.minimum(source, size - 1), size, born, genes)
+    genome = tl.where(is_parent, genome, children.genomes + child * genes)
+    copied = real & (is_parent | (place % spacing == 0))
 
     first = tl.program_id(0) % spans * GENES
     if first == 0:
         loss = tl.load(tl.where(is_parent, parents.losses + parent, children.losses + child), real)
         tl.store(kept.losses + run * size + place, loss, real)
+        tl.store(kept.sources + run * size + place, source, real)
     last = tl.minimum(first + GENES, genes)
     while first < last:
         gene = first + tl.arange(0, WARP)[None, :]
-        inside = real & (gene < genes)
+        inside = copied & (gene < genes)
         values = tl.load(genome + gene, inside)
         tl.store(kept.genomes + (run * size + place) * genes + gene, values, inside)
         first += WARP
