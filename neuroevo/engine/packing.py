@@ -23,6 +23,7 @@ COPIES = 3
 BOOKKEEPING = 400  # bytes per individual for keys, ranks and losses
 # A CPU gains nothing from a larger pack, and a smaller one is finished and saved sooner.
 CPU_PACK_BYTES = 1 << 27
+CUDA_PACK_RUNS = 1024  # fill a card, and their files are written while the next ones evolve
 CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")  # psutil sees the host's
 
 
@@ -59,9 +60,10 @@ def packs(runs: Sequence["Run"], at_least: int = 1) -> list[list[int]]:
 
 def pack_size(alike: Sequence[Settings], genes: int, restarts: int = 0) -> int:
     """The most runs of this shape in one pack, after that many restarts."""
-    device = alike[0].device
-    room = _memory(device) // 2 if choose_device(device).type == "cuda" else CPU_PACK_BYTES
-    return max(1, room // max(_needs(each, genes, restarts) for each in alike))
+    device, needed = alike[0].device, max(_needs(each, genes, restarts) for each in alike)
+    if choose_device(device).type != "cuda":
+        return max(1, CPU_PACK_BYTES // needed)
+    return max(1, min(_memory(device) // 2 // needed, CUDA_PACK_RUNS))
 
 
 def _needs(settings: Settings, genes: int, restarts: int) -> int:
