@@ -32,6 +32,7 @@ class OwnSearch:
         seed: int = 0,
         device: str = "cpu",
         backend: str = "auto",
+        precision: str = "full",
         **options: Any,
     ) -> None:
         network = Network(hidden=workload.layers[1:-1], activation=workload.activation)
@@ -44,6 +45,7 @@ class OwnSearch:
                 seed=seed * workload.runs + run,
                 device=device,
                 backend=backend,
+                precision=precision,
             )
             for run in range(workload.runs)
         ]

@@ -86,6 +86,11 @@ class Program:
         """Their keys."""
         return [step[1] for step in self.steps if step[0] == "input"]
 
+    @property
+    def work(self) -> int:
+        """About how many multiply-adds take as long as it does."""
+        return sum(10 if step[0] in FUNCTIONS else 1 for step in self.steps)
+
     @classmethod
     def from_stored(cls, stored: Mapping[str, Sequence[Any]]) -> Self:
         """The inverse of `asdict`. Nothing but known operations and numbers gets through."""

@@ -1,7 +1,9 @@
 """A network's shape, its genome's layout, and the forward pass by batched matrix products."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -64,6 +66,14 @@ class Topology:
     @property
     def genes(self) -> int:
         return max(layer.end for layer in self.layers())
+
+    @cached_property
+    def work(self) -> float:
+        """In multiply-adds, for one row. That of a module of the user's is not known."""
+        layers = (
+            each.units * (each.stride + program_of(each.activation).work) for each in self.layers()
+        )
+        return sum(layers) or math.inf
 
     @property
     def is_linear(self) -> bool:

@@ -122,6 +122,10 @@ class SystemInstance(Instance):
         dynamics = shared.traced[0][0].dynamics
         return dynamics, shared.members, shared.lanes, settings.algorithm.usage()
 
+    def work(self, settings: Settings) -> float:
+        shared = self.shared
+        return shared.members * shared.lanes * shared.traced[0][0].dynamics.work(self.topology.work)
+
     def search(self, algorithm: Algorithm) -> Algorithm:
         require(
             not algorithm.FINDS_SET,

@@ -36,6 +36,10 @@ class Dynamics:
     ends: bool  # whether an episode can end early
     tables: int  # where they start among the constants
 
+    def work(self, policy: float) -> float:
+        """Of an episode, in multiply-adds, with a `policy` that takes that many."""
+        return self.steps * (self.turn.work + policy)
+
     def with_policy(self, policy: Callable[..., Sequence[Any]]) -> dict[str, Callable[..., Any]]:
         return {"policy": policy} | {f"action{i}": itemgetter(i) for i in range(self.actions)}
 

@@ -124,6 +124,11 @@ class PolicyInstance(Instance):
         dynamics = tuple(each.dynamics for each in numbers)
         return (dynamics, self.validates, self.episodes, self.test_episodes)
 
+    def work(self, settings: Settings) -> float:
+        return self.episodes * sum(
+            each.dynamics.work(self.topology.work) for each in self.traced.numbers
+        )
+
     @classmethod
     def task(cls, instances: Sequence[Self], settings: Settings, device: torch.device) -> Task:
         first = instances[0]

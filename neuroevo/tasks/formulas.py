@@ -56,6 +56,9 @@ class FormulaInstance(FunctionInstance):
     def shape(self, settings: Settings) -> Hashable:
         return self.traced[0], len(self.traced[1].numbers), self.genes
 
+    def work(self, settings: Settings) -> float:
+        return self.traced[0].work
+
     @classmethod
     def task(cls, instances: Sequence[Self], settings: Settings, device: torch.device) -> Task:
         (program, own), genes = instances[0].traced, instances[0].genes

@@ -134,6 +134,9 @@ class GymInstance(Instance):
     def shape(self, settings: Settings) -> Hashable:
         return self.topology.sizes, self.episodes, self.test_episodes, settings.algorithm.usage()
 
+    def work(self, settings: Settings) -> float:
+        return 0  # that a card could take over
+
     @classmethod
     def task(cls, instances: Sequence[Self], settings: Settings, device: torch.device) -> Task:
         task = GymEpisodes(instances, getattr(torch, settings.dtype), device)
