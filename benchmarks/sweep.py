@@ -13,10 +13,19 @@ from neuroevo.engine.packing import packs
 from neuroevo.engine.runs import Run, start
 from neuroevo.problems.config import load
 
+TARGET = "N02BE"
 RATES = "0.01,0.03,0.1,0.3"
 BASELINE = Path(__file__).parent / "peers" / "evotorch_sweep.py"
 BASELINE_JOBS = 64
 SLOPE_JOBS = (4, 1004)
+
+
+def command(file: Path, jobs: int, population: int = 128) -> tuple[object, ...]:
+    return (
+        *(*NEUROEVO, "train", "-m", file, "problem=series", f"problem.target={TARGET}"),
+        *("network.activation=sigmoid", f"algorithm.population={population}"),
+        *("stop.generations=100", f"seed=range({jobs // 4})", f"algorithm.mutation_rate={RATES}"),
+    )
 
 
 def main() -> None:
@@ -35,16 +44,11 @@ def main() -> None:
     file = args.file.absolute()
 
     def ours(jobs: int) -> Cost:
-        return python(
-            *(*NEUROEVO, "train", "-m", file, "problem=series", "problem.target=N02BE"),
-            *("network.activation=sigmoid", "algorithm.population=128", "stop.generations=100"),
-            *(f"seed=range({jobs // 4})", f"algorithm.mutation_rate={RATES}"),
-            *(f"device={args.device}", f"backend={args.backend}"),
-        )
+        return python(*command(file, jobs), f"device={args.device}", f"backend={args.backend}")
 
     def in_memory(jobs: int) -> float:
         """Seconds that the same packs take to evolve."""
-        problem = load(Series(target="N02BE"), file, ReadOptions(), None)
+        problem = load(Series(target=TARGET), file, ReadOptions(), None)
         settings = [
             Settings(
                 network=Network(activation="sigmoid"),

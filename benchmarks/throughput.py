@@ -17,7 +17,11 @@ from neuroevo.bench.search import OwnSearch, Search
 from neuroevo.bench.timing import Timing, side_by_side
 from neuroevo.bench.workloads import STANDARD, Workload
 
-OURS = ("fused", "bmm")
+OURS = {
+    "fused": {"backend": "fused"},
+    "fast": {"backend": "fused", "precision": "fast"},
+    "bmm": {"backend": "bmm"},
+}
 USUAL_EVOSAX = "evosax, untuned"
 
 
@@ -32,19 +36,16 @@ def main() -> None:
     args = parser.parse_args()
 
     workloads = [scaled(STANDARD[name], factor) for factor in args.scale for name in args.workloads]
-    timings = {}
+    timings, seconds, rate = {}, {}, matrix_product_rate(args.device)
     for each in workloads:
         starts = contenders(each, args.device, args.peers)
         timings[each] = side_by_side(starts, args.seconds, args.rounds)
         medians = (f"{name} {1e3 * own.median:.3g} ms" for name, own in timings[each].items())
         print(f"{each.name}: {', '.join(medians)}", file=sys.stderr)
-    rate = matrix_product_rate(args.device)
+        seconds[each.name] = {name: own._asdict() for name, own in timings[each].items()}
+        results = {"matrix_product_flops": rate, "seconds": seconds}
+        reporting.save(args.out, "throughput", results, map(str.lower, args.peers), args.device)
     report(timings, rate)
-    results = {
-        "matrix_product_flops": rate,
-        "seconds": {w.name: {n: t._asdict() for n, t in own.items()} for w, own in timings.items()},
-    }
-    reporting.save(args.out, "throughput", results, map(str.lower, args.peers), args.device)
 
 
 def scaled(workload: Workload, factor: int) -> Workload:
@@ -56,7 +57,8 @@ def scaled(workload: Workload, factor: int) -> Workload:
 def contenders(
     workload: Workload, device: str, peers: list[str]
 ) -> dict[str, Callable[[], Search]]:
-    starts = {name: partial(OwnSearch, backend=name) for name in OURS}
+    ours = (name for name in OURS if device != "cpu" or name != "fast")  # which is `fused` there
+    starts = {name: partial(OwnSearch, **OURS[name]) for name in ours}
     for name in peers:
         if device == "cpu" or name != "PyGAD":  # its operators are NumPy's
             starts[name] = import_module(PEERS[name]).start
@@ -95,9 +97,13 @@ def report(timings: dict[Workload, dict[str, Timing]], rate: float) -> None:
         for name in names[1:]
     }
     if peers := [name for name in names if name not in OURS]:
-        gains["fused over the fastest peer"] = [
-            min(t[name].median for name in peers) / t["fused"].median for t in columns
-        ]
+        gains |= {
+            f"{own} over the fastest peer": [
+                min(t[name].median for name in peers) / t[own].median for t in columns
+            ]
+            for own in ("fused", "fast")
+            if own in names
+        }
     if "EvoTorch" in names:
         gains["bmm over EvoTorch"] = [t["EvoTorch"].median / t["bmm"].median for t in columns]
     reporting.show(
