@@ -33,7 +33,7 @@ def test_a_cache_that_is_shared_damaged_or_missing_changes_no_result(tmp_path):
     assert second[0] == loss
     assert outcome(scoring(tmp_path)) == (loss, False)
 
-    for pattern in ("*._score_all*.nbi", "routine_*", "*.launched*.nbi"):
+    for pattern in ("*._score_groups*.nbi", "routine_*", "*.launched*.nbi"):
         (file,) = tmp_path.rglob(pattern)
         file.write_bytes(file.read_bytes()[:-50])
     assert outcome(scoring(tmp_path)) == (loss, True)
