@@ -20,21 +20,33 @@ LAYOUTS = ("sharded", "one device", "plain")
 
 
 class StrategyProgram(Program):
-    def __init__(self, name: str, workload: Workload, layout: str, step: float) -> None:
+    def __init__(
+        self, name: str, workload: Workload, layout: str, step: float, device: str = "cpu"
+    ) -> None:
         # One device keeps the chunks, and gains the faster generator that sharding rules out.
-        super().__init__(workload, "cpu", layout == "plain", shard=layout == "sharded")
-        self.strategy = STRATEGIES[name](workload.population, jnp.zeros(workload.genes))
-        params = self.strategy.default_params
-        self.strategy.params = params if name == "de" else params.replace(std_init=step)
+        super().__init__(workload, device, layout == "plain", shard=layout == "sharded")
+        self.strategy = None  # for the GA
+        if name in STRATEGIES:
+            self.strategy = STRATEGIES[name](workload.population, jnp.zeros(workload.genes))
+            params = self.strategy.default_params
+            self.strategy.params = params if name == "de" else params.replace(std_init=step)
 
     def algorithm(self, tunables: Tunables) -> Any:
-        return self.strategy
+        return self.strategy or super().algorithm(tunables)
 
     def _init(self, strategy: Any, key: jax.Array) -> Any:
-        if isinstance(strategy, algorithms.DifferentialEvolution):
+        if isinstance(strategy, algorithms.DifferentialEvolution | algorithms.SimpleGA):
             return super()._init(strategy, key)
         state = strategy.init(key, jnp.zeros(strategy.num_dims), strategy.params)
         return key, jax.tree.map(_strongly_typed, state)
+
+
+class RastriginProgram(StrategyProgram):
+    def loss_and_bytes(self) -> tuple[Any, int]:
+        def loss(x: jax.Array) -> jax.Array:
+            return jnp.sum(x * x + 10 - 10 * jnp.cos(2 * jnp.pi * x))
+
+        return loss, 4 * self.workload.genes
 
 
 def _strongly_typed(value: Any) -> jax.Array:
@@ -43,3 +55,7 @@ def _strongly_typed(value: Any) -> jax.Array:
 
 def start(name: str, workload: Workload, layout: str, step: float) -> EvosaxSearch:
     return EvosaxSearch(StrategyProgram(name, workload, layout, step), 0, Tunables())
+
+
+def start_on_rastrigin(name: str, cell: Any, layout: str, step: float, device: str) -> EvosaxSearch:
+    return EvosaxSearch(RastriginProgram(name, cell, layout, step, device), 0, Tunables())

@@ -79,7 +79,7 @@ class Program:
     def __init__(self, workload: Workload, device: str, plain: bool, shard: bool = True) -> None:
         self.workload = workload
         self.tuned = device == "cpu" and not plain
-        individual_bytes = 4 * workload.rows * max(workload.layers[1:])
+        self.loss, individual_bytes = self.loss_and_bytes()
         self.chunk = max(1, CHUNK_BYTES // individual_bytes)
         total_bytes = workload.runs * workload.population * individual_bytes
         platform, _, index = device.partition(":")
@@ -88,7 +88,6 @@ class Program:
             devices = [devices[int(index or 0)]]
         self.mesh = Mesh(devices, ("cores",))
         self.shard_runs = workload.runs % self.mesh.size == 0
-        self.loss = network_loss(workload)
         placement = NamedSharding(self.mesh, PartitionSpec("cores" if self.shard_runs else None))
         options = CPU_OPTIONS if self.tuned else None
         jit = partial(jax.jit, out_shardings=placement, compiler_options=options)
@@ -99,6 +98,10 @@ class Program:
             ),
             static_argnums=2,
         )
+
+    def loss_and_bytes(self) -> tuple[Callable[[jax.Array], jax.Array], int]:
+        """The loss of one genome, and the size of its largest temporary."""
+        return network_loss(self.workload), 4 * self.workload.rows * max(self.workload.layers[1:])
 
     def algorithm(self, tunables: Tunables) -> Any:
         return TracedGA(self.workload, tunables)

@@ -57,8 +57,9 @@ class DE(Algorithm):
             base, difference = own, difference.add_(base).sub_(own)
         mutant = difference.mul_(weight).add_(base)
         # One gene always comes from the mutant.
-        crosses = chances[:, :, CHOICES:] < self.crossover_rate
-        crosses.scatter_(2, (chances[:, :, 3:4].double() * genes).long(), True)
+        gene = torch.arange(genes, dtype=torch.int32, device=own.device)
+        is_chosen = gene == (chances[:, :, 3:4].double() * genes).int()
+        crosses = (chances[:, :, CHOICES:] < self.crossover_rate) | is_chosen
         trials = torch.where(crosses, mutant, own)
         return mirrored(trials, self.box) if self.bounded else trials, None
 
@@ -74,13 +75,13 @@ def partners(chances: Tensor) -> list[Tensor]:
     """An individual for each of `[runs, individuals, count]` draws: distinct, and never itself."""
     size = chances.shape[1]
     distances: list[Tensor] = []  # round the population, from 1 to size - 1
-    for chance in chances.double().unbind(2):
-        distance = 1 + (chance * (size - 1 - len(distances))).long()
+    for chance in chances.unbind(2):
+        distance = 1 + (chance.double() * (size - 1 - len(distances))).long()
         if len(distances) == 2:
             distance += distance >= torch.minimum(*distances)
             distance += distance >= torch.maximum(*distances)
         elif distances:
             distance += distance >= distances[0]
         distances.append(distance)
-    own = torch.arange(size, device=chances.device)
-    return [(own + distance) % size for distance in distances]
+    places = (torch.arange(size, device=chances.device) + distance for distance in distances)
+    return [torch.where(place < size, place, place - size) for place in places]

@@ -1,7 +1,9 @@
 """The algorithms on any function of a vector: `minimize`, and a loop of `ask` and `tell`."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from numpy.typing import ArrayLike
@@ -9,14 +11,14 @@ from torch import Tensor
 
 from neuroevo.algorithms.base import first_loss
 from neuroevo.api.running import checked, new_run, run_in_folder, run_many, run_one
-from neuroevo.backends import choose_backend, choose_device
+from neuroevo.backends import Backend, choose_backend, choose_device
 from neuroevo.engine.conclusion import collect, only_chosen
 from neuroevo.engine.evolution import pack_runs
 from neuroevo.engine.result import Result
 from neuroevo.engine.runs import Callback
 from neuroevo.engine.sets import Archive, Front, SolutionSet
 from neuroevo.engine.snapshot import Snapshot
-from neuroevo.engine.step import ask
+from neuroevo.engine.step import Pack, ask
 from neuroevo.errors import UserError, require
 from neuroevo.settings import Settings
 from neuroevo.storage import AnyPath
@@ -88,10 +90,7 @@ class Search:
         )  # never called
         given = new_run(instance, settings, known).known
         task = instance.task([instance], settings, choose_device(settings.device))
-        self._backend, self._pack = (
-            choose_backend(settings.backend, task, for_set=settings.algorithm.FINDS_SET),
-            pack_runs(task, [settings]),
-        )
+        self._backend = choose_backend(settings.backend, task, for_set=settings.algorithm.FINDS_SET)
         require(
             not settings.algorithm.USES_GRADIENTS,
             f"algorithm={settings.algorithm.name} needs gradients, which tell() cannot give. "
@@ -103,8 +102,7 @@ class Search:
         self.restarts = 0  # so far
         self._settings = settings
         first = None if given is None else torch.tensor(given[None]).to(task.device, task.dtype)
-        with torch_threads(1):
-            self._asked = ask(self._pack.algorithm, None, self._now(), first)
+        self._go_on_from(pack_runs(task, [settings]), first)
 
     @property
     def converged(self) -> bool:
@@ -115,7 +113,7 @@ class Search:
     def mean(self) -> Tensor | None:
         """Of the algorithm's distribution, if it has one. Under noise it is better than `best`."""
         centre = self._pack.state and self._pack.algorithm.centre(self._pack.state)
-        return None if centre is None else centre[0, 0]
+        return None if centre is None else centre[0, 0].clone()
 
     @property
     def front(self) -> Front:
@@ -127,23 +125,43 @@ class Search:
 
     def ask(self) -> Tensor:
         """The candidates, `[count, genes]`. They stay the same until `tell`."""
-        return self._asked[0][0].clone()
+        return self._turns.ask()[0].clone()
 
     def tell(self, losses: ArrayLike | Tensor) -> None:
         """The candidates' losses, in their order. One that is not finite ranks last."""
-        (genomes, notes), algorithm = self._asked, self._pack.algorithm
+        genomes, algorithm, state = self._turns.ask(), self._pack.algorithm, self._pack.state
         scores = worst_unless_finite(as_losses(losses, genomes[0]).detach()[None])
-        algorithm.check_numbers(scores[0, 0].numel())
+        numbers = math.prod(scores.shape[2:])
+        algorithm.check_numbers(numbers)
+        require(
+            not state or scores.shape[2:] == state.losses.shape[2:],
+            f"A candidate has {numbers:,} numbers now, and had another count before.",
+        )
         loss, place = first_loss(scores)[0].min(0)
-        if loss < self.loss and not algorithm.FINDS_SET:
+        if float(loss) < self.loss and not algorithm.FINDS_SET:
             self.best, self.loss = genomes[0, place].clone(), float(loss)
         with torch_threads(1):
-            self._pack = self._pack.told(self._now(), genomes, scores, notes, self.loss)
-            if self.restarts < algorithm.restarts and self.converged:
-                self.restarts += 1
-                self._pack = pack_runs(self._backend.task, [self._settings], None, self.restarts)
-            self.generation += 1
-            self._asked = ask(self._pack.algorithm, self._pack.state, self._now())
+            self._turns.tell(scores)
+            self._turns.ask()
+        self.generation += 1
+        if self.restarts < algorithm.restarts and self.converged:
+            self.restarts += 1
+            self._go_on_from(pack_runs(self._backend.task, [self._settings], None, self.restarts))
+        elif not state:
+            self._go_on_from(self._pack)
+
+    @property
+    def _pack(self) -> Pack:
+        pack: Pack = self._turns.tree.pack
+        return pack
+
+    def _go_on_from(self, pack: Pack, known: Tensor | None = None) -> None:
+        halves = partial(_asked, self._backend, known), partial(_told, self._backend)
+        number = pack.runs.instance + self.generation
+        at = _Position(pack, number, torch.full_like(number, self.loss, dtype=torch.float64))
+        with torch_threads(1):
+            self._turns = self._backend.turns(*halves, pack, at)
+            self._turns.ask()
 
     def _solutions(self) -> SolutionSet | None:
         algorithm, state = self._pack.algorithm, self._pack.state
@@ -154,5 +172,20 @@ class Search:
         outcome = only_chosen({name: each[0].cpu().numpy() for name, each in found.items()})
         return SolutionSet.collected(outcome, algorithm.solutions(state).names)
 
-    def _now(self) -> Any:
-        return self._pack.generation(self._pack.runs.instance + self.generation, self._backend)
+
+class _Position(NamedTuple):
+    pack: Pack
+    generation: Tensor
+    least_loss: Tensor
+
+
+def _asked(backend: Backend, known: Tensor | None, at: _Position) -> tuple[Tensor, Any]:
+    return ask(at.pack.algorithm, at.pack.state, at.pack.generation(at.generation, backend), known)
+
+
+def _told(
+    backend: Backend, at: _Position, genomes: Tensor, losses: Tensor, notes: Any
+) -> _Position:
+    generation = at.pack.generation(at.generation, backend)
+    pack = at.pack.told(generation, genomes, losses, notes, at.least_loss)
+    return _Position(pack, at.generation + 1, at.least_loss.minimum(first_loss(losses).amin(1)))

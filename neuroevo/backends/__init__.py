@@ -15,7 +15,7 @@ from neuroevo.tasks import Task
 
 __all__ = ["Backend", "Score", "choose_backend", "choose_device"]
 
-FEWEST_GENES_FOR_KERNELS = 100  # with the user's own scoring: fewer do not repay loading them
+FEWEST_GENES_FOR_KERNELS = 100  # with the user's own scoring: fewer do not repay loading Triton
 
 
 def choose_device(name: str) -> torch.device:
@@ -41,17 +41,20 @@ def choose_device(name: str) -> torch.device:
 def choose_backend(name: str, task: Task, *, for_set: bool = False) -> Backend:
     """The named backend or, for `auto`, the fastest one for the task's device and dtype.
 
-    Keeping a front or an archive, `for_set`, repays the kernels with any number of genes.
+    One that is `for_set` can keep a front or an archive.
     """
-    plain = ForSets if for_set else Backend
-    slight = name == "auto" and not task.capturable and task.genes < FEWEST_GENES_FOR_KERNELS
-    if name == "bmm" or (slight and not for_set) or task.dtype != torch.float32:
+    plain, single = ForSets if for_set else Backend, task.dtype == torch.float32
+    if name == "bmm":
         return plain(task)
-    if task.device.type != "cuda":
+    # Only float32 has kernels for networks, and in torch's ops they are too many to record.
+    if task.device.type != "cuda" and (single or not (task.is_network and task.capturable)):
         from neuroevo.backends.cpu import FusedCpu  # Numba and Triton are slow to import
         from neuroevo.backends.cpu.sets import FusedCpuForSets
 
         return (FusedCpuForSets if for_set else FusedCpu)(task)
+    slight = name == "auto" and not task.capturable and task.genes < FEWEST_GENES_FOR_KERNELS
+    if not single or (slight and not for_set):
+        return plain(task)
     if obstacle := cuda_obstacle(task.device):
         require(name == "auto", f"backend=fused cannot run: {obstacle}. Use backend=bmm.")
         warnings.warn(f"CUDA runs on backend=bmm, which is slower: {obstacle}.", stacklevel=2)

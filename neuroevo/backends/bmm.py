@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from neuroevo.backends.turns import Ask, Tell, Turns
 from neuroevo.formulas.on_torch import formulas
 from neuroevo.formulas.progress import RUNNING
 from neuroevo.operators import sampling, statistics, variation
@@ -40,6 +41,10 @@ class Backend:
 
     def scorer(self, task: Task) -> Score:
         return task.score
+
+    def turns(self, ask: Ask, tell: Tell, pack: Any, tree: Any) -> Turns:
+        """Of a search by ask and tell, whose `tree` has this `pack` of one run."""
+        return Turns(ask, tell, tree)
 
     def score_perturbed(self, members: Perturbed, instance: Tensor, key: Tensor) -> Tensor:
         """Whatever takes only genomes gets them a few at a time."""

@@ -40,7 +40,8 @@ class Function(Task):
         return self.with_attributes(cost=times, noisy=True)
 
     def score(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
-        candidates = genomes.repeat_interleave(self.cost, 1)  # a copy: the function may write to it
+        # A copy, since the function may write to it.
+        candidates = genomes.repeat_interleave(self.cost, 1) if self.cost > 1 else genomes.clone()
         with self._threads.chosen():
             if len(self._functions) == 1:
                 losses = self._called(0, candidates, key)
@@ -120,7 +121,9 @@ class FunctionInstance(Instance):
 
 def as_losses(given: Any, candidates: Tensor) -> Tensor:
     """`[count]` or `[count, numbers]`. Several numbers may come as a tuple of columns."""
-    count = len(candidates)
+    count = candidates.shape[0]
+    if isinstance(given, Tensor) and given.shape == (count,):  # the usual case, in a single op
+        return given.to(candidates.device, torch.float64)
     parts = given if _are_columns(given, count) else [given]
     columns = [_as_columns(part, candidates, len(parts) > 1) for part in parts]
     return (torch.cat(columns, 1) if len(columns) > 1 else columns[0]).squeeze(1)

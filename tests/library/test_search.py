@@ -1,4 +1,5 @@
 import doctest
+import pickle
 from collections import Counter
 from dataclasses import replace
 from itertools import permutations
@@ -171,11 +172,22 @@ def test_mistakes_name_their_cause(attempt, message):
     "algorithm", [GA(population=20), DE(population=20), PGPE()], ids=lambda each: each.name
 )
 def test_kernels_make_the_candidates_that_torch_would(place, algorithm):
-    def found(genes, **options):
+    def found(**options):
         settings = Settings(algorithm=algorithm, stop=Stop(generations=3), **options)
-        return minimize(lambda x: (x * x).sum(1), genes, settings)
+        return minimize(lambda x: (x * x).sum(1), 5, settings)
 
-    expected, actual = found(5, device="cpu"), found(5, **place)
+    expected, actual = found(device="cpu", backend="bmm"), found(**place)
     np.testing.assert_allclose(actual.genome, expected.genome, atol=1e-5)
-    names = [each.snapshot.backend for each in (expected, actual, found(100, device="cpu"))]
+    names = [each.snapshot.backend for each in (expected, actual, found(device="cpu"))]
     assert names == ["bmm", {"fused": "fused+bmm", "bmm": "bmm"}[place["backend"]], "fused+bmm"]
+
+
+def test_a_pickled_search_goes_on_as_the_original():
+    search = Search(4, Settings(algorithm=CMAES(population=8), device="cpu"))
+    for _ in range(3):
+        search.tell(search.ask().square().sum(1))
+    other = pickle.loads(pickle.dumps(search))
+    for each in (search, other) * 3:
+        each.tell(each.ask().square().sum(1))
+    assert torch.equal(search.ask(), other.ask())
+    assert (search.loss, search.generation) == (other.loss, other.generation)

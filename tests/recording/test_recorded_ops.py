@@ -2,6 +2,7 @@
 
 import math
 import operator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from hypothesis import strategies as st
 from neuroevo.backends.cpu.recordings import Recording
 from neuroevo.backends.recording.recorder import on_host
 from neuroevo.errors import UserError
-from neuroevo.threads import torch_threads
 
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 2.5, -3.5, math.inf, -math.inf, math.nan, 1e-12, 1e12]
 
@@ -213,11 +213,11 @@ def test_other_ops_are_left_to_torch():
         check(functions[3:], native=False)
 
 
-def test_threads_share_long_loops():
-    with torch_threads(3):
-        check(
-            [*REDUCTIONS[4:6], *MOVES[:3], lambda x, y, index: x @ y.mT], (200, 1001), torch.float64
-        )
+@pytest.mark.parametrize("threads", [3, 7])
+def test_threads_share_runs_and_long_loops(threads, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(threads)
+    check([*REDUCTIONS[4:6], *MOVES[:3], lambda x, y, index: x @ y.mT], (200, 1001), torch.float64)
 
 
 @pytest.mark.parametrize(

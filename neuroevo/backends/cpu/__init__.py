@@ -16,7 +16,9 @@ from neuroevo.backends.cpu.learning import Descender
 from neuroevo.backends.cpu.replay import Replay
 from neuroevo.backends.cpu.rows import RowScorer
 from neuroevo.backends.cpu.scoring import KernelScorer
+from neuroevo.backends.cpu.turns import RecordedTurns
 from neuroevo.backends.recording.recorder import on_host
+from neuroevo.backends.turns import Ask, Tell, Turns
 from neuroevo.state import Breeding, Descent, Learners, Limits, Progress, Scores, map_tensors
 from neuroevo.tasks import Task
 from neuroevo.tasks.episodes import Episodes
@@ -50,6 +52,11 @@ class FusedCpu(Backend):
         return (
             Replay(partial(step, self._for_recording(pack)), self) if self.records(pack) else None
         )
+
+    def turns(self, ask: Ask, tell: Tell, pack: Any, tree: Any) -> Turns:
+        if pack.state and self.records(pack):
+            return RecordedTurns(ask, tell, tree, pack.state.losses)
+        return super().turns(ask, tell, pack, tree)
 
     def records(self, pack: Any) -> bool:
         algorithm = pack.algorithm

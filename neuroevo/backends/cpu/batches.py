@@ -1,6 +1,6 @@
 """Breeding, noise and keys on their own, for the algorithms' steps."""
 
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import torch
@@ -8,14 +8,14 @@ from torch import Tensor
 
 from neuroevo.backends.cpu import breeding
 from neuroevo.backends.cpu.compiling import call, entry_point
-from neuroevo.backends.cpu.lanes import INT32, INT64, Floats, Lanes, each_vector
+from neuroevo.backends.cpu.lanes import INT32, INT64, WIDTH, Floats, Lanes, each_vector, where
 from neuroevo.backends.cpu.launching import launch
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.backends.cpu.ranking import draw, generation_key
 from neuroevo.backends.cpu.routines import FLOATS, Routine
 from neuroevo.state import Breeding
 
-NOISE_WORK = {"uniform": 12, "normal": 40}  # multiply-adds that take as long as one draw
+NOISE_WORK = {"uniform": 12, "normal": 60}  # multiply-adds that take as long as one draw
 
 
 def breed(genomes: Tensor, parents: Tensor, keys: Tensor, settings: Breeding) -> Tensor:
@@ -27,8 +27,8 @@ def breed(genomes: Tensor, parents: Tensor, keys: Tensor, settings: Breeding) ->
 
 def noise(seed: Tensor, generation: Tensor, count: int, genes: int, law: str) -> Tensor:
     values = torch.empty(len(seed), count, genes, dtype=torch.float32, device="cpu")
-    work = NOISE_WORK[law] * values.numel()
-    launch(_fill_noise, len(seed) * count, work, values, _compiled_noise(law), seed, generation)
+    given = _compiled_noise(), int(law == "normal"), seed, generation
+    launch(_fill_noise, len(seed) * count, NOISE_WORK[law] * values.numel(), values, *given)
     return values
 
 
@@ -64,15 +64,19 @@ def _fill_noise(
     last: int,
     thread: int,
     values: np.ndarray,
-    law: int,
+    routines: tuple[int, int],
+    is_normal: int,
     seed: np.ndarray,
     generation: np.ndarray,
 ) -> None:
     _, count, genes = values.shape
     for run in range(first // count, (last + count - 1) // count):
         key = generation_key(seed[run], generation[run])
-        for individual in range(max(0, first - run * count), min(count, last - run * count)):
-            call(law, values[run, individual], draw(key, individual), genes)
+        start, end = max(0, first - run * count), min(count, last - run * count)
+        for individual in range(start, end):
+            call(routines[0], values[run, individual], draw(key, individual), genes)
+        if is_normal:
+            call(routines[1], values[run, start], (end - start) * genes)
 
 
 @entry_point
@@ -90,13 +94,17 @@ def _fill_keys(
 
 
 @cache
-def _compiled_noise(law: str) -> Routine:
-    return Routine(partial(_noise, law), FLOATS, INT32, INT64)
+def _compiled_noise() -> tuple[Routine, Routine]:
+    return Routine(_uniform, FLOATS, INT32, INT64), Routine(_made_normal, FLOATS, INT64)
 
 
-def _noise(law: str, values: Floats, key: Lanes, genes: Lanes) -> None:
+def _uniform(values: Floats, key: Lanes, genes: Lanes) -> None:
     with each_vector(genes) as (offset, gene, inside):
-        chance = formulas.draws.unit(formulas.draws.draw(key, gene))
-        (values + offset).store(
-            formulas.draws.normal(chance) if law == "normal" else chance, inside
-        )
+        (values + offset).store(formulas.draws.unit(formulas.draws.draw(key, gene)), inside)
+
+
+def _made_normal(values: Floats, count: Lanes) -> None:
+    """Each op waits for the one before, so several vectors go side by side."""
+    with each_vector(count, 2 * WIDTH) as (offset, _, inside):
+        chance = where(inside, (values + offset).load(2 * WIDTH, inside), 0.5)
+        (values + offset).store(formulas.draws.normal(chance), inside)

@@ -78,7 +78,12 @@ def _fmod(a: Lanes, b: Lanes) -> Lanes:
 
 
 def _keeping_nan(compare: Callable[[Lanes, Lanes], Lanes], a: Lanes, b: Lanes) -> Lanes:
-    return where(b == b, where(compare(b, a), b, a), b)
+    """The first choice is one instruction, which keeps a NaN of `a`. All bits set are NaN too."""
+    extreme = where(compare(b, a), b, a)
+    if not a.is_float:
+        return extreme
+    bits = INT32 if a.element == FLOAT32 else INT64
+    return (extreme.cast(bits, "bitcast") | (~(b == b)).cast(bits)).cast(a.element, "bitcast")
 
 
 # Each gets operands of one type and width.

@@ -118,8 +118,8 @@ class Lanes:
 
     def fold(self, combine: Callable[["Lanes", "Lanes"], "Lanes"]) -> "Lanes":
         """All lanes combined into one, by halves."""
-        if self.width == 1:
-            return self.lane(0)
+        if self.width == 2:
+            return combine(self.lane(0), self.lane(1))
         return combine(*self.halves()).fold(combine)
 
     def any(self) -> Self:
@@ -172,9 +172,14 @@ class Floats:
     def store(self, lanes: Lanes, mask: Lanes | None = None) -> None:
         if mask is None:
             self.builder.store(lanes.value, self._of(lanes.width), align=self._alignment)
-        else:
-            operands = (lanes.value, self._of(lanes.width), INT32(self._alignment), mask.value)
-            lanes.call("llvm.masked.store.{type}.p0", *operands, returns=ir.VoidType())
+            return
+        # Some CPUs take ten times as long over a masked store.
+        with self.builder.if_else((~mask).any().value) as (some, every):
+            with some:
+                operands = (lanes.value, self._of(lanes.width), INT32(self._alignment), mask.value)
+                lanes.call("llvm.masked.store.{type}.p0", *operands, returns=ir.VoidType())
+            with every:
+                self.store(lanes)
 
     def _of(self, width: int) -> ir.Value:
         return self.builder.bitcast(self.pointer, _shaped(self._element, width).as_pointer())
@@ -210,12 +215,12 @@ def loop(
 
 
 @contextmanager
-def each_vector(length: Lanes) -> Iterator[tuple[Lanes, Lanes, Lanes]]:
+def each_vector(length: Lanes, width: int = WIDTH) -> Iterator[tuple[Lanes, Lanes, Lanes]]:
     """A loop over `length` values: a vector's offset, its lanes' indices, and which are inside."""
     builder = length.builder
-    with loop(builder, (length + (WIDTH - 1)) // WIDTH) as turn:
-        offset = turn * WIDTH
-        index = vector_at(offset)
+    with loop(builder, (length + (width - 1)) // width) as turn:
+        offset = turn * width
+        index = vector_at(offset, width)
         yield offset, index, index < length.cast(INT32)
 
 

@@ -25,7 +25,7 @@ from neuroevo.backends.recording.fusion import Loop
 from neuroevo.backends.recording.operations import View
 
 LANES = 16 if has_wide_vectors() else 8
-STEP_WORK, MEMORY_WORK = 2, 6  # multiply-adds that take as long as an op, and as a load or store
+STEP_WORK, MEMORY_WORK = 1, 2  # multiply-adds that take as long as an op, and as a load or store
 ANY = 2  # a stride that is read from the words
 
 

@@ -1,7 +1,7 @@
 """A recorded step as machine code, with the memory that it runs in."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from itertools import cycle, groupby
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ class Recording:
                 overwrite([*tensors_of(own), again], [*tensors_of(after), goes_on])
         plan = planned(recorder.operations, {each.buffer for each in views})
         self._places, self._stages = plan.places, plan.repeated  # which keep their constants alive
-        written = {at.view.buffer for each in plan.repeated for at in each.accesses() if at.writes}
+        written = {at.view.buffer for each in plan.repeated for at in each.accesses if at.writes}
         self.changes = [each.buffer in written for each in views[:-1]]
 
         self.calls_python = any(map(_is_on_host, plan.repeated))
@@ -69,9 +69,18 @@ class Recording:
             self._repeated[0].run(again, turns)
             return
         stop, again[:] = self._stop[:runs], True
-        while again.all():
+        while all(again.tolist()):
             for part in self._repeated:
                 part.run(stop)
+
+    def pausing_at(self, function: Callable[..., Any]) -> Iterator[tuple[list[Tensor], Any]]:
+        """Repeats one run for ever. In place of each call of `function`, it yields the tensors
+        for its results, and its arguments."""
+        for part in cycle(self._repeated):
+            if isinstance(part, _HostCall) and part.function is function:
+                yield part.given(1)[0]
+            else:
+                part.run(self._stop[:1])
 
     def _parts(self, stages: Sequence[Stage]) -> Iterator[Any]:
         for on_host, some in groupby(stages, _is_on_host):
@@ -95,19 +104,22 @@ class Recording:
 
 class _HostCall:
     def __init__(self, call: Any, tensor: Callable[[View, int | None], Tensor]) -> None:
-        self._call, self._tensor = call, tensor
+        self._call, self._tensor, (self.function, self._packed) = call, tensor, call.function
         self._runs, self._given = 0, list[tuple[list[Tensor], Any]]()
 
     def run(self, stop: np.ndarray) -> None:
-        function, packed = self._call.function
-        if self._runs != len(stop):
-            self._runs = len(stop)
-            self._given = [self._of(run) for run in ([None] if packed else range(self._runs))]
-        for places, arguments in self._given:
-            results = function(*arguments)
+        for places, arguments in self.given(len(stop)):
+            results = self.function(*arguments)
             results = [results] if isinstance(results, Tensor) else tree_leaves(results)
             for place, result in zip(places, results, strict=False):
                 place.copy_(result)
+
+    def given(self, runs: int) -> list[tuple[list[Tensor], Any]]:
+        """For each call that so many runs need: the tensors for its results, and its arguments."""
+        if self._runs != runs:
+            self._runs = runs
+            self._given = [self._of(run) for run in ([None] if self._packed else range(runs))]
+        return self._given
 
     def _of(self, run: int | None) -> tuple[list[Tensor], Any]:
         def tensor(view: View) -> Tensor:

@@ -54,11 +54,15 @@ class Tape:
         self._words = np.array(words, np.int64) + np.outer(starts, moves).astype(np.int64)
         self._rows = np.array(rows, np.int64).reshape(-1, 4)
         self._work = sum(each.work for each in instructions)
+        self._alone = queues.new_teams(1, 1)
         self._members = max(1, self._rows[:, 3].max(initial=0))
 
     def run(self, again: np.ndarray, turns: int = 1) -> None:
         """For as many runs as `again` has flags, until each one's is off: about `turns` times."""
         threads = queues.threads_for(len(again) * turns * self._work)
+        if threads == 1:  # which Python may call for every generation, so it must cost little
+            _work(0, self._alone, queues.new_queue(len(again)), self._rows, self._words, again)
+            return
         leaders = min(threads, len(again))
         teams = queues.new_teams(leaders, min(threads // leaders, self._members))
         arrays = teams, queues.new_queue(len(again)), self._rows, self._words, again

@@ -48,8 +48,9 @@ def _nan_to_num(x: Tensor, nan: Any = None, posinf: Any = None, neginf: Any = No
     if not x.is_floating_point():
         return x.clone()
     most = torch.finfo(x.dtype).max
-    result = torch.where(x == math.inf, most if posinf is None else posinf, x)
-    result = torch.where(x == -math.inf, -most if neginf is None else neginf, result)
+    result = x.clamp(-most, most)
+    result = result if posinf is None else torch.where(x == math.inf, posinf, result)
+    result = result if neginf is None else torch.where(x == -math.inf, neginf, result)
     return torch.where(x != x, nan or 0.0, result)
 
 

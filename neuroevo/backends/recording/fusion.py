@@ -16,8 +16,9 @@ class Loop:
     operations: list[Pointwise] = field(default_factory=list)
     stored: set[Buffer] = field(default_factory=set)
 
+    @property
     def accesses(self) -> list[Access]:
-        return [access for each in self.operations for access in each.accesses()]
+        return [access for each in self.operations for access in each.accesses]
 
 
 Stage = Loop | Call
@@ -41,7 +42,7 @@ def planned(operations: Sequence[Operation], carried: set[Buffer]) -> Plan:
     repeated = _stages([each for each in operations if each in repeats])
     users: dict[Buffer, list[Stage]] = defaultdict(list)
     for stage in (*once, *repeated):
-        for buffer in _buffers(stage.accesses()):
+        for buffer in _buffers(stage.accesses):
             users[buffer].append(stage)
     for buffer, stages in users.items():
         for stage in stages:
@@ -55,15 +56,15 @@ def _needed(operations: Sequence[Operation], carried: set[Buffer]) -> list[Opera
     read, needed = set(carried), []
     for each in reversed(operations):
         if isinstance(each, Call) or each.target.buffer in read:
-            read.update(_buffers(each.accesses()))
+            read.update(_buffers(each.accesses))
             needed.append(each)
     return needed[::-1]
 
 
 def _repeating(operations: Sequence[Operation], carried: set[Buffer]) -> set[Operation]:
     """The calls, and whatever touches a buffer that changes."""
-    touched = {each: _buffers(each.accesses()) for each in operations}
-    written = {each: _buffers(at for at in each.accesses() if at.writes) for each in operations}
+    touched = {each: _buffers(each.accesses) for each in operations}
+    written = {each: _buffers(at for at in each.accesses if at.writes) for each in operations}
     changing = carried & {buffer for buffers in written.values() for buffer in buffers}
     while True:
         known, repeats, seen = len(changing), set(), set[Buffer]()
@@ -111,7 +112,7 @@ def _gaps(operations: Sequence[Operation]) -> dict[Operation, dict[Operation, in
     writes: dict[Buffer, list[tuple[Operation, Access]]] = defaultdict(list)
     last_call = None
     for each in operations:
-        accesses = each.accesses()
+        accesses = each.accesses
         for access in accesses:
             buffer = access.view.buffer
             for earlier, its in writes[buffer] + reads[buffer] if access.writes else writes[buffer]:
@@ -150,7 +151,7 @@ def _placed(stages: Sequence[Stage], lasting: set[Buffer]) -> tuple[dict[Buffer,
 
 
 def _in_memory(stage: Stage) -> list[Buffer]:
-    buffers = [each for each in _buffers(stage.accesses()) if each.constant is None]
+    buffers = [each for each in _buffers(stage.accesses) if each.constant is None]
     return [each for each in buffers if isinstance(stage, Call) or each in stage.stored]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -83,10 +84,11 @@ class Pointwise:
     def scatters(self) -> bool:
         return self.indexed is self.target
 
-    @property
+    @cached_property
     def reduced(self) -> tuple[bool, ...]:
         return tuple([not (stride or self.scatters) for stride in self.target.strides])
 
+    @cached_property
     def accesses(self) -> list[Access]:
         reads = [Access(each, False, each is not self.indexed) for each in self.sources]
         return [*reads, Access(self.target, True, not self.scatters and all(self.target.strides))]
@@ -101,6 +103,7 @@ class Call:
     structure: Any
     targets: list[View]
 
+    @cached_property
     def accesses(self) -> list[Access]:
         reads = [Access(each, False, False) for each in self.leaves if isinstance(each, View)]
         return [*reads, *(Access(each, True, False) for each in self.targets)]
