@@ -14,6 +14,7 @@ from neuroevo.algorithms import (
     SNES,
     Algorithm,
     Hybrid,
+    LowRank,
     MAPElites,
     OpenES,
 )
@@ -52,6 +53,7 @@ __all__ = [
     "Forecaster",
     "Front",
     "Hybrid",
+    "LowRank",
     "MAPElites",
     "Minimum",
     "Model",

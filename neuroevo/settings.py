@@ -146,6 +146,12 @@ class Settings:
                 f"stop.{rule} is for one loss, and algorithm={self.algorithm.name} finds a set. "
                 "Use stop.patience.",
             )
+        for rule in ("converged", "diversity") if self.algorithm.HOLDS_MEAN_ONLY else ():
+            require(
+                getattr(self.stop, rule) is None,
+                f"stop.{rule} watches a population, and algorithm={self.algorithm.name} holds only "
+                "a mean. Use stop.patience.",
+            )
         if not callable(self.loss):
             require_choice("loss", self.loss, ("auto", *ERROR_OF_LOSS))
         if self.batch is not None:

@@ -6,6 +6,7 @@ from neuroevo.algorithms.cmaes import CMAES
 from neuroevo.algorithms.de import DE
 from neuroevo.algorithms.ga import GA
 from neuroevo.algorithms.hybrid import Hybrid
+from neuroevo.algorithms.lowrank import LowRank
 from neuroevo.algorithms.map_elites import MAPElites
 from neuroevo.algorithms.nsga2 import NSGA2
 from neuroevo.algorithms.openes import OpenES
@@ -16,5 +17,5 @@ from neuroevo.algorithms.snes import SNES
 # These go by a short name. Any other subclass of Algorithm goes by its dotted one.
 ALGORITHMS: dict[str, type[Algorithm]] = {
     each.name: each
-    for each in (GA, Hybrid, DE, PSO, CMAES, SNES, PGPE, OpenES, NSGA2, MAPElites, CMAMAE)
+    for each in (GA, Hybrid, DE, PSO, CMAES, SNES, PGPE, OpenES, LowRank, NSGA2, MAPElites, CMAMAE)
 }

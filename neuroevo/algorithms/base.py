@@ -83,6 +83,7 @@ class Algorithm(Node):
     START: ClassVar[tuple[float, float]] = (-1.0, 1.0)  # where the bounds do not decide
     SMALLEST_POPULATION: ClassVar[int] = 2
     USES_GRADIENTS: ClassVar[bool] = False
+    HOLDS_MEAN_ONLY: ClassVar[bool] = False  # as its state's one genome
     RANKED: ClassVar[bool] = False  # whether a state holds the best first
     KEEPS_BOUNDS: ClassVar[bool] = False  # or else what `ask` returns is clamped
     DITHERED: ClassVar[bool] = True  # whether the whole genes from `ask` get their `least_noise`

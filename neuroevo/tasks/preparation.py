@@ -75,8 +75,7 @@ class Prepared(Instance):
             line = LinearStart(self.topology, self.loss, self.train)
             if line.genome is not None:
                 self._line = None if self.own_loss else line
-                # Gradients find the line themselves, and are slow to leave it.
-                self.known = None if settings.algorithm.USES_GRADIENTS else line.genome[None]
+                self.known = None if _descends(settings) else line.genome[None]
         require(
             not (self.topology.mixes_rows and settings.batch),
             f"The outputs of {self.topology} depend on other rows, so it needs all of them in "
@@ -88,7 +87,7 @@ class Prepared(Instance):
         """Settings with the same key prepare the same examples alike."""
         weights, batched = repr(settings.class_weight), bool(settings.batch)
         own = (settings.network, settings.loss, settings.scaling, settings.dtype)
-        return (*own, weights, batched, _starts_linear(settings), settings.algorithm.USES_GRADIENTS)
+        return (*own, weights, batched, _starts_linear(settings), _descends(settings))
 
     def shape(self, settings: Settings) -> Hashable:
         """None is padded to more than twice its training rows."""
@@ -198,6 +197,11 @@ def wants_classes(settings: Settings, examples: Examples) -> bool:
 def _starts_linear(settings: Settings) -> bool:
     algorithm = settings.algorithm
     return settings.start == "linear" and algorithm.bounds is None and not algorithm.integers
+
+
+def _descends(settings: Settings) -> bool:
+    """Gradients, exact or estimated, find the line themselves, and are slow to leave it."""
+    return settings.algorithm.USES_GRADIENTS or settings.algorithm.HOLDS_MEAN_ONLY
 
 
 def _loss(settings: Settings, topology: Topology, *, classify: bool) -> str:

@@ -53,6 +53,8 @@ VARIANTS = {name: ({"name": name}, {}) for name in ALGORITHMS} | {
     "pgpe": ({"name": "pgpe"}, {"momentum": 0, "step": 0.5}),
     "snes": ({"name": "snes"}, {"learning_rate": 0.5, "step": 0.5}),
     "openes": ({"name": "openes"}, {"weight_decay": 0.01, "step_decay": 0.1}),
+    "lowrank": ({"name": "lowrank", "learning_rate": 0.1}, {"step": 0.5, "half_life": 3}),
+    "lowrank on batches": ({"name": "lowrank", "rank": 2, "batch": 16}, {"weight_decay": 0.1}),
     "pso": ({"name": "pso"}, {"inertia": 0.4, "bounds": (-2, 2)}),
     "pso, ring": ({"name": "pso", "neighbours": "ring", "batch": 16}, {"social": 1}),
     "nsga2": ({"name": "nsga2"}, {"crossover_rate": 0.5, "mutation_rate": 0.3}),
@@ -77,9 +79,16 @@ def task(place):
     return random_task(validation=15, device=place["device"])
 
 
+def held(run, population=24):
+    """How many genomes its state has."""
+    return 1 if ALGORITHMS[run.get("name", "ga")].HOLDS_MEAN_ONLY else population
+
+
 def on_a_function(run, generations, **options):
     """Its settings, and a function with as many numbers as it needs."""
     name = run.get("name", "ga")
+    if name == "lowrank":
+        pytest.skip("it needs a network's layers")
     own = {"population": 24} | NEEDS.get(name, {}) | run | options
     algorithm = ALGORITHMS[name](**{key: own[key] for key in own.keys() - {"name", "batch"}})
 
@@ -95,10 +104,12 @@ def test_it_learns_and_reports_its_champions_loss_on_all_rows(task, place, run):
     champion = torch.tensor(end.progress["champion"])
     assert end.progress["champion_loss"] == pytest.approx(reference_loss(task, champion), rel=1e-4)
     assert end.progress["champion_loss"] < task.patterns.targets.var()
-    assert end.state["genomes"].shape == (24, task.topology.genes)
+    assert end.state["genomes"].shape == (held(run), task.topology.genes)
     if "batch" not in run:
         expected = [reference_loss(task, torch.tensor(genome)) for genome in end.state["genomes"]]
-        np.testing.assert_allclose(end.state["losses"].reshape(24, -1)[:, 0], expected, rtol=1e-4)
+        np.testing.assert_allclose(
+            end.state["losses"].reshape(held(run), -1)[:, 0], expected, rtol=1e-4
+        )
 
 
 def test_ten_generations_equal_five_and_five_from_a_file(task, place, run, tmp_path):
@@ -160,8 +171,9 @@ def test_nan_ranks_last_and_a_failed_run_spoils_no_other(place, run):
     known = torch.full((1, task.topology.genes), torch.nan, device=place["device"])
     known = torch.cat([known, torch.ones_like(known)])
     (end,) = evolution(task, place, run | {"stop": Stop(generations=0)}, known=known).run()
-    losses = end.state["losses"].reshape(24, -1)[end.outcome.get("order", ...), 0]
-    assert 0 < end.progress["overflows"] == np.isinf(losses).sum() < 24
+    losses = end.state["losses"].reshape(held(run), -1)[end.outcome.get("order", ...), 0]
+    assert 0 < end.progress["overflows"] < 24
+    assert np.isinf(losses).sum() == (end.progress["overflows"] if held(run) > 1 else 0)
     ranks = np.isinf(losses) if run.get("name") == "nsga2" else losses  # which ranks by front
     assert ranks.tolist() == sorted(ranks)
     (end,) = evolution(task, place, run, known=known).run()
@@ -241,7 +253,7 @@ def test_the_smallest_population_and_genome(run, genes):
         "population": size
     }
     (end,) = evolution(task, {"device": "cpu"}, run).run()
-    assert end.state["genomes"].shape == (size, genes)
+    assert end.state["genomes"].shape == (held(run, size), genes)
     assert end.stop_reason == "generations"
 
 
@@ -273,6 +285,8 @@ def test_cuda_graphs_give_the_same_bits(run, sizes):
 
 @pytest.mark.parametrize("integers", [False, True])
 def test_a_step_never_talks_to_the_host(monkeypatch, run, integers):
+    if integers and run.get("name") == "lowrank":
+        pytest.skip("it has no whole genes")
     if run.get("name") == "nsga2":
         pytest.skip("without a kernel, the host counts its fronts")
     monkeypatch.setitem(CHUNK_ELEMENTS, "meta", CHUNK_ELEMENTS["cuda"])
