@@ -87,7 +87,7 @@ class CMAMAE(Grid):
         archive = self.added(state, genomes, losses, generation)
 
         # One that can no longer tell its candidates apart starts again from an elite.
-        least, most = emitters.losses.aminmax(dim=1)
+        least, most = emitters.losses.amin(1), emitters.losses.amax(1)
         rounding = FLAT * torch.finfo(genomes.dtype).eps * self._apart(loss).abs().amin(1)
         goes_on = most - least > rounding
         elite = self.any_elites(archive, generation, self.emitters).flatten(0, 1)[:, None]

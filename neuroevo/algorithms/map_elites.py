@@ -36,7 +36,7 @@ class MAPElites(Grid):
 
     def ask(self, state: Any, generation: Generation) -> tuple[Tensor, Generation]:
         parent, other = self.any_elites(state, generation, 2 * self.population).chunk(2, 1)
-        along = self.line * generation.normal(width=1)
+        along = self.line * generation.normal(1, self.population).mT
         return parent + self.gene_step * generation.normal() + along * (other - parent), generation
 
     def tell(self, state: Any, genomes: Tensor, losses: Tensor, notes: Generation) -> Any:
