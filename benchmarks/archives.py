@@ -70,7 +70,8 @@ def pyribs(name: str, generations: int, seed: int) -> tuple[float, float]:
         emitter = emitters.GaussianEmitter(result, sigma=STEP, **start)
         scheduler = schedulers.Scheduler(result, [emitter])
     for _ in range(generations):
-        loss, measures = batch_sphere(scheduler.ask(), np.where)
+        with np.errstate(divide="ignore"):
+            loss, measures = batch_sphere(scheduler.ask(), np.where)
         scheduler.tell(-loss, measures)
     return float(result.stats.qd_score), float(result.stats.coverage)
 

@@ -12,10 +12,11 @@ import torch
 
 from benchmarks import processes, reporting
 from neuroevo import NSGA2, Settings, Stop, formula, minimize, minimize_many, ops
+from neuroevo.threads import thread_count, torch_threads
 
 GENES = {"zdt1": 30, "zdt2": 30, "zdt3": 30, "dtlz2": 12}
 SEEDS, GENERATIONS = range(10), 250  # the first is random
-TIMED_GENERATIONS = {100: GENERATIONS, 2000: 20}  # by population
+SHORTER = {"pymoo": 25, "EvoX": 4, "EvoX, compiled": 4}  # generations, of a large population
 LARGE = 20_000
 
 
@@ -64,7 +65,7 @@ def by_pymoo(name: str, population: int, generations: int, seed: int = 0, **opti
     return minimize(pymoo_problem(name), algorithm, ("n_gen", generations), seed=seed).F
 
 
-def by_evox(name: str, population: int, generations: int, compiled: bool) -> Callable[[], None]:
+def evox_run(name: str, population: int, threads: int, compiled: bool) -> Callable[[int], None]:
     import evox
     from evox.workflows import StdWorkflow
 
@@ -76,11 +77,12 @@ def by_evox(name: str, population: int, generations: int, compiled: bool) -> Cal
     workflow = StdWorkflow(algorithm, Problem())
     step = evox.compile(workflow.step, dynamic=False) if compiled else workflow.step
 
-    def run() -> None:
-        algorithm.pop.uniform_()
-        workflow.init_step()
-        for _ in range(generations - 1):
-            step()
+    def run(generations: int) -> None:
+        with torch_threads(threads):
+            algorithm.pop.uniform_()
+            workflow.init_step()
+            for _ in range(generations - 1):
+                step()
 
     return run
 
@@ -103,26 +105,35 @@ def quality() -> dict[str, Any]:
     return results
 
 
-def speed(name: str, population: int, rounds: int) -> dict[str, float]:
-    """The median seconds of whole runs, taken in turns after one of each that compiles."""
-    size = population, TIMED_GENERATIONS[population]
+def speed(name: str, population: int, rounds: int) -> dict[str, Any]:
+    """The median seconds of whole runs, taken in turns after a short one of each that compiles."""
+
+    def ours(function: Callable[..., Any], generations: int) -> None:
+        minimize(function, GENES[name], settings(population, generations))
+
+    threads = thread_count() if population > 1000 else 1  # which is EvoX's best
     contenders = {
-        "formula": partial(minimize, as_formula(name), GENES[name], settings(*size)),
-        "torch function": partial(minimize, in_torch(name), GENES[name], settings(*size)),
-        "pymoo": partial(by_pymoo, name, *size),
-        "pymoo, with duplicates": partial(by_pymoo, name, *size, eliminate_duplicates=False),
-        "EvoX": by_evox(name, *size, compiled=False),
-        "EvoX, compiled": by_evox(name, *size, compiled=True),
+        "formula": partial(ours, as_formula(name)),
+        "torch function": partial(ours, in_torch(name)),
+        "pymoo": partial(by_pymoo, name, population),
+        "pymoo, with duplicates": partial(by_pymoo, name, population, eliminate_duplicates=False),
+        "EvoX": evox_run(name, population, threads, compiled=False),
+        "EvoX, compiled": evox_run(name, population, threads, compiled=True),
     }
+    lengths = dict.fromkeys(contenders, GENERATIONS) | (SHORTER if population > 1000 else {})
     seconds: dict[str, list[float]] = {who: [] for who in contenders}
-    for _ in range(1 + rounds):
+    for turn in range(1 + rounds):
         for who, run in contenders.items():
             started = time.perf_counter()
-            run()
+            run(lengths[who] if turn else 2)
             seconds[who].append(time.perf_counter() - started)
-    medians = {who: float(np.median(own[1:])) for who, own in seconds.items()}
-    reporting.show([f"{name}, {population}", "seconds"], medians.items())
-    return medians
+    results = {
+        who: {"generations": lengths[who], "seconds": float(np.median(own[1:]))}
+        for who, own in seconds.items()
+    }
+    rows = ([who, *own.values()] for who, own in results.items())
+    reporting.show([f"{name}, {population}", "generations", "seconds"], rows)
+    return results
 
 
 def memory() -> dict[str, Any]:
@@ -142,7 +153,7 @@ def main() -> None:
     parser = reporting.arguments(__doc__)
     parser.add_argument("part", choices=("quality", "speed", "memory"))
     parser.add_argument("--problem", choices=GENES, default="zdt1", help="for speed")
-    parser.add_argument("--population", type=int, choices=TIMED_GENERATIONS, default=100)
+    parser.add_argument("--population", type=int, default=100)
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     if args.part == "speed":
