@@ -108,7 +108,7 @@ def evolution(task, place, *runs, **options):
     if settings[0].batch:
         task = with_rows(task, batch=settings[0].batch)
     if settings[0].algorithm.name in NEEDS:
-        task = Several.of([task, FirstGene()])
+        task = Several.of([task, FirstGene().with_attributes(dtype=task.dtype)])
     if "known" in options:
         options["known"] = options["known"][None]
     return evolution_of(task, settings, **options)

@@ -113,6 +113,11 @@ class Grid(SetSearch):
     def added(self, state: Any, genomes: Tensor, losses: Tensor, generation: Generation) -> Any:
         """A `GridState` with these candidates in the archive."""
         archive = Elites(*(getattr(state, name) for name in Elites._fields))
+        require(
+            archive.filled.shape[1] == self.size,
+            f"The saved archive has {archive.filled.shape[1]:,} cells, not {self.size:,}. "
+            "Resume with the algorithm.cells that made it.",
+        )
         if generation.running is not None:
             losses = losses.where(generation.running[:, None, None], torch.inf)
         generation.backend.insert(archive, genomes, losses, self.cell_of(losses))

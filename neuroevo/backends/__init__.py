@@ -9,7 +9,6 @@ from subprocess import CalledProcessError
 import torch
 
 from neuroevo.backends.bmm import Backend, Score
-from neuroevo.backends.sets import ForSets, for_sets
 from neuroevo.errors import require
 from neuroevo.tasks import Task
 
@@ -41,11 +40,11 @@ def choose_device(name: str) -> torch.device:
 def choose_backend(name: str, task: Task, *, for_set: bool = False) -> Backend:
     """The named backend or, for `auto`, the fastest one for the task's device and dtype.
 
-    One that is `for_set` can keep a front or an archive.
+    One that is `for_set` has any kernels that keep a front or an archive.
     """
-    plain, single = ForSets if for_set else Backend, task.dtype == torch.float32
+    single = task.dtype == torch.float32
     if name == "bmm":
-        return plain(task)
+        return Backend(task)
     # Only float32 has kernels for networks, and in torch's ops they are too many to record.
     if task.device.type != "cuda" and (single or not (task.is_network and task.capturable)):
         from neuroevo.backends.cpu import FusedCpu  # Numba and Triton are slow to import
@@ -53,15 +52,15 @@ def choose_backend(name: str, task: Task, *, for_set: bool = False) -> Backend:
 
         return (FusedCpuForSets if for_set else FusedCpu)(task)
     slight = name == "auto" and not task.capturable and task.genes < FEWEST_GENES_FOR_KERNELS
-    if not single or (slight and not for_set):
-        return plain(task)
+    if not single or slight:
+        return Backend(task)
     if obstacle := cuda_obstacle(task.device):
         require(name == "auto", f"backend=fused cannot run: {obstacle}. Use backend=bmm.")
         warnings.warn(f"CUDA runs on backend=bmm, which is slower: {obstacle}.", stacklevel=2)
-        return plain(task)
+        return Backend(task)
     from neuroevo.backends.cuda import FusedCuda
 
-    return (for_sets(FusedCuda) if for_set else FusedCuda)(task)
+    return FusedCuda(task)
 
 
 @cache

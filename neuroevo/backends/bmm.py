@@ -9,7 +9,7 @@ from torch import Tensor
 from neuroevo.backends.turns import Ask, Tell, Turns
 from neuroevo.formulas.on_torch import formulas
 from neuroevo.formulas.progress import RUNNING
-from neuroevo.operators import sampling, statistics, variation
+from neuroevo.operators import archives, pareto, sampling, statistics, variation
 from neuroevo.operators.descent import descend
 from neuroevo.operators.perturbations import Perturbed
 from neuroevo.state import Breeding, Descent, Learners, Limits, Progress, Scores, Tally
@@ -78,6 +78,17 @@ class Backend:
         self, learners: Learners, descent: Descent, key: Tensor, instance: Tensor
     ) -> Learners:
         return descend(self.task.gradient, learners, descent, key, instance)
+
+    def pareto_keys(self, losses: Tensor, violations: Tensor, needed: int) -> Tensor:
+        return pareto.pareto_keys(losses, violations, needed)
+
+    def hypervolume(self, corners: Tensor) -> Tensor:
+        return pareto.hypervolume(corners)
+
+    def insert(
+        self, archive: archives.Elites, genomes: Tensor, losses: Tensor, cell: Tensor
+    ) -> None:
+        archives.insert(archive, genomes, losses, cell)
 
     def ga_loop(self, breeding: Breeding) -> Callable[..., None] | None:
         """Whole generations of the plain GA with no return to Python, if this task allows it.

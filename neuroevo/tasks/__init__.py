@@ -96,8 +96,9 @@ class Several(Task):
             if getattr(parts[0], name)
         }
         node = Node().with_attributes(**{str(place): part for place, part in enumerate(parts)})
-        own = {"_parts": node, "is_network": parts[0].is_network}
-        return cls().with_attributes(**vars(parts[0]) | own | judges)
+        flags = (name for name, value in vars(Task).items() if isinstance(value, int | float))
+        facts = {name: getattr(parts[0], name) for name in flags} | vars(parts[0])
+        return cls().with_attributes(**facts | judges, _parts=node)
 
     def score(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
         return _stacked([part.score for part in self.parts], genomes, instance, key)

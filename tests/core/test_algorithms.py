@@ -10,6 +10,7 @@ import torch
 
 from neuroevo import Search, Settings, Stop, minimize
 from neuroevo.algorithms import ALGORITHMS
+from neuroevo.backends import Backend
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.engine.step import step_unless_stopped
 from neuroevo.operators.variation import CHUNK_ELEMENTS
@@ -298,5 +299,5 @@ def test_a_step_never_talks_to_the_host(monkeypatch, run, integers):
         map_tensors(lambda tensor: tensor.to("meta"), each) for each in (search.task, search.pack)
     )
     with OnTheDeviceOnly():
-        _, row = step_unless_stopped(type(search.backend)(task), pack)
+        _, row = step_unless_stopped(Backend(task), pack)
     assert row.is_meta

@@ -21,6 +21,7 @@ def fused(request, monkeypatch):
             pytest.skip("Triton is compiling for the card")
         from neuroevo.backends.cuda import FusedCuda
 
+        monkeypatch.setattr("neuroevo.backends.cpu.sets.FusedCpuForSets", FusedCuda)
         monkeypatch.setattr("neuroevo.backends.cpu.FusedCpu", FusedCuda)
     with np.errstate(all="ignore"), warnings.catch_warnings():  # NumPy runs the interpreter
         warnings.filterwarnings("ignore", module="triton")

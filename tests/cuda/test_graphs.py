@@ -7,7 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from neuroevo import Stop
-from neuroevo.backends import graphs
+from neuroevo.backends import Backend, graphs
 from neuroevo.engine.step import step_unless_stopped
 from neuroevo.operators.selection import SELECTIONS
 from neuroevo.operators.variation import CHUNK_ELEMENTS
@@ -125,7 +125,7 @@ def test_no_selection_talks_to_the_host(monkeypatch, selection):
         map_tensors(lambda tensor: tensor.to("meta"), each) for each in (search.task, search.pack)
     )
     with OnTheDeviceOnly():
-        _, row = step_unless_stopped(type(search.backend)(task), pack)
+        _, row = step_unless_stopped(Backend(task), pack)
         with pytest.raises(AssertionError):
             torch.ones(1).to("meta")
     assert row.is_meta

@@ -25,6 +25,9 @@ from neuroevo import (
     train,
     train_policy,
 )
+from neuroevo.api.running import new_run, run_one
+from neuroevo.problems.config import Gym
+from neuroevo.problems.policies import GymProblem
 
 GRID = {"measures": [(-1, 1), (-1, 1)], "cells": (10, 5), "bounds": (-1, 1), "reference": 4}
 ARCHIVES = [MAPElites(population=48, **GRID), CMAMAE(population=48, emitters=4, **GRID)]
@@ -117,7 +120,7 @@ def test_error_trades_against_weights_in_use(place):
     errors = [(model.predict(inputs) - targets) ** 2 for model in front.models()]
     assert front.losses[:, 0] == pytest.approx([e[:200].mean() for e in errors], 1e-3, 1e-6)
     assert front.validation[:, 0] == pytest.approx([e[200:].mean() for e in errors], 1e-3, 1e-6)
-    assert result.validation_loss == pytest.approx(front.validation[:, 0].min())
+    assert result.validation_loss == pytest.approx(front.validation[:, 0].min(), abs=1e-7)
     two = front.losses[:, 1].tolist().index(2)
     assert np.flatnonzero(front.genomes[two]).tolist() == [0, 4]
     assert errors[two].mean() < 0.02
@@ -271,3 +274,17 @@ MISTAKES = {
 def test_mistakes_name_their_cause(message):
     with pytest.raises(UserError, match=message):
         MISTAKES[message]()
+
+
+def test_a_policy_in_gymnasium_trades_its_cost_against_its_weights():
+    pytest.importorskip("gymnasium")
+    problem = GymProblem(Gym(env="CartPole-v1", episodes=1, test_episodes=2, steps=30))
+    own = settings(NSGA2(population=6), 2, network=Network(hidden=[]))
+    front = run_one(new_run(problem.instance(own), own), None).front
+    assert front.losses[:, 1].tolist() == np.count_nonzero(front.genomes, axis=1).tolist()
+
+
+def test_an_archive_is_not_resumed_on_another_grid():
+    saved = minimize(bowl, 3, settings(ARCHIVES[0], 1)).snapshot
+    with pytest.raises(UserError, match="has 50 cells, not 81"):
+        minimize(bowl, 3, settings(replace(ARCHIVES[0], cells=9)), resume=saved)

@@ -3,12 +3,11 @@
 from torch import Tensor
 
 from neuroevo.backends.cpu import FusedCpu, archives, pareto
-from neuroevo.backends.sets import ForSets
 from neuroevo.operators.archives import Elites
 from neuroevo.operators.pareto import EXACT_OBJECTIVES
 
 
-class FusedCpuForSets(ForSets, FusedCpu):
+class FusedCpuForSets(FusedCpu):
     def pareto_keys(self, losses: Tensor, violations: Tensor, needed: int) -> Tensor:
         return pareto.pareto_keys(losses, violations)
 
