@@ -51,7 +51,7 @@ def choose_backend(name: str, task: Task, *, for_set: bool = False) -> Backend:
         from neuroevo.backends.cpu.sets import FusedCpuForSets
 
         return (FusedCpuForSets if for_set else FusedCpu)(task)
-    slight = name == "auto" and not task.capturable and task.genes < FEWEST_GENES_FOR_KERNELS
+    slight = name == "auto" and task.genes < FEWEST_GENES_FOR_KERNELS and not task.can_be_replayed()
     if not single or slight:
         return Backend(task)
     if obstacle := cuda_obstacle(task.device):

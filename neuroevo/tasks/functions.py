@@ -1,5 +1,6 @@
 """The user's function of a batch of vectors."""
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +16,7 @@ from neuroevo.operators.sampling import OWN_FITNESS, Draws
 from neuroevo.settings import Settings
 from neuroevo.tasks import Instance, Task, worst_unless_finite
 from neuroevo.tasks.own_functions import OwnFunction, parameters_of
+from neuroevo.tasks.purity import Trial, reached_by
 from neuroevo.threads import ThreadChooser
 
 Fitness = Callable[..., Any]  # candidates [count, genes] to losses [count] or [count, numbers]
@@ -22,6 +24,8 @@ Fitness = Callable[..., Any]  # candidates [count, genes] to losses [count] or [
 MAX_GENES = 1_000_000_000
 MAX_REPEATS = 1_000_000
 LEADER_SHARE = 16  # a generation's leader gets one in this many of the result's repeats
+TRIED, MOST_TRIED_GENES = 3, 1_000_000  # candidates in a trial, and the genes of each
+OP_WORK, NUMBER_WORK = 400_000, 200  # in multiply-adds: a tensor op, and each number that it reads
 
 
 class Function(Task):
@@ -34,7 +38,25 @@ class Function(Task):
     ) -> None:
         self.genes, self.dtype, self.device = genes, dtype, device
         self._functions = [(OwnFunction(f), "draws" in parameters_of(f)) for f in functions]
-        self._threads = ThreadChooser()
+        self._threads, self._only = ThreadChooser(), functions[0] if len(functions) == 1 else None
+        self._tried: tuple[list[Any], Trial | None] | None = None
+
+    def can_be_replayed(self) -> bool:
+        return bool(self.trial()) and (not self.validation or self.validation.can_be_replayed())
+
+    def trial(self) -> Trial | None:
+        """Of a few candidates, if the function only computes, from what it did when first asked."""
+        reached = self._only and reached_by(self._only)
+        if not reached or self.genes > MOST_TRIED_GENES:
+            return None
+        if self._tried is None:
+            genomes = torch.zeros(1, TRIED, self.genes, dtype=self.dtype, device=self.device)
+            key, trial = genomes.new_zeros(1, dtype=torch.int32), Trial(self.device, reached)
+            self._tried = (
+                reached,
+                trial if trial.passes(partial(self._called, 0, genomes, key)) else None,
+            )
+        return self._tried[1] if reached == self._tried[0] else None
 
     def repeated(self, times: int) -> Self:
         return self.with_attributes(cost=times, noisy=True)
@@ -97,6 +119,15 @@ class FunctionInstance(Instance):
         # With one usage, no run has candidates scored that only another run needs.
         functions = (id(self.function), id(self.validation))
         return (*functions, self.genes, self.noisy, self.repeats, settings.algorithm.usage())
+
+    def work(self, settings: Settings) -> float:
+        function, cpu = partial(self.function, **self.options), torch.device("cpu")
+        trial = Function([function], self.genes, getattr(torch, settings.dtype), cpu).trial()
+        # One that cannot be tried may hold tensors on the card.
+        if trial is None or (self.validation and not reached_by(self.validation)):
+            return math.inf
+        ops, numbers = trial.ops / settings.algorithm.population, trial.numbers / TRIED
+        return OP_WORK * ops + NUMBER_WORK * numbers
 
     @classmethod
     def task(cls, instances: Sequence[Self], settings: Settings, device: torch.device) -> Task:

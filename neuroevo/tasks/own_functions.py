@@ -14,7 +14,7 @@ class OwnFunction:
         self._function, self._on_host = function, False
 
     def __call__(self, *tensors: Tensor, **options: Any) -> Any:
-        if not self._on_host and tensors[0].is_cuda:
+        if not self._on_host and not tensors[0].is_cpu:
             try:
                 return self._function(*tensors, **options)
             except TypeError:  # what torch raises when NumPy asks for a card's tensor

@@ -29,6 +29,7 @@ from neuroevo.simulators.dynamics import trace_simulator
 from neuroevo.state import STATISTICS, Population, map_tensors
 from neuroevo.tasks.episodes import PolicyInstance
 from neuroevo.tasks.formulas import function_instance
+from neuroevo.tasks.functions import Function
 from tests.reference import evolution, random_task, with_rows
 from tests.simulators.test_formulas import rastrigin
 
@@ -50,22 +51,23 @@ DESCENTS = [
 POLICIES = [("pendulum", [16]), ("swingup", [12]), ("lost_sales", [16]), ("swingup", [64, 64])]
 
 
-def one_generation(workload, loss="mse", network=None, validation=0, **ga):
+def one_generation(workload, loss="mse", network=None, validation=0, task=None, **ga):
     network = {"activation": workload.activation} | (network or {})
-    task = random_task(workload.layers, workload.rows, loss=loss, network=network)
+    task = task or random_task(workload.layers, workload.rows, loss=loss, network=network)
     pack = evolution(task, {"device": "cpu", "backend": "bmm"}, {"population": 2} | ga).pack
     runs, size = workload.runs, workload.population
     pack = map_tensors(lambda each: each.new_empty(runs, *each.shape[1:], device="meta"), pack)
     task = map_tensors(lambda each: each.to("meta"), task)
     empty, breeding = pack.progress.champion.new_empty, pack.algorithm.breeding
+    losses = pack.state.losses.new_empty
     breeding = breeding._replace(
         operators=breeding.operators._replace(population=size, children=size - 1)
     )
     FusedCuda(task.with_attributes(validation=task) if validation else task).ga_loop(breeding)(
         pack.runs,
-        Population(empty(runs, size, workload.genes), empty(runs, size)),
+        Population(empty(runs, size, workload.genes), losses(runs, size)),
         pack.progress,
-        empty(runs, 1, len(STATISTICS)),
+        losses(runs, 1, len(STATISTICS)),
     )
 
 
@@ -105,6 +107,9 @@ def jobs():
         policy = PolicyInstance(trace_simulator(SIMULATORS[name]()), settings, 32)
         yield f"{name} {policy.topology}", partial(one_score, policy)
     yield "rastrigin", partial(one_score, function_instance(rastrigin, 30))
+    for workload in (STANDARD["ar6"], STANDARD["large"]):  # with losses in float64
+        own = Function([lambda x: x.sum(1)], workload.genes, torch.float32, torch.device("cpu"))
+        yield f"function, as {workload.name}", partial(one_generation, workload, task=own)
     for name, workload in STANDARD.items():
         yield name, partial(one_generation, workload)
         axis = "runs" if workload.runs > 1 else "population"

@@ -100,11 +100,8 @@ class FusedCuda(Backend):
         return super().descend(learners, descent, key, instance)
 
     def ga_loop(self, breeding: Breeding) -> Callable[..., None] | None:
-        return (
-            partial(self._generations, breeding)
-            if self.capturable and not self.task.noisy
-            else None
-        )
+        noisy = any(task and task.noisy for task in (self.task, self.task.validation))
+        return partial(self._generations, breeding) if self.capturable and not noisy else None
 
     def _generations(
         self,
