@@ -209,6 +209,10 @@ class Algorithm(Node):
         """How many genomes' worth of memory a generation holds."""
         return 2 * self.population
 
+    def passes(self) -> int:
+        """At most how many scores' worth of work an individual takes in a generation."""
+        return 1
+
     def check_size(self, genes: int, room: int) -> int:
         """Refuse what cannot work with `room` for that many numbers. Returns how many it needs
         beside the individuals."""

@@ -182,6 +182,9 @@ class Hybrid(Breeder):
     def usage(self) -> Usage:
         return Usage(None, 0)  # `ask` returns the whole population
 
+    def passes(self) -> int:
+        return 1 + 3 * self.steps
+
     def individuals(self) -> int:
         return 5 * self.population  # each has two moments, a mask and a gradient
 

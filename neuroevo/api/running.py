@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neuroevo.engine.devices import placed
 from neuroevo.engine.packing import packs, require_room
 from neuroevo.engine.result import Result
 from neuroevo.engine.runs import Callback, Run, follow, start
@@ -54,17 +55,18 @@ def new_run(
             "Resume with the settings that made it; only the stop may differ.",
         )
     run = Run(instance, settings, resume, genomes)
-    require_room(run)
+    require_room(*placed([run]))
     return run
 
 
 def run_one(run: Run, callback: Callback | None) -> Result:
-    ((snapshot,),) = deque(follow([run], callback=callback), maxlen=1)
+    ((snapshot,),) = deque(follow(placed([run]), callback=callback), maxlen=1)
     return Result.of(snapshot, run.instance)
 
 
 def run_many(runs: Sequence[Run]) -> list[Result | UserError]:
     results: dict[int, Result | UserError] = {}
+    runs = placed(runs)
     for pack in packs(runs):
         for index, snapshot in zip(pack, start([runs[each] for each in pack]).run(), strict=True):
             try:

@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+from neuroevo.engine.devices import placed
 from neuroevo.engine.packing import require_room
 from neuroevo.engine.runs import Callback, follow
 from neuroevo.interrupts import Interrupted, deferred_signals
@@ -14,11 +15,11 @@ from neuroevo.reports.progress import progress_bar
 
 def train(loaded: LoadedJob, callback: Callback | None = None) -> dict[str, Any]:
     """Run the job or go on with it, and return what `result.json` holds."""
-    require_room(loaded.new_run())
+    require_room(*placed([loaded.new_run()]))
     resumed = cache(loaded.run)
 
     def work() -> dict[str, Any]:
-        run = resumed()
+        (run,) = placed([resumed()])
         recorder = Recorder(loaded, run)
         total, done = run.settings.stop.generations, run.saved.generation if run.saved else 0
         with deferred_signals() as signals, progress_bar("generation", total, done) as bar:

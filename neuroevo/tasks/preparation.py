@@ -1,5 +1,6 @@
 """Examples as the engine wants them: scaled, weighted, and packed side by side."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
@@ -100,6 +101,10 @@ class Prepared(Instance):
             self.validates,
             alone,
         )
+
+    def work(self, settings: Settings) -> float:
+        rows = min(self.train[0].shape[1], settings.batch or math.inf)
+        return math.inf if self.own_loss else rows * self.topology.work  # it may use the card
 
     @classmethod
     def task(cls, instances: Sequence[Self], settings: Settings, device: torch.device) -> Task:

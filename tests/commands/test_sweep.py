@@ -222,6 +222,7 @@ def test_the_winner_is_rerun_with_the_users_config(neuroevo, flag, asks, typed):
     neuroevo("train", flag, Path("mine").absolute(), "--config-name", "my", *QUICK, *typed)
     neuroevo("report", "sweep")
     command = re.search("<pre>neuroevo (.*)</pre>", Path("sweep/report.html").read_text("utf-8"))
+    assert command[1].endswith(" device=cpu")
     neuroevo(*shlex.split(html.unescape(command[1])))
     (winner,) = Path("outputs").iterdir()
     best = min(rows("sweep/results.csv"), key=lambda row: float(row["loss"]))

@@ -43,9 +43,10 @@ class Sweep:
     def keys(self) -> list[str]:
         return list(self.entries[0].values)
 
-    def command(self, entry: Entry) -> str:
-        """The command that runs one job alone."""
-        return " ".join(["neuroevo train", *map(_for_a_shell, [*self.shared, *entry.overrides])])
+    def command(self, entry: Entry, device: str) -> str:
+        """The command that runs one job alone. Alone, `auto` might choose another device."""
+        own = (text for text in (*self.shared, *entry.overrides) if not text.startswith("device="))
+        return " ".join(["neuroevo train", *map(_for_a_shell, [*own, f"device={device}"])])
 
     def check(self) -> None:
         """Refuse a folder that holds anything but this sweep, or a part of it."""

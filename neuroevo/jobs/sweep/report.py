@@ -85,7 +85,7 @@ def _section(sweep: Sweep, ranking: Ranking, *, plotted: bool) -> dict[str, Any]
         "ranking": ranking,
         "rows": list(zip([leader, *others], [None, *chances], strict=True)),
         "verdict": _verdict(chances, len(ranking.settings)),
-        "command": sweep.command(leader.outcomes[0].entry),
+        "command": sweep.command(leader.outcomes[0].entry, leader.outcomes[0].device),
         "images": [plots.png(figure) for figure in figures],
     }
 

@@ -24,6 +24,7 @@ class Outcome(NamedTuple):
     result: dict[str, Any]  # the FACTS, the seconds and the metrics; empty unless it finished
     error: str  # the first line
     measure_id: str  # of the loss function and its rows: equal where losses can be compared
+    device: str
     statistics: tuple[str, ...] = ()  # the names of the algorithm's own, which are in the result
     found: dict[str, Any] | None = None  # of a set, as in result.json. Its first statistic ranks it
     remeasured: bool = False  # whether that is from another reference than its curve
@@ -47,9 +48,9 @@ def read_outcomes(sweep: Sweep) -> list[Outcome]:
             row |= result.get("statistics", {}) | {"seconds": result["seconds"]}
         elif (folder / ERROR).exists():
             error = (folder / ERROR).read_text("utf-8").partition("\n")[0]
-        facts = result or {"yardstick": ""}
+        facts = result or {"yardstick": "", "device": ""}
         own = tuple(facts.get("statistics", ())), facts.get("set")
-        outcomes.append(Outcome(entry, row, error, facts["yardstick"], *own))
+        outcomes.append(Outcome(entry, row, error, facts["yardstick"], facts["device"], *own))
     return _from_common_references(sweep, outcomes)
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
+from neuroevo.engine.devices import devices, on_device
 from neuroevo.engine.packing import packs, require_room
 from neuroevo.engine.runs import Run
 from neuroevo.engine.snapshot import Snapshot
@@ -48,6 +49,7 @@ class SweepJob(NamedTuple):
     number: int
     name: str
     loaded: LoadedJob
+    device: str
     hparams: dict[str, Any]
     listener: Listener | None
 
@@ -71,7 +73,7 @@ class OpenPack:
 
     def __init__(self, jobs: Sequence[SweepJob]) -> None:
         self._jobs, self._opened = jobs, time.monotonic()
-        self.runs = [job.loaded.run() for job in jobs]
+        self.runs = [on_device(job.loaded.run(), job.device) for job in jobs]
         self._running = list(range(len(jobs)))
         self._recorders: dict[int, Recorder] = {}
         self._done, self._is_claimed = 0, bool(jobs[0].listener)
@@ -156,16 +158,17 @@ def run_sweep(
     """Run the jobs that have not finished, here or on the Dask cluster at `address`."""
     sweep.check()
     hparams = hparams_by_job(sweep, jobs)
-    pending, finished = [], []
-    for number, (loaded, state) in enumerate(_checked(sweep, jobs, local=address is None)):
-        name = sweep.entries[number].name
-        job = SweepJob(number, name, loaded, hparams[name], listener)
-        if isinstance(state, Run):
-            pending.append((job, state))
-        else:
-            finished.append((job, state))
-    devices = {job.settings.device for job in jobs}
-    with workers(address, devices) as pool, locked(sweep.out):
+    pending, finished, loaded = [], [], list(_loaded(sweep, jobs))
+    # Finished jobs count too, so that those after an interruption get the same device.
+    places = devices([each.new_run() for each in loaded])
+    for number, (entry, each, device) in enumerate(zip(sweep.entries, loaded, places, strict=True)):
+        job = SweepJob(number, entry.name, each, device, hparams[entry.name], listener)
+        with entry.checking():
+            if result := each.folder.finished_result():
+                finished.append((job, score(result)))
+            else:
+                pending.append((job, _for_packing(job, local=address is None)))
+    with workers(address, {run.settings.device for _, run in pending}) as pool, locked(sweep.out):
         sweep.check()  # another command may have been first
         sweep.save()
         for job, loss in finished:  # as under a launcher, which would run them to no effect
@@ -198,10 +201,7 @@ def run_sweep(
         )
 
 
-def _checked(
-    sweep: Sweep, jobs: Sequence[Job], *, local: bool
-) -> Iterator[tuple[LoadedJob, Run | float]]:
-    """Each job with its score if it has finished, or a run that is good for deciding its pack."""
+def _loaded(sweep: Sweep, jobs: Sequence[Job]) -> Iterator[LoadedJob]:
     problems: dict[str, Problem] = {}
     for entry, job in zip(sweep.entries, jobs, strict=True):
         with entry.checking():
@@ -209,13 +209,14 @@ def _checked(
             if source not in problems:
                 problems[source] = job.load()
             loaded = LoadedJob(job, problems[source])
-            if result := loaded.folder.finished_result():
-                yield loaded, score(result)
-                continue
-            run = loaded.run()
-            if local:
-                require_room(run)
-        # Populations are read again pack by pack, and a cluster's devices are not this machine's.
-        saved = run.saved and replace(run.saved, state={})
-        settings = run.settings if local else replace(run.settings, device="cpu")
-        yield loaded, Run(run.instance, settings, saved)
+            loaded.new_run()
+        yield loaded
+
+
+def _for_packing(job: SweepJob, *, local: bool) -> Run:
+    """Populations are read again pack by pack, and a cluster's devices are not this machine's."""
+    run = on_device(job.loaded.run(), job.device)
+    if local:
+        require_room(run)
+    saved = run.saved and replace(run.saved, state={})
+    return Run(run.instance, run.settings if local else replace(run.settings, device="cpu"), saved)

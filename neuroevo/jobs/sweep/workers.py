@@ -146,7 +146,7 @@ def workers(address: str | None, devices: Collection[str]) -> Iterator[ThisProce
     if address is not None:
         with dask_client(address, CONNECT_SECONDS) as client:
             yield Pool(Cluster(client, address))
-    elif set(devices) <= {"auto", "cuda"} and torch.cuda.device_count() > 1:
+    elif devices and set(devices) <= {"auto", "cuda"} and torch.cuda.device_count() > 1:
         with local_processes(_visible_cards()) as pool:
             yield pool
     else:
