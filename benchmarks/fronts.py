@@ -137,15 +137,15 @@ def speed(name: str, population: int, rounds: int) -> dict[str, Any]:
 
 
 def memory() -> dict[str, Any]:
-    """Of a whole process, through a generation that sorts parents and children together."""
+    """The peak megabytes of a whole process, through a generation that sorts parents and children together."""
     results = {}
     for name in ("zdt1", "dtlz2"):
         for backend in ("fused", "bmm"):
             run = f"as_formula('{name}'), {GENES[name]}, settings({LARGE}, 2, backend='{backend}')"
             code = f"from benchmarks.fronts import *; minimize({run})"
             cost = processes.python("-c", code, PYTHONPATH=str(Path(__file__).parents[1]))
-            results[f"{name}, {backend}"] = cost._asdict()
-    reporting.show(["", "seconds", "MB"], ([key, *each.values()] for key, each in results.items()))
+            results[f"{name}, {backend}"] = cost.megabytes
+    reporting.show(["", "MB"], results.items())
     return results
 
 

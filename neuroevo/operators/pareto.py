@@ -49,12 +49,11 @@ def hypervolume(corners: Tensor) -> Tensor:
     x, y, *z = pick(corners, corners[:, :, 0].argsort(dim=1, descending=True)).unbind(2)
     if not z:
         return _area(x, y)
-    levels = z[0].sort(1).values
-    areas = [
-        _area(x[:, None], y[:, None] * (z[0][:, None] >= some[:, :, None]))
-        for some in levels.split(_chunk(x), 1)
-    ]
-    return (torch.cat(areas, 1) * _rises(levels)).sum(1)
+    levels, size = z[0].sort(1).values, _chunk(x)
+    areas = torch.empty_like(levels)  # a list of small parts would pin freed memory between them
+    for some, own in zip(levels.split(size, 1), areas.split(size, 1), strict=True):
+        own.copy_(_area(x[:, None], y[:, None] * (z[0][:, None] >= some[:, :, None])))
+    return (areas * _rises(levels)).sum(1)
 
 
 def beyond_the_worst(losses: Tensor) -> Tensor:
@@ -111,11 +110,11 @@ def _estimated(corners: Tensor) -> Tensor:
     """From how far rays through the faces of the bounding box stay inside."""
     box, sides = corners.amax(1, keepdim=True), corners.shape[2]
     shares = (corners / box).nan_to_num().float()[:, None]
-    reaches = [
-        (shares * some[:, None]).amin(3).amax(2)
-        for some in _inverse_rays(sides, corners.device).split(_chunk(shares))
-    ]
-    return (torch.cat(reaches, 1).double() ** sides).mean(1) * reduce(torch.mul, box[:, 0].T)
+    rays, size = _inverse_rays(sides, corners.device), _chunk(shares)
+    reaches = corners.new_empty(len(corners), DIRECTIONS)
+    for some, own in zip(rays.split(size), reaches.split(size, 1), strict=True):
+        own.copy_((shares * some[:, None]).amin(3).amax(2))
+    return (reaches**sides).mean(1) * reduce(torch.mul, box[:, 0].T)
 
 
 @cache
