@@ -11,7 +11,7 @@ from neuroevo.demand.ordering import history, learning
 from neuroevo.demand.ordering.goal import Goal
 from neuroevo.demand.ordering.outlook import Outlook, past_outlook
 from neuroevo.demand.ordering.settings import Costs, OrderSettings
-from neuroevo.demand.ordering.simulator import RULE_GENES, Terms, simulate
+from neuroevo.demand.ordering.simulator import RULE_GENES, Terms, network_genes, simulate
 from tests.ordering.test_simulator import scenario
 
 COSTS = OrderSettings(costs=Costs(holding=0.05, shortage=1, order=2))
@@ -30,7 +30,7 @@ def shop(freq="W", count=40, periods=140):
 def test_no_later_sale_changes_an_earlier_order(freq, periods, horizon):
     catalogue, terms = shop(freq)
     model, goal = fit(catalogue.cut(periods), COSTS.for_forecast(horizon)), Goal.of(COSTS, 1, "W")
-    genes = np.random.default_rng(0).normal(0, 0.2, 28)
+    genes = np.random.default_rng(0).normal(0, 0.2, RULE_GENES + network_genes(5))
 
     def orders(values):
         sales = replace(catalogue, values=values)

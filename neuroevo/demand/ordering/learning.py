@@ -31,7 +31,7 @@ REPLAYED = {"D": 364, "W": 52, "M": 24, "Q": 12, "Y": 9}  # periods, or half of 
 MOST_SALES, MOST_STEPS = 130_000, 1_500_000  # cells of history, and forecasts, in a sample
 MOST_ORIGINS = 52  # of forecasts; between them, the last one serves on
 POPULATION, GENERATIONS = 16, 25
-PENALTY, PENALTY_ORDERS = 0.003, 5.0  # on squared genes: as a share of the cost, and in orders
+PENALTY, PENALTY_STOCKOUTS = 0.003, 2.0  # on squared genes, as shares of the cost
 SERVICE_MARGIN = 0.1  # of the stock-outs that are allowed, since the future is less well fitted
 NETWORK_LEAD = 0.005  # of the held-out loss, that a network must save
 SAFETY_SHIFTS = np.arange(-6, 7) / 4
@@ -111,7 +111,7 @@ def learn(record: Record | None, goal: Goal, seed: int) -> Rule:
 def evolve(
     scenario: Scenario, goal: Goal, start: np.ndarray, network: bool, seed: int
 ) -> np.ndarray:
-    """Genes are drawn towards 0, and more so the fewer orders there are to judge them by."""
+    """Genes are drawn towards 0, and more so the fewer stock-outs there are to judge them by."""
     aim, count = goal.aim(scenario.terms), RULE_GENES
     count += network * network_genes(scenario.signals.shape[2])
     start = np.pad(start, (0, count - len(start)))
@@ -119,7 +119,7 @@ def evolve(
     usual = goal.score(totals).cost or 1.0
     if level := goal.service_level:
         goal = replace(goal, service_level=level + SERVICE_MARGIN * (1 - level))
-    penalty = PENALTY + PENALTY_ORDERS / max(totals.cycles.sum(), 1)
+    penalty = PENALTY + PENALTY_STOCKOUTS / (totals.short_cycles.sum() + 1)
 
     def loss(genes: np.ndarray) -> float:
         score = goal.score(simulate(scenario, aim, genes).totals)
@@ -129,7 +129,7 @@ def evolve(
     stop = Stop(generations=GENERATIONS)
     settings = Settings(algorithm=algorithm, stop=stop, seed=seed, device="cpu")
     result = minimize(lambda all_: shared_map(loss, list(all_.double().numpy())), count, settings)
-    return result.genome.astype(float)
+    return np.asarray(result.mean, float)
 
 
 def _sample(catalogue: Catalogue, most: int) -> np.ndarray:

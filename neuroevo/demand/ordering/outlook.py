@@ -34,9 +34,9 @@ class Outlook(NamedTuple):
         mean = self.means @ weights
         variance = self.variance * np.nan_to_num(ratio(mean, self.means[..., 0]))
         size = mean.mean(2, keepdims=True) + 0.01
-        dispersion = variance.mean(2, keepdims=True) / size**1.3
+        erratic = np.log((variance.mean(2, keepdims=True)) / size**1.3 + 0.1)
         others = 3 * np.log((self.means[..., 1:].mean(2) + 0.01) / size)
-        return mean, variance, np.dstack([np.log1p(size) / 2, np.log(dispersion + 0.1), others])
+        return mean, variance, np.dstack([erratic, np.log1p(size) / 2, others])
 
     def weights(self, sales: np.ndarray) -> np.ndarray:
         """The members' shares that best foretold `[products, origins]`, and any origins after."""

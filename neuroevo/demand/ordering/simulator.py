@@ -201,31 +201,31 @@ def _rule(
     for step in range(lead, lead + cover):
         if step > lead:  # what expires unsold within the cover is of no use to it
             gone = max(gone, expired[t + step - 1] - demand)
-        demand, variance = demand + means[product, t, step], variance + variances[product, t, step]
+        demand += means[product, t, step]
+        variance += variances[product, t, step]
     left = max(arrived[t + lead + cover - 1] - gone, 0.0)
 
     target = order = 0.0
     if demand > 0:
-        rate, spread = demand / cover, math.sqrt(variance)
-        smallest = max(terms.pack[product], terms.minimum[product])
-        economic = min(math.sqrt(2 * aim.order_cost * rate), rate * life / 2)
-        extra = max(economic * (1 + genes[LOT]) - demand, 0.0)
-        lot, size = max(smallest, extra), demand / (demand + 3) - 0.5
-        expiry = min((demand + spread + lot) / (rate * life), 2.0)
-        safety = aim.safety[product] + genes[SAFETY] + genes[SAFETY_BY_SIZE] * size
-        safety += genes[SAFETY_BY_EXPIRY] * expiry
+        rate, spread, pack = demand / cover, math.sqrt(variance), terms.pack[product]
+        # The stock then is uncertain too, though it cannot be less than none.
+        wider = math.sqrt(variance + doubt * max(0.5 + genes[DOUBT], 0.0))
+        economic = min(math.sqrt(2 * aim.order_cost * rate) * (1 + genes[LOT]), rate * life / 2)
+        lot = max(pack, terms.minimum[product], economic)
+        size, expiry = demand / (demand + 3) - 0.5, min((demand + spread + lot) / (rate * life), 2)
+        safety = aim.safety[product]
+        if aim.waits and lot > 1:  # a day's wait saves holding the whole lot, and risks one day
+            saved = math.log1p((lot - 1) / (wider + TINY)) / (max(safety, 0.0) + 0.8)
+            safety -= saved * (1 + genes[PATIENCE])
+        safety += genes[SAFETY] + genes[SAFETY_BY_SIZE] * size + genes[SAFETY_BY_EXPIRY] * expiry
         if len(genes) > RULE_GENES:
             safety += _network(genes, scenario.signals, product, t)
-        # The stock then is uncertain too, though it cannot be less than none.
-        wider = math.sqrt(variance + doubt * max(0.5 + genes[DOUBT], 0.0)) - spread
-        target = _quantile(demand, variance, safety) + min(safety * wider, left)
+        target = _quantile(demand, variance, safety) + min(safety * (wider - spread), left)
         target += genes[CREDIT] * 0.3 * left
         if rate >= max(aim.stocked_from, 1 / life):
             target = max(target, 1.0)
-        # A lot protects the periods after this one too, so a small shortfall can wait.
-        patience = min((lot - 1) / 2, max(target - demand, 0.0) / 2) * (1 + genes[PATIENCE])
-        shortfall = target - left - 0.5 - aim.waits * max(patience, 0.0)
-        order = shortfall + extra if shortfall > 0 else 0.0
+        if target - left > 0.5:
+            order = target - left - 0.5 + max(economic - (demand + pack) / 2, 0.0)
     reasons = run.reasons
     reasons.before[product], reasons.unmet[product], reasons.left[product] = before, unmet, left
     reasons.demand[product], reasons.target[product] = demand, target
