@@ -80,7 +80,7 @@ def recorded(catalogue: Catalogue, terms: Terms, settings: OrderSettings) -> Rec
     if periods < 6 or early < np.median(terms.reach) + 2:
         return None
     most = min(MOST_SALES // catalogue.periods, MOST_STEPS // (periods * horizon))
-    rows = _sample(catalogue, most)
+    rows = sample(catalogue, most)
     catalogue, terms = catalogue.take(rows), terms.take(rows)
     # No rule could have stocked a product before its launch.
     launched = (~np.isnan(catalogue.values)).cumsum(1)[:, -periods:] > terms.reach[:, None]
@@ -132,7 +132,7 @@ def evolve(
     return np.asarray(result.mean, float)
 
 
-def _sample(catalogue: Catalogue, most: int) -> np.ndarray:
+def sample(catalogue: Catalogue, most: int) -> np.ndarray:
     """Products at even steps from the best seller to the worst, of those that have ever sold."""
     sales = np.nansum(np.maximum(catalogue.values, 0), 1)
     ranked = np.argsort(-sales, kind="stable")[: max(np.count_nonzero(sales), 1)]

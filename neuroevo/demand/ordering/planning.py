@@ -12,7 +12,7 @@ from neuroevo.demand.forecast.fitting import fit
 from neuroevo.demand.forecast.model import spike_doubts
 from neuroevo.demand.forecast.settings import MAX_HORIZON
 from neuroevo.demand.ordering.goal import Goal
-from neuroevo.demand.ordering.learning import Rule, learn, recorded
+from neuroevo.demand.ordering.learning import Rule, learn, recorded, sample
 from neuroevo.demand.ordering.outlook import outlook
 from neuroevo.demand.ordering.settings import OrderSettings
 from neuroevo.demand.ordering.simulator import Reasons, Scenario, Terms, simulate
@@ -21,6 +21,7 @@ from neuroevo.demand.periods import NAMES, counted
 from neuroevo.errors import require
 
 FOREVER = 10**6  # periods
+_MOST_FITTED = 1_500_000  # cells of sales; the networks would leave out the rest anyway
 _SPARE = 7  # periods by which a replay's forecasts may look further
 
 
@@ -77,7 +78,8 @@ def plan(catalogue: Catalogue, stock: Stock, settings: OrderSettings) -> Plan:
     record = recorded(catalogue.take(rows), whole.take(rows), settings)
     rule = learn(record, Goal.of(settings, math.ceil(review), catalogue.freq), settings.seed)
 
-    model, skipped = fit(catalogue, settings.for_forecast(periods)), int(stock.delay)
+    some = catalogue.take(sample(catalogue, _MOST_FITTED // catalogue.periods))
+    model, skipped = fit(some, settings.for_forecast(periods)), int(stock.delay)
     demand = Demand.of(catalogue, model.settings)
     mean, variance, signals = outlook(model, demand, periods - skipped, [skipped]).blended(
         rule.weights

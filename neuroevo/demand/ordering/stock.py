@@ -85,10 +85,9 @@ class _Reader:
         if texts:
             self.columns["name"] = texts[-1]
         self.places = [name for name in self.free if role(name) is Role.PLACE]
-        found = [f"{key} is {name}" for key, name in self.columns.items() if key != name]
-        self.notes.append(
-            f"In {table.source}, {listed([f'the product is {listed(keys)}', *found])}."
-        )
+        found = [f"{name} is read as {key}" for key, name in self.columns.items() if key != name]
+        self.notes.append(f"{table.source} is matched to the sales by its column {listed(keys)}.")
+        self.notes += [f"{listed(found)}."] * bool(found)
 
     def stock(self) -> Stock:
         table, on_hand = self.table, self._numbers(self.columns["on_hand"], signed=True)
