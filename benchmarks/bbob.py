@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import cma
 import ioh
@@ -66,12 +67,18 @@ SEARCHES: dict[str, Callable[[Problem], None]] = {
 } | {kind.name: partial(ours, kind()) for kind in (CMAES, SNES, DE, PSO, GA, PGPE, OpenES)}
 
 
-def measured(search: Callable[[Problem], None], function: int, instance: int) -> list[float]:
-    """The targets that it reaches, its evaluations and its seconds."""
+def measured(search: Callable[[Problem], None], function: int, instance: int) -> tuple[int, float]:
+    """The targets that it reaches, and its seconds."""
     problem, started = Problem(function, instance), time.perf_counter()
     search(problem)
-    reached = int((problem.best - problem.optimum <= TARGETS).sum())
-    return [reached, problem.evaluations, round(time.perf_counter() - started, 3)]
+    return int((problem.best - problem.optimum <= TARGETS).sum()), time.perf_counter() - started
+
+
+def shares(reached: dict[str, int]) -> list[float | str]:
+    """Percent of the targets in each group, and in all."""
+    functions, counts = [int(key.split(".")[0]) for key in reached], np.array([*reached.values()])
+    groups = [counts[np.isin(functions, group)] for group in GROUPS.values()]
+    return [100 * each.mean() / len(TARGETS) if len(each) else "" for each in (*groups, counts)]
 
 
 def main() -> None:
@@ -79,25 +86,21 @@ def main() -> None:
     parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=list(SEARCHES))
     parser.add_argument("--functions", nargs="+", type=int, default=range(1, 25))
     parser.add_argument("--instances", nargs="+", type=int, default=range(1, 6))
-    parser.add_argument("--name", default="bbob", help="of the results, which are added to")
+    parser.add_argument("--timed", action="store_true", help="keep the seconds, not the targets")
     args = parser.parse_args()
-    path = reporting.path_for(args.out, args.name)
+    title = "bbob-timed" if args.timed else "bbob"
+    path = reporting.path_for(args.out, title)  # which is added to, so that parts can run apart
     results = json.loads(path.read_bytes())["results"] if path.exists() else {}
-    for name in args.searches:
-        for function in args.functions:
-            for instance in args.instances:
-                found = measured(SEARCHES[name], function, instance)
-                results.setdefault(name, {})[f"{function}.{instance}"] = found
-        reporting.save(args.out, args.name, results, ["cma", "ioh"])
-
-    rows = []
-    for name, runs in results.items():
-        functions = [int(key.split(".")[0]) for key in runs]
-        reached, _, seconds = np.array(list(runs.values())).T
-        groups = [reached[np.isin(functions, group)] for group in GROUPS.values()]
-        shares = [100 * g.mean() / len(TARGETS) if len(g) else "" for g in (*groups, reached)]
-        rows.append([name, len(runs), *shares, int(reached.sum()), seconds.sum()])
-    reporting.show(["% of targets", "runs", *GROUPS, "all", "targets", "seconds"], rows)
+    for function, instance, name in product(args.functions, args.instances, args.searches):
+        reached, seconds = measured(SEARCHES[name], function, instance)
+        results.setdefault(name, {})[f"{function}.{instance}"] = seconds if args.timed else reached
+    reporting.save(args.out, title, results, ["cma", "ioh"])
+    rows = [
+        [name, len(runs), sum(runs.values()), *([] if args.timed else shares(runs))]
+        for name, runs in results.items()
+    ]
+    columns = ["seconds"] if args.timed else ["targets", *(f"{g}, %" for g in (*GROUPS, "all"))]
+    reporting.show(["", "runs", *columns], rows)
 
 
 if __name__ == "__main__":

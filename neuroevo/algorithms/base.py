@@ -115,6 +115,7 @@ class Algorithm(Node):
         bounds = check_interval("bounds", self.bounds)
         start_range = check_interval("start_range", self.start_range, within=bounds)
         as_plain_values(self, bounds=bounds, start_range=start_range)
+        as_plain_values(self, integers=self.integers or False)  # as are null and []
         check_integers(self.integers)
         require_integer("algorithm.restarts", self.restarts, 0)
         least = self.SMALLEST_POPULATION

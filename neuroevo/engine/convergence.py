@@ -1,7 +1,4 @@
-"""Whether a search has converged, from its population alone, whatever the losses' scale.
-
-The numbers of generations are those of Hansen's "Benchmarking a BI-population CMA-ES" (2009).
-"""
+"""Whether a search has converged, from its population alone, whatever the losses' scale."""
 
 from typing import Any, NamedTuple
 
@@ -30,7 +27,7 @@ def unconverged(runs: int, task: Any) -> Convergence:
     return Convergence(records, *zeros)
 
 
-def watch(before: Convergence, state: Any, champion_loss: Tensor | float) -> Convergence:
+def watch(before: Convergence, state: Any, champion_loss: Tensor) -> Convergence:
     size, genes = state.genomes.shape[1:]
     losses = ascending(state.losses)[0]
     losses = torch.stack([losses[:, 0], losses[:, size // 2]], 1)
@@ -42,7 +39,7 @@ def watch(before: Convergence, state: Any, champion_loss: Tensor | float) -> Con
     collapsed = width < TOLERANCE * before.widest
     fell = raised < before.records
     idle = torch.where(fell.any(1) & ~collapsed, 0, before.idle + 1)
-    settled = collapsed | (losses[:, 1] <= raised[:, 0]) & (losses[:, 0] < torch.inf)
-    reached = idle >= torch.where(settled, SETTLED, STAGNANT) + 30 * genes // size
+    flat = (losses[:, 1] <= raised[:, 0]) & (losses[:, 0] < torch.inf)
+    reached = idle >= torch.where(collapsed | flat, SETTLED, STAGNANT) + 30 * genes // size
     records = torch.where(fell, losses, before.records)
     return Convergence(records, width.maximum(before.widest), idle, reached)

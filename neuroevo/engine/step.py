@@ -69,7 +69,7 @@ class Pack(NamedTuple):
         return self.algorithm.whole_generations(backend) if plain else None
 
     def told(
-        self, at: Generation, genomes: Tensor, losses: Tensor, notes: Any, champion_loss: Any
+        self, at: Generation, genomes: Tensor, losses: Tensor, notes: Any, champion_loss: Tensor
     ) -> "Pack":
         state = tell(self.algorithm, self.state, at, genomes, losses, notes)
         watched = self.convergence and watch(self.convergence, state, champion_loss)

@@ -30,6 +30,7 @@ CONFIG, RESULT, ERROR = "config.yaml", "result.json", "error.txt"
 CHECKPOINT = "checkpoint.safetensors"
 SET_TABLES, SET_PLOTS = ("front.csv", "archive.csv"), ("front.png", "archive.png")
 ANOTHER_FOLDER = "Choose another out=. Nothing was changed."
+UNRECORDED = {"algorithm.integers": False, "algorithm.restarts": 0}  # by 0.1.0, which had neither
 _JSON = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
 
 
@@ -56,7 +57,7 @@ class JobFolder:
             return require_free(self.path, (SWEEP_MARKER, *self._own_names()))
         with reading(marker, "run", ANOTHER_FOLDER):
             stored = unstamped("run", marker.read_bytes(), marker)
-            settings, digest = stored["settings"].items(), stored["data"]
+            settings, digest = (UNRECORDED | stored["settings"]).items(), stored["data"]
         for key, before in settings:
             now = self.identity.get(key, before)
             require(

@@ -53,6 +53,13 @@ def test_a_sweep_is_reported_and_its_checkpoints_go_on():
     assert after["validation_loss"] <= before["validation_loss"]
 
 
+@samples("sweep")
+def test_a_stored_run_is_not_taken_for_one_with_whole_genes(capsys):
+    with pytest.raises(SystemExit):
+        main([*Path("sweep.txt").read_text().split(), "algorithm.integers=true"])
+    assert "algorithm.integers" in capsys.readouterr().err
+
+
 @samples("own")
 def test_a_model_with_a_traced_activation_predicts_without_its_code(capsys):
     neuroevo("predict own sales.csv")

@@ -1,0 +1,68 @@
+"""Each search without gradients, at its defaults and equal evaluations, on three kinds of task."""
+
+from dataclasses import replace
+from statistics import median
+
+import torch
+
+from benchmarks import reporting
+from neuroevo import (
+    CMAES,
+    DE,
+    GA,
+    PGPE,
+    PSO,
+    SNES,
+    Network,
+    OpenES,
+    Settings,
+    Stop,
+    minimize,
+    train,
+    train_policy,
+)
+from neuroevo.bench.workloads import Workload
+from neuroevo.simulators import SIMULATORS
+
+SEEDS = range(3)
+ALGORITHMS = {kind.name: kind() for kind in (GA, DE, PSO, CMAES, SNES, PGPE, OpenES)}
+ALGORITHMS["cmaes-separable"] = CMAES(separable=True)
+
+
+def whole_numbers(settings: Settings) -> float:
+    """Evaluations to reach 1e-4 on an ellipsoid in 20 genes, of which every other one is whole."""
+    centre, weights = torch.arange(-10, 10), torch.logspace(0, 3, 20)
+    mixed = replace(settings.algorithm, bounds=(-20, 20), integers=range(0, 20, 2))
+    settings = replace(settings, algorithm=mixed, stop=Stop(evaluations=50_000, target=1e-4))
+    found = minimize(lambda x: (x - centre).square() @ weights, 20, settings)
+    return found.evaluations if found.stop_reason == "target" else float("inf")
+
+
+def network(settings: Settings) -> float:
+    """100 × the training MSE of 20-20-1, which has 441 weights."""
+    rows = Workload("", (20, 20, 1), "tanh", 1, 1, 1000).data()
+    settings = replace(settings, network=Network(hidden=[20]), stop=Stop(evaluations=30_000))
+    return 100 * train(*rows, settings).loss
+
+
+def policy(settings: Settings) -> float:
+    return train_policy(
+        SIMULATORS["swingup"](), replace(settings, stop=Stop(evaluations=10_000))
+    ).loss
+
+
+def main() -> None:
+    parser = reporting.arguments(__doc__)
+    args, tasks, results = parser.parse_args(), (whole_numbers, network, policy), {}
+    for name, algorithm in ALGORITHMS.items():
+        common = Settings(algorithm=algorithm, device="cpu")
+        results[name] = {
+            task.__name__: [task(replace(common, seed=seed)) for seed in SEEDS] for task in tasks
+        }
+    rows = [[name, *map(median, own.values())] for name, own in results.items()]
+    reporting.show(["median", *(task.__name__ for task in tasks)], rows)
+    reporting.save(args.out, "choices", results)
+
+
+if __name__ == "__main__":
+    main()
