@@ -13,12 +13,14 @@ from neuroevo.backends.cpu import batches, generations, progress
 from neuroevo.backends.cpu.episodes import EpisodeScorer
 from neuroevo.backends.cpu.formulas import formula_scorer
 from neuroevo.backends.cpu.learning import Descender
+from neuroevo.backends.cpu.perturbed import PerturbedScorer
 from neuroevo.backends.cpu.replay import Replay
 from neuroevo.backends.cpu.rows import RowScorer
 from neuroevo.backends.cpu.scoring import KernelScorer
 from neuroevo.backends.cpu.turns import RecordedTurns
 from neuroevo.backends.recording.recorder import on_host
 from neuroevo.backends.turns import Ask, Tell, Turns
+from neuroevo.operators.perturbations import Perturbed
 from neuroevo.state import Breeding, Descent, Learners, Limits, Progress, Scores, map_tensors
 from neuroevo.tasks import Task
 from neuroevo.tasks.episodes import Episodes
@@ -62,6 +64,11 @@ class FusedCpu(Backend):
         algorithm = pack.algorithm
         return algorithm.capturable and algorithm.population * self.task.genes <= MOST_RECORDED
 
+    def score_perturbed(self, members: Perturbed, instance: Tensor, key: Tensor) -> Tensor:
+        if isinstance(self.score, RowScorer):
+            return self._perturbed(members, instance, key)
+        return super().score_perturbed(members, instance, key)
+
     def breed(self, genomes: Tensor, parents: Tensor, keys: Tensor, breeding: Breeding) -> Tensor:
         breed = batches.breed if genomes.dtype == torch.float32 else super().breed
         return breed(genomes, parents, keys, breeding)
@@ -102,6 +109,11 @@ class FusedCpu(Backend):
         for name in () if self.task.capturable else ("score", "steady", "validation"):
             setattr(backend, name, partial(scored, getattr(self, name)))
         return backend
+
+    @cached_property
+    def _perturbed(self) -> PerturbedScorer:
+        assert isinstance(self.task, Rows)
+        return PerturbedScorer(self.task)
 
     @cached_property
     def _descender(self) -> Descender:

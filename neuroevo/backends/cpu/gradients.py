@@ -1,17 +1,17 @@
 """Backpropagation and the optimiser's step for one genome, as vector routines."""
 
 from functools import cache, partial
-from itertools import accumulate
+from itertools import accumulate, product
 
 from neuroevo.backends.cpu.lanes import (
     FLOAT32,
+    INT32,
     INT64,
     WIDTH,
     Floats,
     Lanes,
     Variable,
     constant,
-    each_vector,
     in_passes,
     loop,
     vector_at,
@@ -23,10 +23,12 @@ from neuroevo.formulas.losses import ERROR_OF_LOSS
 from neuroevo.networks.topology import Layer, Topology
 
 SUMS = UNITS * TILE // WIDTH  # vectors that can be summed in registers at once
+ROWS_AT_ONCE = 256  # over which a weight's slope stays in a register
 
 
 def padded(count: int) -> int:
-    return count + -count % WIDTH
+    """To whole vectors. A long row has an odd number, or a column would crowd a few cache sets."""
+    return (count + -count % WIDTH) | (WIDTH if count > 4 * WIDTH else 0)
 
 
 def row_width(topology: Topology) -> int:
@@ -35,8 +37,17 @@ def row_width(topology: Topology) -> int:
 
 
 def scratch_size(topology: Topology) -> int:
-    """Every layer's activations and their slopes on a tile, and one layer's again, row by row."""
-    return (2 * sum(topology.sizes[1:]) + WIDTH + padded(max(topology.sizes[1:]))) * TILE
+    return sum(_scratch_parts(topology))
+
+
+def _scratch_parts(topology: Topology) -> list[int]:
+    """For each layer: its activations on a tile, its slopes on all tiles, and its rows."""
+    sizes = [(padded(units), units) for units in topology.sizes[1:]]
+    return [
+        size
+        for wide, units in sizes
+        for size in (wide * TILE, units * ROWS_AT_ONCE, wide * ROWS_AT_ONCE)
+    ]
 
 
 @remembered
@@ -71,21 +82,25 @@ def _add_gradient(
 ) -> None:
     """Add the gradient on `count` tiles. `rows` holds the same values, row by row."""
     layers, width = list(topology.layers()), row_width(topology)
-    *places, end = (scratch + at * TILE for at in accumulate(topology.sizes[1:] * 2, initial=0))
-    results, slopes, by_row = places[: len(layers)], places[len(layers) :], end + WIDTH * TILE
+    places = [scratch + at for at in accumulate(_scratch_parts(topology)[:-1], initial=0)]
+    results, all_slopes, by_row = places[::3], places[1::3], places[2::3]
     with loop(count.builder, count) as index:
         signals = [tiles + index * (width * TILE), *results]
+        slopes = [
+            at + index * (each.units * TILE) for at, each in zip(all_slopes, layers, strict=True)
+        ]
         for layer, signal, result, slope in zip(layers, signals, results, slopes, strict=False):
             dense(layer, genome + layer.offset, signal, result, slope)
         # From here on, a layer's slopes become those of the loss in the layer's sums.
         targets = signals[0] + topology.sizes[0] * TILE
         _output_slopes(topology.sizes[-1], loss, targets, results[-1], slopes[-1])
         for depth in range(len(layers) - 1, 0, -1):
-            layer, own = layers[depth], gradient + layers[depth].offset
-            _transpose(signals[depth], by_row, padded(layer.inputs), TILE)
-            _weight_slopes(layer, slopes[depth], by_row, padded(layer.inputs), own)
+            layer, wide = layers[depth], padded(layers[depth].inputs)
+            _transpose(signals[depth], by_row[depth - 1] + index * (wide * TILE), wide, TILE)
             _input_slopes(layer, genome + layer.offset, slopes[depth], slopes[depth - 1])
-        _weight_slopes(layers[0], slopes[0], rows + index * (width * TILE), width, gradient)
+    for layer, slope, below in zip(layers, all_slopes, [rows, *by_row], strict=False):
+        wide = padded(layer.inputs) if layer.offset else width
+        _weight_slopes(layer, slope, below, wide, count, gradient + layer.offset)
 
 
 def _output_slopes(units: int, loss: str, targets: Floats, outputs: Floats, slopes: Floats) -> None:
@@ -108,31 +123,37 @@ def _input_slopes(layer: Layer, weights: Floats, above: Floats, below: Floats) -
 
 
 def _weight_slopes(
-    layer: Layer, slopes: Floats, rows: Floats, width: int, gradient: Floats
+    layer: Layer, slopes: Floats, rows: Floats, width: int, tiles: Lanes, gradient: Floats
 ) -> None:
     """Here a vector runs along a unit's weights, so that summing over rows crosses no lanes."""
-    builder = rows.builder
-    for start, vectors in in_passes(builder, padded(layer.inputs) // WIDTH, SUMS // 6 or 1):
-        offsets = [(start + each) * WIDTH for each in range(vectors)]
-        masks = [vector_at(offset) < layer.inputs for offset in offsets]
-        for first, units in in_passes(builder, layer.units, min(UNITS, SUMS // vectors)):
-            cells = [
-                (unit, vector, gradient + (first + unit) * layer.stride + offsets[vector])
-                for unit in range(units)
-                for vector in range(vectors)
-            ]
-            sums = [Variable(place.load(WIDTH, masks[vector])) for _, vector, place in cells]
-            with loop(builder, TILE) as row:
-                values = [(rows + row * width + offset).load(WIDTH) for offset in offsets]
-                factors = [(slopes + (first + unit) * TILE + row).load() for unit in range(units)]
-                for total, (unit, vector, _) in zip(sums, cells, strict=True):
-                    total.set(total.get() + values[vector] * factors[unit])
-            for total, (_, vector, place) in zip(sums, cells, strict=True):
-                place.store(total.get(), masks[vector])
+    builder, zero = rows.builder, constant(rows.builder, 0.0, WIDTH)
+
+    def add(offsets: list[Lanes], mask: Lanes | None) -> None:
+        for first, units in in_passes(builder, layer.units, min(UNITS, SUMS // len(offsets))):
+            sums = {cell: Variable(zero) for cell in product(range(units), range(len(offsets)))}
+            with loop(builder, tiles) as tile, loop(builder, TILE) as row:
+                own = rows + (tile * TILE + row) * width
+                values = [(own + offset).load(WIDTH) for offset in offsets]
+                factors = slopes + (tile * layer.units + first) * TILE + row
+                for (unit, vector), total in sums.items():
+                    total.set(total.get() + values[vector] * (factors + unit * TILE).load())
+            for (unit, vector), total in sums.items():
+                place = gradient + (first + unit) * layer.stride + offsets[vector]
+                place.store(place.load(WIDTH, mask) + total.get(), mask)
+
+    whole, rest = divmod(layer.inputs, WIDTH)  # a masked store is slow on AMD's CPUs
+    for start, vectors in in_passes(builder, whole, SUMS // 6 or 1) if whole else ():
+        add([(start + each) * WIDTH for each in range(vectors)], None)
+    if rest:
+        offset = Lanes(builder, INT64(whole * WIDTH))
+        add([offset], vector_at(offset) < layer.inputs)
     if layer.bias:
-        with loop(builder, layer.units) as index:
-            bias = gradient + index * layer.stride + layer.inputs
-            bias.store(bias.load() + tile_row(slopes, index).fold(Lanes.__add__))
+        with loop(builder, layer.units) as unit:
+            total = Variable(constant(builder, 0.0, TILE))
+            with loop(builder, tiles) as tile:
+                total.set(total.get() + tile_row(slopes, tile * layer.units + unit))
+            bias = gradient + unit * layer.stride + layer.inputs
+            bias.store(bias.load() + total.get().fold(Lanes.__add__))
 
 
 def _transpose(source: Floats, target: Floats, height: int, width: int) -> None:
@@ -159,7 +180,8 @@ def _update(
 ) -> None:
     """One step, which leaves `gradient` at 0 for the next."""
     age, learning_rate, weight_decay, gain, inertia, floor, ceiling = numbers
-    with each_vector(genes) as (offset, _, inside):
+
+    def step(offset: Lanes, inside: Lanes | None) -> None:
         places = [each + offset for each in (genome, velocity, variance, gradient, in_use)]
         value, speed, spread, slope, used = (place.load(WIDTH, inside) for place in places)
         rule = getattr(formulas.learning, optimizer)
@@ -169,3 +191,8 @@ def _update(
         zero = constant(genes.builder, 0.0, WIDTH)
         for place, new in zip(places, (value, speed, spread, zero), strict=False):
             place.store(new, inside)
+
+    whole = genes // WIDTH
+    with loop(genes.builder, whole) as vector:
+        step(vector * WIDTH, None)
+    step(whole * WIDTH, vector_at(whole * WIDTH) < genes.cast(INT32))

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from neuroevo.backends.cpu import gradients
 from neuroevo.backends.cpu.compiling import call, entry_point, inlined, kernel
+from neuroevo.backends.cpu.gradients import ROWS_AT_ONCE
 from neuroevo.backends.cpu.launching import for_each_thread, launch
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.backends.cpu.ranking import draw
@@ -19,7 +20,6 @@ from neuroevo.state import Descent, Learners, ceil_div, map_tensors
 from neuroevo.tasks.rows import Rows
 from neuroevo.threads import thread_count
 
-ROWS_AT_ONCE = 256  # gathered once for a whole group of learners
 GROUP_GENES = 1 << 15  # of a group of learners, whose moments and gradients then stay in cache
 
 batch_row = inlined(formulas.learning.batch_row, int64(int32, int64, int64, int64))
