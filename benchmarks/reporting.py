@@ -1,15 +1,18 @@
 """What every benchmark shares: its arguments, a Markdown table, and a JSON file of results."""
 
 import argparse
+import hashlib
 import json
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import neuroevo
 from neuroevo.bench import machine
 
 RESULTS = Path(__file__).parent / "results"
+_unsaved: dict[str, Any] = {}
 
 
 def arguments(doc: str | None) -> argparse.ArgumentParser:
@@ -18,14 +21,22 @@ def arguments(doc: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def show(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---"] + ["---:"] * (len(header) - 1), *rows):
-        print(
-            "|",
-            " | ".join(f"{c:.3g}" if isinstance(c, float) and c < 1000 else _plain(c) for c in row),
-            "|",
-        )
-    print(flush=True)
+def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = (header, ["---"] + ["---:"] * (len(header) - 1), *rows)
+    return "".join(f"| {' | '.join(map(_plain, line))} |\n" for line in lines)
+
+
+def show(header: Sequence[str], rows: Iterable[Sequence[object]], name: str = "") -> None:
+    """Print a table. One with a `name` is also saved with the next results, for the manual."""
+    table = markdown(header, rows)
+    print(table, flush=True)
+    if name:
+        _unsaved.setdefault("tables", {})[name] = table
+
+
+def headline(family: str, ratio: float) -> None:
+    """Save with the next results how many times as fast as the fastest peer a family is."""
+    _unsaved["speed"] = {family: ratio}
 
 
 def save(
@@ -33,8 +44,9 @@ def save(
 ) -> None:
     """Write `results` to a file that is named after the benchmark and the hardware."""
     out.mkdir(parents=True, exist_ok=True)
-    content = {"machine": machine.describe(packages), "results": results}
-    path_for(out, name, device).write_text(json.dumps(content, indent=1) + "\n")
+    content = {"machine": machine.describe(packages), "code": _code(), "results": results}
+    path_for(out, name, device).write_text(json.dumps(content | _unsaved, indent=1) + "\n")
+    _unsaved.clear()
 
 
 def path_for(out: Path, name: str, device: str = "cpu") -> Path:
@@ -43,5 +55,13 @@ def path_for(out: Path, name: str, device: str = "cpu") -> Path:
     return out / f"{name}-{re.sub(r'[^a-z0-9]+', '-', chip.lower()).strip('-')}.json"
 
 
+def _code() -> str:
+    """A digest of the package's source, which tells whether a result is of today's code."""
+    files = sorted(Path(neuroevo.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
+
+
 def _plain(cell: object) -> str:
-    return f"{cell:,.0f}" if isinstance(cell, float) else str(cell)
+    if not isinstance(cell, float):
+        return str(cell)
+    return f"{cell:.3g}" if abs(cell) < 999.5 else f"{cell:,.0f}"

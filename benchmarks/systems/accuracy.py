@@ -15,7 +15,7 @@ import pandas as pd
 import torch
 
 from benchmarks import reporting
-from benchmarks.plants import PLANTS, Signals
+from benchmarks.systems.plants import PLANTS, Signals
 from neuroevo import Network, Settings, Stop, identify
 from neuroevo.api.systems import record_of
 from neuroevo.data.problems.config import System

@@ -15,7 +15,7 @@ from neuroevo.problems.config import load
 
 TARGET = "N02BE"
 RATES = "0.01,0.03,0.1,0.3"
-BASELINE = Path(__file__).parent / "peers" / "evotorch_sweep.py"
+BASELINE = Path(__file__).parents[1] / "peers" / "evotorch_sweep.py"
 BASELINE_JOBS = 64
 SLOPE_JOBS = (4, 1004)
 

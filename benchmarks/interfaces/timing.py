@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks import generated, reporting
+from benchmarks import reporting
+from benchmarks.interfaces import generated
 from benchmarks.processes import NEUROEVO, python
 from neuroevo.algorithms import ALGORITHMS
 

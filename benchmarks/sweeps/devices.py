@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks import reporting
 from benchmarks.processes import NEUROEVO, python
-from benchmarks.sweep import TARGET, command
+from benchmarks.sweeps.jobs import TARGET, command
 
 WEEKS = 302  # as the pharmacy's sales have
 

@@ -28,7 +28,7 @@ from neuroevo.demand.forecast.results import Forecast, score
 from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.periods import ordinals
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 SETS = {  # the horizon, the test windows, and the windows before them that choices are made on
     "pbs": (12, 1, 5),
     "hospital": (12, 1, 3),
@@ -156,7 +156,7 @@ def scaling(case: Case, args: argparse.Namespace) -> Rows:
     """Each size in a process of its own, on series drawn from the set with 5% noise."""
     for size in SIZES:
         call = f"scaled({case.name!r}, {str(args.data.absolute())!r}, {size})"
-        code = f"from benchmarks.forecasting import scaled; {call}"
+        code = f"from benchmarks.demand.forecasting import scaled; {call}"
         cost = python("-c", code, PYTHONPATH=str(ROOT))
         yield f"{size} series", cost._asdict()
 

@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from benchmarks import optimisers_evosax, reporting
+from benchmarks import reporting
+from benchmarks.peers import evosax_strategies
 from neuroevo import CMAES, DE, PGPE, Algorithm, Network, Settings, Stop
 from neuroevo.bench.timing import side_by_side
 from neuroevo.bench.workloads import STANDARD
@@ -42,8 +43,8 @@ def main() -> None:
     args, rows, results = parser.parse_args(), [], {}
     for name, algorithm in OURS.items():
         contenders = {"neuroevo": partial(OwnSearch, algorithm)} | {
-            f"evosax, {layout}": partial(optimisers_evosax.start, name, WORKLOAD, layout, STEP)
-            for layout in optimisers_evosax.LAYOUTS
+            f"evosax, {layout}": partial(evosax_strategies.start, name, WORKLOAD, layout, STEP)
+            for layout in evosax_strategies.LAYOUTS
         }
         timings = side_by_side(contenders, args.seconds, args.rounds)
         results[name] = {who: timing._asdict() for who, timing in timings.items()}

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks import optimisers_evosax, reporting
+from benchmarks import reporting
+from benchmarks.peers import evosax_strategies
 from neuroevo import CMAES, DE, GA, PGPE, Search, Settings, Stop, formula, minimize, ops
 from neuroevo.bench.timing import side_by_side
 from neuroevo.engine.runs import Run, start
@@ -67,10 +68,10 @@ def main() -> None:
 
 
 def beside_evosax(args: Any) -> dict[str, Any]:
-    layouts, results = optimisers_evosax.LAYOUTS if args.device == "cpu" else ["plain"], {}
+    layouts, results = evosax_strategies.LAYOUTS if args.device == "cpu" else ["plain"], {}
     for genes in args.genes:
         for name, population in zip(OURS, POPULATIONS[genes], strict=True):
-            cell, theirs = Cell(population, genes), optimisers_evosax.start_on_rastrigin
+            cell, theirs = Cell(population, genes), evosax_strategies.start_on_rastrigin
             starts = {"neuroevo": partial(OwnSearch, name, cell, args.device)} | {
                 each: partial(theirs, name, cell, each, STEP, args.device) for each in layouts
             }

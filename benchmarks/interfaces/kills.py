@@ -21,7 +21,8 @@ from pathlib import Path
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
-from benchmarks import generated, reporting
+from benchmarks import reporting
+from benchmarks.interfaces import generated
 from benchmarks.processes import NEUROEVO
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.jobs.folder import CHECKPOINT, CONFIG, RESULT

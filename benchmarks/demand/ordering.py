@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import processes, reporting
-from benchmarks.forecasting import catalogue_of, load
+from benchmarks.demand.forecasting import catalogue_of, load
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.arrays import known_mean
 from neuroevo.demand.forecast.fitting import fit

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks import reporting
-from benchmarks.proben1 import ALONE, Data, Fit, Options, Rows, fit_in_time, fit_sklearn
+from benchmarks.rows.proben1 import ALONE, Data, Fit, Options, Rows, fit_in_time, fit_sklearn
 from neuroevo import CMAES, DE, GA, PGPE, Hybrid
 from neuroevo.bench.workloads import Workload
 

@@ -142,8 +142,8 @@ def memory() -> dict[str, Any]:
     for name in ("zdt1", "dtlz2"):
         for backend in ("fused", "bmm"):
             run = f"as_formula('{name}'), {GENES[name]}, settings({LARGE}, 2, backend='{backend}')"
-            code = f"from benchmarks.fronts import *; minimize({run})"
-            cost = processes.python("-c", code, PYTHONPATH=str(Path(__file__).parents[1]))
+            code = f"from benchmarks.sets.fronts import *; minimize({run})"
+            cost = processes.python("-c", code, PYTHONPATH=str(Path(__file__).parents[2]))
             results[f"{name}, {backend}"] = cost.megabytes
     reporting.show(["", "MB"], results.items())
     return results

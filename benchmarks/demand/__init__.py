@@ -1,0 +1,3 @@
+"""Forecasts and orders."""
+
+PUBLISHED = []

@@ -1,0 +1,3 @@
+"""Policies in simulators."""
+
+PUBLISHED = ["speed --seconds 0.2"]

@@ -1,0 +1,3 @@
+"""Functions with one loss."""
+
+PUBLISHED = ["speed"]

@@ -1,0 +1,3 @@
+"""Large networks."""
+
+PUBLISHED = ["speed"]

@@ -1,0 +1,3 @@
+"""Networks that are fitted to rows."""
+
+PUBLISHED = ["throughput --rounds 5 --seconds 0.25", "convergence", "cliffs"]

@@ -1,0 +1,3 @@
+"""Fronts and archives."""
+
+PUBLISHED = []

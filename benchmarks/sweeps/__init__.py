@@ -1,0 +1,3 @@
+"""Whole sweeps."""
+
+PUBLISHED = []

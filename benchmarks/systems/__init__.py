@@ -1,0 +1,3 @@
+"""Dynamic systems."""
+
+PUBLISHED = []
