@@ -137,7 +137,7 @@ def speed(name: str, population: int, rounds: int) -> dict[str, Any]:
 
 
 def memory() -> dict[str, Any]:
-    """The peak megabytes of a whole process, through a generation that sorts parents and children together."""
+    """The peak megabytes of a whole process, through one sort of parents and children."""
     results = {}
     for name in ("zdt1", "dtlz2"):
         for backend in ("fused", "bmm"):
