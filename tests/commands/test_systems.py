@@ -12,6 +12,8 @@ from scipy.signal import lfilter
 from neuroevo import CMAES, DE, GA, Hybrid, Network, Settings, Stop, SystemModel, identify
 from neuroevo.api.systems import record_of
 from neuroevo.data.problems.config import System
+from neuroevo.data.problems.system import system_record, system_rows
+from neuroevo.data.tables import read_table
 from neuroevo.problems.identification import Identification, SystemInstance
 from tests.commands.running import assert_same_run, result
 
@@ -94,6 +96,7 @@ def test_python_has_the_defaults_of_the_command(neuroevo):
     u, y = valve()
     neuroevo("train", write(u=u, y=y), *SYSTEM, "stop.generations=3", "out=run")
     ours = identify(u, y, Settings(stop=Stop(generations=3)), members=2)
+    assert ours.loss == pytest.approx(result("run")["loss"])
     assert ours.evaluations == result("run")["evaluations"]
     other = identify(u, y, Settings(algorithm=CMAES(), stop=Stop(generations=3)), members=2)
     assert other.evaluations > ours.evaluations
@@ -123,6 +126,9 @@ def test_with_no_inputs_it_finds_an_autoregression(neuroevo):
     [
         (lambda rows: rows.drop(index=100), "by one time step"),
         (lambda rows: rows.assign(time=rows.time + 0.04 * (rows.index > 9)), "by one time step"),
+        (lambda rows: rows.assign(time=rows.time + 0.05 * (rows.index > 9)), "by one time step"),
+        (lambda rows: rows.assign(time=np.repeat([3, 4], 200).cumsum()), "by one time step"),
+        (lambda rows: rows.assign(time=(rows.time / 3).round(2)).drop(index=100), "ine 102"),
         (lambda rows: rows.assign(u=rows.u.mask(rows.index == 7)), "Line 9 has no u"),
         (lambda rows: rows[:30], "needs 40 rows"),
         (lambda rows: rows.assign(y=1.5), "y never changes"),
@@ -132,6 +138,19 @@ def test_a_record_that_cannot_be_run_is_refused(neuroevo, spoil, message):
     u, y = valve()
     file = write(**spoil(pd.DataFrame({"time": np.arange(400) / 10, "u": u, "y": y})))
     assert message in neuroevo("train", file, *SYSTEM, "problem.time=time", status=2).err
+
+
+@pytest.mark.parametrize("rate", [27, 30, 40, 44.1])
+@pytest.mark.parametrize("dated", [False, True])
+def test_times_that_are_rounded_keep_their_rate(rate, dated):
+    (u, y), time = valve(), (np.arange(400) / rate).round(2)
+    if dated:
+        time = np.datetime64("2024-05-06T07:08") + (1000 * time).round().astype("m8[ms]")
+    record = system_record(System(target="y"), read_table(write(t=time, u=u, y=y)))
+    assert record.schema.features == ("u",)
+    assert record.schema.calendar.step == pytest.approx((1e6 if dated else 1) / rate, 1e-3)
+    newer = read_table(write("newer.csv", t=time[7:99], u=u[7:99], y=y[7:99]))
+    assert len(system_rows(record.schema, newer, 50, 0)[0]) == 92
 
 
 def test_a_series_with_inputs_is_predicted_from_its_own_predictions(neuroevo):

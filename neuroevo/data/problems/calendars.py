@@ -17,9 +17,10 @@ Times = NDArray[Any]
 
 ONE_DAY, ONE_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 _SECOND = 1_000_000
+_MINUTE = 60 * _SECOND
 _DAY = 86_400 * _SECOND
 _WEEK = 7 * _DAY
-_UNITS = (("week", _WEEK), ("day", _DAY), ("hour", 3600 * _SECOND), ("minute", 60 * _SECOND))
+_UNITS = (("week", _WEEK), ("day", _DAY), ("hour", 3600 * _SECOND), ("minute", _MINUTE))
 _LONGEST_CYCLE = 7 * 24 * 60
 _CLOSED_SHARE = 0.25  # of the rows that the fullest step of the cycle has
 _REGULAR_SHARE = 0.75  # of the cycles have that step, or else an empty one may be chance
@@ -33,6 +34,8 @@ def find_calendar(times: Times) -> Calendar:
     sizes, counts = np.unique(gaps, return_counts=True)
     if len(gaps) == 0:
         return Calendar(unit, 1)
+    if (unit == "number" or (unit == "microsecond" and gaps.max() < _MINUTE)) and is_rounded(gaps):
+        return Calendar(unit, float(gaps.mean()))
     # The commonest gap; the median if the clock jitters, so that hardly two gaps are equal.
     step = sizes[counts.argmax()] if 4 * counts.max() >= len(gaps) else np.median(gaps)
     if unit == "number" or step != int(step):
@@ -47,6 +50,24 @@ def find_calendar(times: Times) -> Calendar:
             if not period % step and cycle <= _LONGEST_CYCLE and np.ptp(ticks) >= 3 * period:
                 return Calendar(unit, step, cycle, closed_steps(ticks // step, cycle))
     return Calendar(unit, step)
+
+
+def is_rounded(gaps: NDArray[Any]) -> bool:
+    """Whether they are an even clock's, written with few digits, as 30 a second to 0.01 are.
+
+    Such gaps are n or n + 1 of the last digit. With n = 1, the longer may be a missing row.
+    """
+    if len(gaps) < 4 or gaps.min() <= 0 or np.ptp(gaps) < gaps.min() / 100:
+        return False
+    digits = gaps / np.ptp(gaps)
+    whole = digits.round()
+    longer = whole - whole.min()
+    return bool(
+        np.allclose(digits, whole, atol=0.01)
+        and whole.min() >= 2
+        and 1 < longer.sum() < len(gaps) - 1  # or else the clock has jumped
+        and np.abs((longer - longer.mean()).cumsum()).max() <= 1  # or else its rate has changed
+    )
 
 
 def closed_steps(steps: NDArray[np.int64], cycle: int) -> tuple[int, ...]:
@@ -87,12 +108,6 @@ def steps_between(times: Times, calendar: Calendar) -> NDArray[np.int64]:
     start = ticks[:-1] // int(calendar.step)
     skipped = closed_before(start + steps) - closed_before(start + 1)
     return steps - np.maximum(skipped, 0)
-
-
-def off_step(times: Times, calendar: Calendar) -> NDArray[np.float64]:
-    """For each pair of neighbours: how far it is from a whole number of steps."""
-    steps = lengths_in_steps(times, calendar)
-    return np.abs(steps - steps.round())
 
 
 def lengths_in_steps(times: Times, calendar: Calendar) -> NDArray[np.float64]:

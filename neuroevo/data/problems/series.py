@@ -1,21 +1,16 @@
 """Columns of a table as lag windows. A window never spans an unknown value."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
 from neuroevo.data.problems import calendars, splitting
-from neuroevo.data.problems.config import Series, System
+from neuroevo.data.problems.config import Series
 from neuroevo.data.problems.dataset import Dataset, InputColumn, Schema, Split, require_size
-from neuroevo.data.problems.tabular import ask_for_target
-from neuroevo.data.problems.timeline import Timeline, build_timeline, find_time_columns
+from neuroevo.data.problems.signals import Names, find_signals, rows_with_values, time_of_new_file
+from neuroevo.data.problems.timeline import Timeline, build_timeline
 from neuroevo.data.problems.windows import lag_inputs, lag_names
-from neuroevo.data.tables.column import NO_VALUE, matches
 from neuroevo.data.tables.table import Table
 from neuroevo.errors import require
-
-Names = tuple[str, ...]
 
 
 def series_dataset(problem: Series, table: Table) -> Dataset:
@@ -59,8 +54,7 @@ def series_rows(schema: Schema, table: Table, horizon: int | None = None) -> Spl
     """Every full window, and then the `horizon` periods after the last known value, or one if it
     can be predicted. Their lags that are still to be predicted are NaN."""
     target, lags, inputs = schema.targets[0], schema.lags, tuple(c.name for c in schema.columns)
-    known_time = schema.time and all(name in table for name in schema.time)
-    time = schema.time if known_time else find_time_columns(table, {target, *inputs})
+    time = time_of_new_file(table, schema, (target, *inputs))
     if target not in table and len(table.columns) == len(time) + 1 and not inputs:
         target = next(name for name in table.names if name not in time)
         table.note(f"Column {target} is taken for {schema.targets[0]}.")
@@ -90,43 +84,6 @@ def series_rows(schema: Schema, table: Table, horizon: int | None = None) -> Spl
         require(len(ends) and not horizon, message)
     values = np.append(values, np.full(ahead, np.nan))
     return Split(_windows(values, others, ends, lags), values[ends, None], timeline.labels(ends))
-
-
-def find_signals(
-    table: Table,
-    problem: Series | System,
-    targets: Sequence[str] | None,
-    inputs: Sequence[str] | None,
-) -> tuple[Names, Names, Names]:
-    """The columns of the targets, the inputs and the time. Inputs of None are all other numbers."""
-    targets, given = (
-        [table.column(name).name for name in each or ()] for each in (targets, inputs)
-    )
-    taken = {*targets, *given}
-    taken |= {table.column(problem.split_column).name} if problem.split_column else set()
-    time = (table.column(problem.time).name,) if problem.time else find_time_columns(table, taken)
-    others = [name for name in table.names if name not in {*taken, *time}]
-    numeric = [name for name in others if table.kind(name) == "number"]
-    if not targets:
-        names = ", ".join(table.names[:40])
-        require(numeric, f"{table.source} has no numbers to predict. Its columns are {names}.")
-        require(len(numeric) == 1, ask_for_target(table))
-        targets = [numeric.pop()]
-        table.note(
-            f"The target is {targets[0]}, the only {'other ' * bool(given)}column of numbers."
-        )
-    if inputs is None and (given := numeric):
-        table.note(f"The inputs are {', '.join(given)}.")
-    for name in targets:
-        require(name not in time, f"{name} cannot be both the target and the time column.")
-        require(name not in given, f"{name} cannot be both the target and one of problem.inputs.")
-    return tuple(dict.fromkeys(targets)), tuple(dict.fromkeys(given)), time
-
-
-def rows_with_values(table: Table, time: Names, signals: Sequence[NDArray]) -> NDArray[np.intp]:
-    """A row with neither a time nor a value is a remark."""
-    timeless = matches(table.column(time[0]).text, NO_VALUE) if time else False
-    return np.flatnonzero(~(np.isnan(signals).all(0) & timeless))
 
 
 def _read(

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from neuroevo.data.problems import calendars, splitting
 from neuroevo.data.problems.config import System
 from neuroevo.data.problems.dataset import Calendar, Record, Schema, Split
-from neuroevo.data.problems.series import find_signals, rows_with_values
-from neuroevo.data.problems.timeline import Timeline, build_timeline, find_time_columns
+from neuroevo.data.problems.signals import Names, find_signals, rows_with_values, time_of_new_file
+from neuroevo.data.problems.timeline import Timeline, build_timeline
 from neuroevo.data.tables.table import Table
 from neuroevo.errors import UserError, require
 
 MAX_RECORD, MAX_LAGGED = 1_000_000, 2000
 FEWEST_ROWS, USUAL_WARM_UP, ROWS_PER_WARM_UP = 40, 50, 5
-JITTER, DRIFT = 0.2, 0.03  # of a time step, as rounded times have; and of their mean
+JITTER, DRIFT = 0.2, 0.03  # of a time step, and of their mean
 
 
 def system_record(problem: System, table: Table) -> Record:
@@ -64,8 +64,7 @@ def system_rows(schema: Schema, table: Table, warm_up: int, later: int) -> tuple
     """A file to simulate, with `later` rows more, and how many of its first rows give the outputs
     to start from."""
     columns = schema.features + schema.targets
-    known_time = schema.time and all(name in table for name in schema.time)
-    time = schema.time if known_time else find_time_columns(table, set(columns))
+    time = time_of_new_file(table, schema, columns)
     timeline = _even_timeline(table, time, columns, schema.calendar)
     rows = timeline.rows
     outputs = np.column_stack([table.numbers(name, rows) for name in schema.targets])
@@ -93,7 +92,7 @@ def system_rows(schema: Schema, table: Table, warm_up: int, later: int) -> tuple
 
 
 def _even_timeline(
-    table: Table, time: tuple[str, ...], signals: Sequence[str], calendar: Calendar | None
+    table: Table, time: Names, signals: Sequence[str], calendar: Calendar | None
 ) -> Timeline:
     values = [table.numbers(name) for name in signals]
     rows, filled = rows_with_values(table, time, values), np.flatnonzero(~np.isnan(values).all(0))
@@ -103,11 +102,11 @@ def _even_timeline(
     timeline = build_timeline(table, time, rows, calendar)
     uneven, period = timeline.steps != 1, "row"
     if calendar := timeline.calendar:
-        uneven |= calendars.lengths_in_steps(timeline.times, calendar) > 1 + JITTER
-        uneven |= calendars.off_step(timeline.times, calendar) > JITTER
+        lengths = calendars.lengths_in_steps(timeline.times, calendar)
+        if not uneven.any() and not calendars.is_rounded(lengths):
+            uneven = np.abs(lengths - 1) > JITTER
         if len(uneven) and not uneven.any():  # each step may be nearly right, at another rate
-            rate = calendars.lengths_in_steps(timeline.times, calendar).mean()
-            uneven[0] = abs(rate - 1) > DRIFT + JITTER / len(uneven)
+            uneven[0] = abs(lengths.mean() - 1) > DRIFT + JITTER / len(uneven)
         period = calendars.describe(calendar)
     if uneven.any():
         cell = table.column((*time, *signals)[0], timeline.rows).cite(uneven.argmax() + 1)

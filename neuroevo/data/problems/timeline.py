@@ -74,7 +74,8 @@ def find_time_columns(table: Table, taken: set[str]) -> tuple[str, ...]:
         if kinds[name] == "number" and _may_count_time(name):
             gaps = np.diff(np.sort(table.numbers(name)))
             # Times are distinct and mostly evenly spaced, unlike a measurement called t.
-            if len(gaps) and gaps.min() > 0 and np.median(gaps) < 1.2 * gaps.min():
+            is_even = len(gaps) and gaps.min() > 0 and np.median(gaps) < 1.2 * gaps.min()
+            if is_even or calendars.is_rounded(gaps):
                 return (name,)
     return ()
 
