@@ -84,10 +84,8 @@ class Search:
     def __init__(
         self, genes: int, settings: Settings | None = None, *, known: ArrayLike | None = None
     ) -> None:
-        settings, instance = (
-            checked(settings),
-            FunctionInstance(torch.empty_like, genes),
-        )  # never called
+        settings = checked(settings)
+        instance = FunctionInstance(torch.empty_like, genes)  # which is never called
         given = new_run(instance, settings, known).known
         task = instance.task([instance], settings, choose_device(settings.device))
         self._backend = choose_backend(settings.backend, task, for_set=settings.algorithm.FINDS_SET)

@@ -7,7 +7,7 @@ from typing import Any, Generic
 import torch
 from torch import Tensor
 
-from neuroevo.state import Tree, map_tensors
+from neuroevo.state import Tree, map_tensors, overwrite, tensors_of
 
 Step = Callable[[Tree], tuple[Tree, Tensor]]  # to the next generation's pack and its statistics
 
@@ -88,26 +88,12 @@ def _advance(step: Step[Tree], pack: Tree, rows: Tensor) -> None:
         last, row = step(last)
         statistics.append(row)
     torch.stack(statistics, 1, out=rows)
-    storages = {tensor.untyped_storage().data_ptr() for tensor in _tensors(pack)}
-    # A new value that is a view of an old one must be saved before anything is overwritten.
-    changes = [
-        (old, new.clone() if new.untyped_storage().data_ptr() in storages else new)
-        for old, new in zip(_tensors(pack), _tensors(last), strict=True)
-        if new is not old
-    ]
-    for old, new in changes:
-        old.copy_(new)
+    overwrite(tensors_of(pack), tensors_of(last))
 
 
 def _worth_recording(pack: Any, rows: Tensor) -> bool:
     return (
         rows.device.type in RECORDERS
         and rows.shape[1] >= max(LENGTHS)
-        and sum(tensor.nbytes for tensor in _tensors(pack)) <= LARGEST_PACK_BYTES
+        and sum(tensor.nbytes for tensor in tensors_of(pack)) <= LARGEST_PACK_BYTES
     )
-
-
-def _tensors(tree: Any) -> list[Tensor]:
-    found: list[Tensor] = []
-    map_tensors(found.append, tree)
-    return found
