@@ -156,6 +156,11 @@ class Algorithm(Node):
     def restarted(self, times: int) -> Self:
         """The settings after that many restarts."""
         population = self.population << min(times, DOUBLINGS)
+        require(
+            population <= MAX_POPULATION,
+            f"Restarts would double the population to {population:,}, over the limit of "
+            f"{MAX_POPULATION:,}. Use fewer algorithm.restarts, or a smaller algorithm.population.",
+        )
         return replace(self, population=population) if times else self
 
     def statistics(self, state: Any, generation: Generation) -> Tensor:

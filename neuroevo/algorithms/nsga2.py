@@ -14,6 +14,7 @@ from neuroevo.operators.pareto import FIRST_FRONT, beyond_the_worst, gains
 from neuroevo.operators.variation import pick
 
 MAX_OBJECTIVES, MAX_CONSTRAINTS = 16, 1000
+MAX_COMPARED = 1_000_000  # individuals, where sorting them into fronts compares every pair
 BREEDING = ("crossover_rate", "crossover_spread", "mutation_rate", "mutation_step")
 NEW_WEIGHT = 0.05  # of the starting range, at most, for one that a child takes up
 
@@ -78,6 +79,11 @@ class NSGA2(SetSearch):
             2 <= losses <= MAX_OBJECTIVES,
             f"algorithm=nsga2 needs 2 to {MAX_OBJECTIVES} losses{rest * (self.constraints > 0)}, "
             f"but a candidate has {numbers:,} in all. Return a tuple of them, or use algorithm=ga.",
+        )
+        require(
+            losses == 2 or self.population <= MAX_COMPARED,
+            f"algorithm.population={self.population} is over the limit of {MAX_COMPARED:,} for "
+            f"{losses} losses, with which a generation takes time in its square.",
         )
         require(
             self.reference is None or len(self.reference) == losses,

@@ -14,6 +14,8 @@ from neuroevo.own_code import imported, is_dotted
 from neuroevo.problems import Problem
 from neuroevo.simulators import SIMULATORS
 
+MAX_IN_GYM = 1_000_000  # episodes, and steps in each
+
 
 @dataclass
 class Function:
@@ -84,7 +86,7 @@ class Gym:
         require(isinstance(self.env, str), "Name an environment, as in problem.env=CartPole-v1")
         self.options = checked_options(self.options)
         for key in ("episodes", "test_episodes", *["steps"] * (self.steps is not None)):
-            require_integer(f"problem.{key}", getattr(self, key), 1, 1_000_000)
+            require_integer(f"problem.{key}", getattr(self, key), 1, MAX_IN_GYM)
 
 
 class Kind(NamedTuple):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from neuroevo import Model
+from neuroevo import Model, Settings, Stop, train_policy
 from tests.commands.running import checkpoint, result, rows
 from tests.reference import same_bits
 from tests.simulators.test_episodes import Heater
@@ -34,6 +34,12 @@ def test_a_swept_option_packs_and_resumes_as_if_alone(neuroevo):
     assert same_bits(checkpoint(swept), checkpoint("alone"))
     assert result(swept)["loss"] == result("alone")["loss"]
     neuroevo("report", "s")
+
+
+def test_python_has_the_defaults_of_the_command(neuroevo):
+    neuroevo(*HEATER[:2], "stop.generations=1", "plots=false", "out=run")
+    ours = train_policy(Heater(), Settings(stop=Stop(generations=1)))
+    assert (ours.loss, ours.evaluations) == (result("run")["loss"], result("run")["evaluations"])
 
 
 def test_a_run_plots_an_episode_that_its_model_repeats(neuroevo):

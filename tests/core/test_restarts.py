@@ -161,6 +161,7 @@ def test_a_run_that_has_converged_goes_on_without_that_stop():
         (lambda: Stop(converged=1e-8), "true or false"),
         (lambda: Stop(generations=None, converged=False), "never end"),
         (lambda: Search(10**6, settings(SNES(restarts=9))), "fewer algorithm.restarts"),
+        (lambda: Search(2, settings(SNES(population=10**6, restarts=9))), "512,000,000, over"),
     ],
 )
 def test_mistakes_name_their_cause(attempt, message):

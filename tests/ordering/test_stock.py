@@ -89,6 +89,8 @@ def test_the_order_meets_a_certain_demand(plan, stock, keys, order):
         ("item,on_hand|a,1", {"lead_time": "soon"}, "lead_time=10days"),
         ("item,on_hand|a,1", {"lead_time": 900}, "over the limit"),
         ("item,on_hand|a,1", {"review": 0}, "review=0"),
+        ("item,on_hand|a,1", {"review": 1e-9}, "less than a day"),
+        ("item,on_hand|a,1", {"pack_size": 10**13}, "pack_size"),
         ("item,on_hand|a,1", {"costs": {"shortage": 1}}, "Give costs.holding"),
         ("item,on_hand|a,1", {"today": "2023-01-01"}, "does not follow the sales"),
         ("item,on_hand,Lead time|a,1,3", {}, "time_unit=days"),
@@ -110,6 +112,12 @@ def test_the_order_meets_a_certain_demand(plan, stock, keys, order):
 def test_what_only_the_user_knows_is_asked(plan, stock, keys, message):
     with pytest.raises(UserError, match=message):
         plan(stock, **keys)
+
+
+def test_too_many_rows_are_refused(plan, monkeypatch):
+    monkeypatch.setattr("neuroevo.demand.ordering.stock.MAX_STOCK_ROWS", 1)
+    with pytest.raises(UserError, match="2 rows of stock, over the limit of 1"):
+        plan("item,on_hand|a,1|b,2")
 
 
 def test_codes_match_without_their_case_or_zeros_unless_that_is_ambiguous(plan):

@@ -252,6 +252,7 @@ MISTAKES = {
     "2 to 16 losses, but a candidate has 1": search(lambda x: x.sum(1), NSGA2()),
     "and then 2 constraints": search(bowl, NSGA2(constraints=2)),
     "each of 3 losses": search(bowl, NSGA2(reference=[1, 1])),
+    "1,000,000 for 3 losses": lambda: NSGA2(population=2_000_000).check_numbers(3),
     "met all the constraints": search(lambda x: (x[:, :2], 1), NSGA2(constraints=1)),
     "read in two ways": search(lambda x: [x[:, 0], x[:, 1]], NSGA2(population=2)),
     "each of its 1 algorithm.measures": search(bowl, MAPElites(measures=(0, 1))),

@@ -14,7 +14,7 @@ from neuroevo.demand.forecast.settings import MAX_HORIZON
 from neuroevo.demand.ordering.goal import Goal
 from neuroevo.demand.ordering.learning import Rule, learn, recorded, sample
 from neuroevo.demand.ordering.outlook import outlook
-from neuroevo.demand.ordering.settings import OrderSettings
+from neuroevo.demand.ordering.settings import DAYS, OrderSettings
 from neuroevo.demand.ordering.simulator import Reasons, Scenario, Terms, simulate
 from neuroevo.demand.ordering.stock import Lots, Stock
 from neuroevo.demand.periods import NAMES, counted
@@ -46,6 +46,10 @@ def horizon(catalogue: Catalogue, stock: Stock, settings: OrderSettings) -> int:
     lead_time, review = (
         stock.lead_time[stock.counted].max(),
         settings.in_periods("review", catalogue.freq),
+    )
+    require(
+        review * DAYS[catalogue.freq] > 0.99,
+        f"review={settings.review} is less than a day, which is the least between two orders.",
     )
     periods = math.ceil(stock.delay) + math.ceil(lead_time) + math.ceil(review)
     require(

@@ -18,6 +18,7 @@ from neuroevo.errors import (
 )
 
 DEFAULT_SERVICE_LEVEL = 0.95
+MAX_UNITS = 10**12
 DAYS = {"D": 1.0, "W": 7.0, "M": 365.25 / 12, "Q": 365.25 / 4, "Y": 365.25}
 TIME_UNITS = {"days": "D", "weeks": "W", "months": "M"}
 UNIT_WORDS = {
@@ -118,8 +119,8 @@ class OrderSettings:
                 f"{key}={given} must be a number of periods of the sales, or have its unit, as in "
                 f"{key}=10days or {key}=2weeks.",
             )
-        require_integer("pack_size", self.pack_size, 1)
-        require_integer("minimum_order", self.minimum_order, 0)
+        require_integer("pack_size", self.pack_size, 1, MAX_UNITS)
+        require_integer("minimum_order", self.minimum_order, 0, MAX_UNITS)
         require_choice("stock_repeats", self.stock_repeats, ("auto", "sum"))
         if self.time_unit is not None:
             require_choice("time_unit", self.time_unit, TIME_UNITS)

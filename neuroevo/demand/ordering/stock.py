@@ -13,7 +13,14 @@ from neuroevo.data.tables.table import Table
 from neuroevo.demand.catalogue import Catalogue, Doubt
 from neuroevo.demand.ordering.headings import find_columns, unit_of
 from neuroevo.demand.ordering.matching import match
-from neuroevo.demand.ordering.settings import DAYS, TIME_UNITS, OrderSettings, duration, in_periods
+from neuroevo.demand.ordering.settings import (
+    DAYS,
+    MAX_UNITS,
+    TIME_UNITS,
+    OrderSettings,
+    duration,
+    in_periods,
+)
 from neuroevo.demand.periods import NAMES, counted, first_days
 from neuroevo.demand.sales.roles import PRODUCTS, listed
 from neuroevo.demand.sales.vocabulary import Role, role
@@ -21,7 +28,7 @@ from neuroevo.errors import UserError, require
 
 LIKE_DAYS = 7  # a lead time of so many weeks or months may well be one of days
 STALE_DAYS = 14  # and a period, after the end of the sales
-MOST_UNITS = 1e12
+MAX_STOCK_ROWS = 5_000_000
 
 
 class Lots(NamedTuple):
@@ -62,6 +69,11 @@ class Stock:
 
 
 def read_stock(table: Table, catalogue: Catalogue, settings: OrderSettings) -> Stock:
+    require(
+        len(table) <= MAX_STOCK_ROWS,
+        f"{table.source} has {len(table):,} rows of stock, over the limit of {MAX_STOCK_ROWS:,}. "
+        "Choose a part with where, or add up each product's rows.",
+    )
     try:
         return _Reader(table, catalogue, settings).stock()
     except UserError as error:
@@ -277,7 +289,7 @@ class _Reader:
 
     def _numbers(self, name: str, signed: bool = False) -> np.ndarray:
         values = self.table.numbers(name)
-        self._refuse(np.abs(values) > MOST_UNITS, name, "is too large to be true. Correct it")
+        self._refuse(np.abs(values) > MAX_UNITS, name, "is too large to be true. Correct it")
         self._refuse(self.rows & (values < 0) & (not signed), name, "is negative. Correct it")
         return values
 
