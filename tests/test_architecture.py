@@ -6,8 +6,9 @@ import neuroevo
 PACKAGE = Path(neuroevo.__file__).parent
 # A module may import from its own entry and from those before it.
 LAYERS = """
-errors lazy threads interrupts storage own_code state formulas simulators operators algorithms
-settings networks tasks backends engine data reports problems jobs api demand bench cli __main__
+errors lazy threads interrupts storage own_code digests state formulas simulators operators
+algorithms settings networks tasks backends engine data reports problems jobs api demand bench cli
+__main__
 """.split()  # noqa: SIM905
 
 

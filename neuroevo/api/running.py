@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neuroevo.digests import own_writes_ignored
 from neuroevo.engine.devices import placed
 from neuroevo.engine.packing import packs, require_room
 from neuroevo.engine.result import Result
@@ -16,7 +17,6 @@ from neuroevo.engine.snapshot import Snapshot
 from neuroevo.errors import UserError, require
 from neuroevo.interrupts import Interrupted
 from neuroevo.networks.examples import as_matrix
-from neuroevo.own_code import own_writes_ignored
 from neuroevo.problems import Problem
 from neuroevo.settings import Settings
 from neuroevo.storage import AnyPath

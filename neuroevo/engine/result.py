@@ -106,9 +106,12 @@ class Result:
 
     def models(self, count: int | None = None) -> list[Model]:
         """The last generation's best `count` individuals, of those with a finite loss."""
-        require(self.model, "Only a network has models. The genomes are in `population`.")
-        population = self.population
-        genomes = population["genomes"][np.isfinite(population["losses"])]
+        require(
+            isinstance(self.model, Model),
+            "Only a single network has models. The genomes are in `population`.",
+        )
+        genomes, losses = (self.population[name] for name in ("genomes", "losses"))
+        genomes = genomes[np.isfinite(losses).reshape(len(losses), -1).all(1)]
         return [replace(self.model, genome=genome) for genome in genomes[:count]]
 
     def facts(self) -> dict[str, Any]:

@@ -7,11 +7,11 @@ can be a pack, whatever Python the user wrote around the numbers.
 from collections.abc import Callable
 from typing import Any
 
+from neuroevo.digests import state_of
 from neuroevo.errors import require
 from neuroevo.formulas.program import Program
 from neuroevo.formulas.tracing import Trace, Value, pointing_at_the_users_line
 from neuroevo.lazy import np
-from neuroevo.own_code import state_of
 
 MAX_TABLE_NUMBERS = 1 << 24  # places in them are float32
 

@@ -50,11 +50,10 @@ class JobFolder:
 
     def check(self) -> None:
         """Refuse a folder with another job's work, or with files that this one would overwrite."""
-        if not self.path.exists():
-            return None
         marker = self.path / MARKER
         if not marker.exists():
-            return require_free(self.path, (SWEEP_MARKER, *self._own_names()))
+            require_free(self.path, (SWEEP_MARKER, *self._own_names()))
+            return
         with reading(marker, "run", ANOTHER_FOLDER):
             stored = unstamped("run", marker.read_bytes(), marker)
             settings, digest = (UNRECORDED | stored["settings"]).items(), stored["data"]
@@ -72,7 +71,6 @@ class JobFolder:
             stored.get("code") == self.code,
             f"Your code has changed since the run in {self.path} began. {ANOTHER_FOLDER}",
         )
-        return None
 
     def finished_result(self) -> dict[str, Any] | None:
         """The result, if the job has ended under these stop rules and all its files are whole."""

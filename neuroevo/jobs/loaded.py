@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from neuroevo.digests import digest_of
 from neuroevo.engine.runs import Run
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.engine.stopping import earlier_stop
 from neuroevo.errors import require
 from neuroevo.jobs.folder import ANOTHER_FOLDER, CHECKPOINT, SET_PLOTS, SET_TABLES, JobFolder
 from neuroevo.jobs.job import Job
-from neuroevo.own_code import digest_of
 from neuroevo.problems import LOSS_PLOT, Problem
 from neuroevo.reports.event_files import EVENTS
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from neuroevo.digests import digest_of
 from neuroevo.engine.result import Result
 from neuroevo.engine.runs import BY_CALLBACK, Run
 from neuroevo.engine.sets import SolutionSet
@@ -14,7 +15,6 @@ from neuroevo.engine.snapshot import Snapshot
 from neuroevo.jobs.folder import CHECKPOINT
 from neuroevo.jobs.job import flattened
 from neuroevo.jobs.loaded import LoadedJob
-from neuroevo.own_code import digest_of
 from neuroevo.problems import LOSS_PLOT
 from neuroevo.reports.event_files import event_files
 from neuroevo.reports.events import EventLog
@@ -22,6 +22,7 @@ from neuroevo.reports.spreadsheet import to_csv
 from neuroevo.storage import write_atomically
 
 CHECKPOINT_SHARE = 0.05  # of the time, at most, however large the population
+YARDSTICK = 16  # digits of a problem's measure
 
 
 class Recorder:
@@ -79,15 +80,13 @@ class Recorder:
 
     def _reported(self, result: Result, facts: dict[str, Any]) -> dict[str, Any]:
         job, problem, facts = self._job, self._problem, {"metrics": {}, "notes": []} | facts
-        images, files, measure = {}, list(problem.files), problem.measure(job.settings)
+        images, files, measure = {}, list(problem.files), problem.measure(job.settings)[:YARDSTICK]
         statistics = {name: float(curve[-1]) for name, curve in result.statistics.items()}
         if (found := SolutionSet.of(result.snapshot)) is not None:
             files.append(f"{found.KIND}.csv")
             write_atomically(job.out / files[-1], to_csv(found.table()))
-            statistics, measure = (
-                found.statistics(),
-                digest_of(measure, found.names, found.grid)[:16],
-            )
+            statistics = found.statistics()
+            measure = digest_of(measure, found.names, found.grid)[:YARDSTICK]
             reference = found.reference.tolist()
             facts["set"] = {"kind": found.KIND, "solutions": len(found), "reference": reference}
         facts |= {"statistics": statistics} if statistics else {}
@@ -100,11 +99,7 @@ class Recorder:
             self._events.finish(result.generations, scalars, dict(list(images.items())[:1]))
         # A run that its callback ended has met no stop rule, so it may go on.
         stop = {"callback": True} if result.stop_reason == BY_CALLBACK else vars(job.settings.stop)
-        about = {
-            "problem": job.problem.name,
-            "yardstick": measure,
-            "stop": stop,
-        }
+        about = {"problem": job.problem.name, "yardstick": measure, "stop": stop}
         return result.facts() | about | facts | {"files": [*files, *images]}
 
 

@@ -60,9 +60,8 @@ class ModuleTopology(Topology):
 
     def outputs(self, genome: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         with torch_threads(1):
-            return self.forward(torch.tensor(genome)[None, None], torch.tensor(inputs)[None])[
-                0, 0
-            ].numpy()
+            outputs = self.forward(torch.tensor(genome)[None, None], torch.tensor(inputs)[None])
+        return outputs[0, 0].numpy()
 
     def module(self, genome: Tensor) -> nn.Module:
         """A new copy of the module with these genes."""

@@ -26,7 +26,7 @@ class Problem:
         raise NotImplementedError
 
     def measure(self, settings: Settings) -> str:
-        """The same for two runs if their losses can be compared."""
+        """A digest that is the same for two runs if their losses can be compared."""
         raise NotImplementedError
 
     def save(self, out: Path, result: "Result") -> None:

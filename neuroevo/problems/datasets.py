@@ -98,9 +98,7 @@ class DatasetProblem(Problem):
         facts: tuple[Any, ...] = (self._loss(settings), scales, prepared.validates)
         facts += (settings.class_weight,) if settings.class_weight else ()
         weights = b"" if rows.weights is None else rows.weights.tobytes()
-        return hashlib.sha256(repr(facts).encode() + rows.targets.tobytes() + weights).hexdigest()[
-            :16
-        ]
+        return hashlib.sha256(repr(facts).encode() + rows.targets.tobytes() + weights).hexdigest()
 
     def save(self, out: Path, result: Result) -> None:
         replace(result.model, schema=self._stored_schema).save(out / MODEL)

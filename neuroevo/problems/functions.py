@@ -4,9 +4,10 @@ import inspect
 from pathlib import Path
 from typing import Any
 
+from neuroevo.digests import digest_of
 from neuroevo.engine.result import Result
 from neuroevo.errors import UserError, require
-from neuroevo.own_code import digest_of, name_of
+from neuroevo.own_code import name_of
 from neuroevo.problems import GENOME, Problem
 from neuroevo.problems.config import Function
 from neuroevo.reports.spreadsheet import to_csv
@@ -39,9 +40,7 @@ class FunctionProblem(Problem):
 
     def measure(self, settings: Settings) -> str:
         judge = self._instance.validation or self._instance.function
-        return digest_of(name_of(judge), self._instance.genes, self._instance.noisy, self.digest)[
-            :16
-        ]
+        return digest_of(name_of(judge), self._instance.genes, self._instance.noisy, self.digest)
 
     def save(self, out: Path, result: Result) -> None:
         rows = enumerate(result.genome.tolist())

@@ -11,12 +11,13 @@ import numpy as np
 import torch
 
 from neuroevo.data.problems.dataset import InputColumn, Schema
+from neuroevo.digests import digest_of
 from neuroevo.engine.result import Result
 from neuroevo.errors import UserError, require
 from neuroevo.formulas import ops
 from neuroevo.networks.model import Model
 from neuroevo.operators.sampling import PLOTTED, stream_key
-from neuroevo.own_code import digest_of, name_of
+from neuroevo.own_code import name_of
 from neuroevo.problems import EPISODE, MODEL, Problem
 from neuroevo.problems.config import Gym, Simulator
 from neuroevo.problems.stored_models import load_model
@@ -116,7 +117,7 @@ class SimulatorProblem(PolicyProblem):
     def measure(self, settings: Settings) -> str:
         judge = self._config.validation or self._config.simulator
         name = judge if isinstance(judge, str) else name_of(judge)
-        return digest_of(name, *sorted(self._config.options.items()))[:16]
+        return digest_of(name, *sorted(self._config.options.items()))
 
     def _new_instance(self, settings: Settings) -> PolicyInstance:
         counts = (self._config.episodes, self._config.test_episodes)
@@ -150,7 +151,7 @@ class GymProblem(PolicyProblem):
         self.code = (self._environment.kind,)
 
     def measure(self, settings: Settings) -> str:
-        return self._measure[:16]
+        return self._measure
 
     def _new_instance(self, settings: Settings) -> GymInstance:
         counts = (self._config.episodes, self._config.test_episodes)

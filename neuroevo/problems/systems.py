@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from neuroevo.data.problems.dataset import Record, Schema
+from neuroevo.digests import digest_of
 from neuroevo.engine.result import Result
 from neuroevo.errors import require
 from neuroevo.networks.systems import SystemModel
-from neuroevo.own_code import digest_of
 from neuroevo.problems import MODEL, PREDICTIONS, Problem
 from neuroevo.problems.identification import Identification, SystemInstance
 from neuroevo.reports.predictions import predictions_csv, read_predictions
@@ -39,7 +39,7 @@ class SystemProblem(Problem):
         return self._instances[settings.network]
 
     def measure(self, settings: Settings) -> str:
-        return digest_of(self._shared.outputs, self._shared.judged)[:16]
+        return digest_of(self._shared.outputs, self._shared.judged)
 
     def save(self, out: Path, result: Result) -> None:
         replace(result.model, schema=asdict(self._record.schema)).save(out / MODEL)

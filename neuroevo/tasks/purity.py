@@ -63,14 +63,8 @@ def reached_by(function: Any) -> list[Any] | None:
     """All that a function reads beside its arguments, or None if it may do more than compute."""
     try:
         return list(_reached(function))
-    except (
-        _UnknownError,
-        KeyError,
-        AttributeError,
-        ValueError,
-        RuntimeError,
-    ):  # unbound, or recursive
-        return None
+    except (_UnknownError, KeyError, AttributeError, ValueError, RuntimeError):
+        return None  # also if a name is unbound, or it is recursive
 
 
 def _reached(value: Any) -> Iterator[Any]:

@@ -105,10 +105,8 @@ class Rows(Task):
 
         def slopes(chunk: Chunk) -> Tensor:
             with torch.inference_mode(False), torch.enable_grad():
-                some, part = (
-                    genomes[chunk[:2]].clone().requires_grad_(),
-                    _part(patterns, own, chunk),
-                )
+                some = genomes[chunk[:2]].clone().requires_grad_()
+                part = _part(patterns, own, chunk)
                 outputs = self.topology.forward(some, part.inputs)
                 return gradient_of(self._losses(self.smooth_loss, outputs, part), some)
 

@@ -124,6 +124,7 @@ def test_error_trades_against_weights_in_use(place):
     two = front.losses[:, 1].tolist().index(2)
     assert np.flatnonzero(front.genomes[two]).tolist() == [0, 4]
     assert errors[two].mean() < 0.02
+    assert len(result.models()) == 40
 
 
 @each_archive
