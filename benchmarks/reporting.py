@@ -4,7 +4,7 @@ import argparse
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,17 @@ def save(
     content = {"machine": machine.describe(packages), "code": _code(), "results": results}
     path_for(out, name, device).write_text(json.dumps(content | _unsaved, indent=1) + "\n")
     _unsaved.clear()
+
+
+def kept(name: str, key: str, find: Callable[[], Any]) -> Any:
+    """What is slow to find and does not follow our speed, such as a peer's accuracy or tuned
+    settings. It is found once, and again if results/kept-NAME.json is deleted."""
+    path = RESULTS / f"kept-{name}.json"
+    stored = json.loads(path.read_text()) if path.exists() else {}
+    if key not in stored:
+        stored[key] = find()
+        path.write_text(json.dumps(stored, indent=1) + "\n")
+    return stored[key]
 
 
 def path_for(out: Path, name: str, device: str = "cpu") -> Path:

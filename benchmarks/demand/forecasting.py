@@ -1,14 +1,15 @@
-"""Forecast accuracy, interval coverage, speed and scaling, on eight public data sets."""
+"""Forecast accuracy, interval coverage and speed, on eight public data sets."""
 
 import argparse
-import json
+import os
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 from subprocess import run
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import reporting
-from benchmarks.processes import python
+from benchmarks.processes import on_each_core, python
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.arrays import known_mean, ratio
 from neuroevo.demand.forecast.baselines import baseline_forecasts, naive_error
@@ -28,7 +29,6 @@ from neuroevo.demand.forecast.results import Forecast, score
 from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.periods import ordinals
 
-ROOT = Path(__file__).parents[2]
 SETS = {  # the horizon, the test windows, and the windows before them that choices are made on
     "pbs": (12, 1, 5),
     "hospital": (12, 1, 3),
@@ -39,14 +39,21 @@ SETS = {  # the horizon, the test windows, and the windows before them that choi
     "carparts": (12, 1, 1),
     "juice": (13, 1, 3),
 }
-VARIANTS: dict[str, dict[str, Any]] = {
-    "default": {},
-    "networks": {"classical": False},
-    "gradients": {"recipe": "gradients"},
-    "gradient-networks": {"recipe": "gradients", "classical": False},
-    "classic": {"recipe": "classic"},
+TITLES = {
+    "pbs": "PBS",
+    "hospital": "Hospital",
+    "m3": "M3 monthly",
+    "pharmacy": "Pharmacy weekly",
+    "pharmacy-daily": "Pharmacy daily",
+    "bakery": "Bakery",
+    "carparts": "Car parts",
+    "juice": "Orange juice",
 }
-SIZES = (1_000, 10_000, 100_000)
+MONTHLY = ("pbs", "hospital", "m3")  # on which AutoETS runs
+# The RMSSE of Chronos-2's median on the test windows, which nothing here repeats.
+CHRONOS = dict(zip(SETS, (0.740, 0.746, 0.773, 0.713, 0.759, 0.675, 0.681), strict=False))
+RECIPES = {"Gradients alone": "gradients", "Classic recipe": "classic"}
+SIZES, ROUNDS = (10_000, 100_000), 3
 
 
 class Case(NamedTuple):
@@ -92,73 +99,82 @@ def main() -> None:
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("--data", type=Path, default=Path(), help="has catalogues/, pharmacy/")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
-    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["default"])
-    parser.add_argument("--device", default="cpu", help="for accuracy and speed")
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--device", default="cpu")
     parser.add_argument("--validation", action="store_true", help="leave the test periods out")
-    parser.add_argument("--peers", nargs="+", default=["AutoETS", "AutoTheta"])
-    parser.add_argument("--python", default=sys.executable, help="one that has statsforecast")
+    parser.add_argument(
+        "--python", default=os.environ.get("STATSFORECAST_PYTHON"), help="one with statsforecast"
+    )
     args = parser.parse_args()
-    name = "forecasting-validation" if args.validation else "forecasting"
-    rows = {
-        f"{case.name}: {label}": row
-        for case in (load(each, args.data, args.validation, args.device) for each in args.sets)
-        for label, row in PARTS[args.part](case, args)
-    }
-    columns = list(dict.fromkeys(key for row in rows.values() for key in row))
-    cells = ([label, *(row.get(key, "") for key in columns)] for label, row in rows.items())
-    reporting.show(["", *columns], cells)
-    # The parts take minutes, so each adds to what the others found.
-    path = reporting.path_for(args.out, name, args.device)
-    earlier = json.loads(path.read_text())["results"] if path.exists() else {}
-    reporting.save(args.out, name, earlier | rows, device=args.device)
+    cases = [load(each, args.data, args.validation, args.device) for each in args.sets]
+    name = f"forecast-{args.part}{'-validation' * args.validation}"
+    reporting.save(args.out, name, PARTS[args.part](cases, args, name), device=args.device)
 
 
-Rows = Iterator[tuple[str, dict[str, float]]]
+def accuracy(cases: list[Case], args: argparse.Namespace, name: str) -> dict[str, Any]:
+    errors, held, results = [], [], on_each_core(judged, cases)
+    for case, (own, others) in zip(cases, results, strict=True):
+        others |= {
+            "AutoETS": None,
+            "Chronos-2": None if args.validation else CHRONOS.get(case.name),
+        }
+        if case.name in MONTHLY and not args.validation:
+            rmsse = partial(lambda case: _autoets(args.python or sys.executable, case)[0], case)
+            others["AutoETS"] = reporting.kept("autoets", case.name, rmsse)
+        cells = (f"{each:.3f}" if each else "" for each in (own["RMSSE"], *others.values()))
+        errors.append([TITLES[case.name], *cells])
+        shares = (f"{share:.1f}%" for key, share in own.items() if key.endswith("held"))
+        own_errors = own["MASE"], f"{own['WAPE']:.1f}%", f"{own['bias']:+.1f}%"
+        held.append([TITLES[case.name], case.settings.windows, *own_errors, *shares])
+    reporting.show(["RMSSE", "**neuroevo**", *others], errors, name)
+    header = ["", "Windows", "MASE", "WAPE", "Bias", "In the 80% range", "In the 95% range"]
+    reporting.show([*header, "Met by 95% stock"], held, f"{name}-ranges")
+    return dict(zip(args.sets, results, strict=True))
 
 
-def accuracy(case: Case, args: argparse.Namespace) -> Rows:
+def judged(case: Case) -> tuple[dict[str, float], dict[str, Any]]:
+    """The default's scores, and the RMSSE of simpler methods."""
     pasts = [past for past, _ in case.windows()]
-    for variant in args.variants:
-        rows = []
-        for seed in range(args.seeds):
-            settings = replace(case.settings, seed=seed, **VARIANTS[variant])
-            forecasts = [fit(past, settings).predict(past) for past in pasts]
-            rows.append(case.scores([each.point for each in forecasts]) | case.coverage(forecasts))
-        means = {key: mean(row[key] for row in rows) for key in rows[0]}
-        yield variant, means | {"windows": len(pasts), "seeds": args.seeds}
-    yield "our classical members", case.scores([_classical(case, past) for past in pasts])
-    baselines = [baseline_forecasts(past, SETS[case.name][0]) for past in pasts]
-    yield "seasonal naive", case.scores([each["seasonal naive"] for each in baselines])
+
+    def forecasts(**changes: Any) -> list[Forecast]:
+        return [fit(past, replace(case.settings, **changes)).predict(past) for past in pasts]
+
+    own, horizon = forecasts(), SETS[case.name][0]
+    points = {title: [f.point for f in forecasts(recipe=each)] for title, each in RECIPES.items()}
+    points["Classical members alone"] = [_classical(case, past) for past in pasts]
+    points["Seasonal naive"] = [baseline_forecasts(p, horizon)["seasonal naive"] for p in pasts]
+    others = {title: case.scores(each)["RMSSE"] for title, each in points.items()}
+    return case.scores([each.point for each in own]) | case.coverage(own), others
 
 
-def speed(case: Case, args: argparse.Namespace) -> Rows:
-    """The first fit also loads or compiles the kernels."""
-    past, seconds = [*case.windows()][-1][0], []
-    for _ in range(4):
-        started = time.perf_counter()
-        fit(past, case.settings).predict(past)
-        seconds.append(time.perf_counter() - started)
-    yield "speed", {"seconds": median(seconds[1:]), "first seconds": seconds[0]}
+def speed(cases: list[Case], args: argparse.Namespace, name: str) -> dict[str, Any]:
+    """AutoETS is timed only if there is an interpreter for it."""
+    cases = [case for case in cases if case.name in MONTHLY]
+    seconds: dict[str, list[float]] = {"neuroevo": [], "AutoETS": []}
+    for case in cases:
+        past, rounds = [*case.windows()][-1][0], []
+        for _ in range(ROUNDS):  # the median leaves out a first one that compiles
+            started = time.perf_counter()
+            fit(past, case.settings).predict(past)
+            rounds.append(time.perf_counter() - started)
+        seconds["neuroevo"].append(median(rounds))
+        seconds["AutoETS"] += [_autoets(args.python, case)[1]] if args.python else []
+    seconds = {who: [*own, sum(own)] for who, own in seconds.items() if own}
+    rows = [[f"{who}, s", *own] for who, own in seconds.items()]
+    if args.python:
+        rows.append(["Times as fast", *np.divide(seconds["AutoETS"], seconds["neuroevo"])])
+    reporting.show(["", *(TITLES[case.name] for case in cases), "All"], rows, name)
+    return seconds
 
 
-def peers(case: Case, args: argparse.Namespace) -> Rows:
-    found = {}
-    for model in args.peers:
-        results = [_peer(args.python, model, past, case.settings) for past, _ in case.windows()]
-        found[model] = [point for point, _ in results]
-        yield model, case.scores(found[model]) | {"seconds": results[-1][1]}
-    if len(found) > 1:
-        yield "mean of the peers", case.scores(list(np.mean(list(found.values()), 0)))
-
-
-def scaling(case: Case, args: argparse.Namespace) -> Rows:
-    """Each size in a process of its own, on series drawn from the set with 5% noise."""
+def scaling(cases: list[Case], args: argparse.Namespace, name: str) -> dict[int, Any]:
+    """Each size in a process of its own, on series drawn from the first set with 5% noise."""
+    costs = {}
     for size in SIZES:
-        call = f"scaled({case.name!r}, {str(args.data.absolute())!r}, {size})"
-        code = f"from benchmarks.demand.forecasting import scaled; {call}"
-        cost = python("-c", code, PYTHONPATH=str(ROOT))
-        yield f"{size} series", cost._asdict()
+        call = f"scaled({cases[0].name!r}, {str(args.data.absolute())!r}, {size})"
+        costs[size] = python("-c", f"from benchmarks.demand.forecasting import scaled; {call}")
+    rows = [[f"{size:,}", *cost] for size, cost in costs.items()]
+    reporting.show(["Series", "Seconds", "Peak MB"], rows, name)
+    return costs
 
 
 def scaled(name: str, data: str, size: int) -> None:
@@ -220,21 +236,21 @@ def _classical(case: Case, past: Catalogue) -> np.ndarray:
     return model.predict(past).point
 
 
-def _peer(
-    interpreter: str, model: str, past: Catalogue, settings: ForecastSettings
-) -> tuple[np.ndarray, float]:
-    script = ROOT / "benchmarks" / "peers" / "statsforecast_models.py"
+def _autoets(interpreter: str, case: Case) -> tuple[float, float]:
+    """Its RMSSE, and its seconds on the last window."""
+    script, points = Path(__file__).parents[1] / "peers" / "statsforecast_models.py", []
     with tempfile.TemporaryDirectory() as folder:
         given, wanted = Path(folder, "in.npz"), Path(folder, "out.npz")
-        np.savez(
-            given, values=past.values, season=past.season, horizon=settings.horizon_for(past.freq)
-        )
-        run([interpreter, script, model, given, wanted], check=True)
-        with np.load(wanted) as result:
-            return result["point"], float(result["seconds"])
+        for past, _ in case.windows():
+            np.savez(given, values=past.values, season=past.season, horizon=SETS[case.name][0])
+            run([interpreter, script, "AutoETS", given, wanted], check=True)
+            with np.load(wanted) as result:
+                points.append(result["point"])
+                seconds = float(result["seconds"])
+    return case.scores(points)["RMSSE"], seconds
 
 
-PARTS = {"accuracy": accuracy, "speed": speed, "peers": peers, "scaling": scaling}
+PARTS = {"accuracy": accuracy, "speed": speed, "scaling": scaling}
 
 if __name__ == "__main__":
     main()

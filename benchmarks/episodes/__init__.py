@@ -1,3 +1,3 @@
 """Policies in simulators."""
 
-PUBLISHED = ["speed --seconds 0.2"]
+PUBLISHED = ["speed --seconds 0.2", "policies control", "policies lost-sales"]

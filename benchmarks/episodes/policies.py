@@ -22,35 +22,37 @@ LOST_SALES = {
     ("geometric", 19): (19.22, 20.89, 22.06, 22.95),
     ("geometric", 39): (23.87, 26.21, 27.96, 29.36),
 }
-PERISHABLE = {1: 1457, 2: 1461}  # by lead time (Farrington et al., 2025)
+SECONDS = 5
+# With the loss that we aim for in that time, and the one that others have published.
+TASKS = {
+    "`swingup`": (SIMULATORS["swingup"](), -925, "−935, by EvoJAX with 5-64-64-1"),
+    "`swingup_hard`": (SIMULATORS["swingup_hard"](), -620, "−631 likewise, and −667 at best"),
+    "`pendulum`": (SIMULATORS["pendulum"](), "", "130, by gymnax's agent"),
+    # The optima are from Farrington et al. (2025).
+    "`perishable`, lead time 1": (Perishable(lead_time=1), "", "1,457, the optimum"),
+    "`perishable`, lead time 2": (Perishable(lead_time=2), "", "1,461, the optimum"),
+}
 
 
 def main() -> None:
     parser = reporting.arguments(__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, help="only the swing-ups, stopped after so long")
-    args, results = parser.parse_args(), {}
-    simulators = {name: SIMULATORS[name]() for name in ("swingup", "swingup_hard", "pendulum")}
-    simulators |= {
-        f"perishable, lead time {days}": Perishable(lead_time=days) for days in PERISHABLE
-    }
-    stop = Stop(seconds=args.seconds)
-    for name, simulator in list(simulators.items())[: 2 if args.seconds else None]:
-        runs = [
-            train_policy(simulator, Settings(stop=stop, seed=seed)) for seed in range(args.seeds)
-        ]
-        results[name] = {key: [getattr(run, key) for run in runs] for key in ("loss", "seconds")}
-    reporting.show(
-        ["", "loss", "worst", "seconds"],
-        [
-            [name, f"{median(own['loss']):.1f}", f"{max(own['loss']):.1f}", median(own["seconds"])]
-            for name, own in results.items()
-        ],
-    )
-    if args.seconds:
-        reporting.save(args.out, "policies-timed", results)
-    else:
-        reporting.save(args.out, "policies", results | {"lost_sales": lost_sales()})
+    parser.add_argument("part", choices=("control", "lost-sales"))
+    parser.add_argument("--seeds", type=int, default=3)
+    args = parser.parse_args()
+    results = control(args.seeds) if args.part == "control" else lost_sales()
+    reporting.save(args.out, f"policies-{args.part}", results)
+
+
+def control(seeds: int) -> dict[str, Any]:
+    results, rows, stop = {}, [], Stop(seconds=SECONDS)
+    for name, (simulator, aim, published) in TASKS.items():
+        runs = [train_policy(simulator, Settings(stop=stop, seed=seed)) for seed in range(seeds)]
+        losses, seconds = results[name] = [r.loss for r in runs], [r.seconds for r in runs]
+        figures = f"{median(losses):,.1f}", f"{max(losses):,.1f}", median(seconds)
+        rows.append([name, *figures, aim, published])
+    header = ["", "Median loss", "Worst", "Seconds", "Our aim", "Published"]
+    reporting.show(header, rows, name="policies")
+    return results
 
 
 def lost_sales() -> dict[str, Any]:
@@ -72,8 +74,9 @@ def lost_sales() -> dict[str, Any]:
             least = LOST_SALES[own["demand"], int(own["penalty"])][int(own["lead_time"]) - 1]
             loss = json.loads((folder / "result.json").read_bytes())["loss"]
             gaps[" ".join(own[key] for key in swept)] = 100 * (loss / least - 1)
-    found = [len(gaps), median(gaps.values()), max(gaps.values()), seconds]
-    reporting.show(["instances", "median gap, %", "largest gap, %", "seconds"], [found])
+    found = ["Measured", f"{median(gaps.values()):.2f}%", f"{max(gaps.values()):.2f}%", seconds]
+    header = [f"{len(gaps)} instances", "Median above the optimum", "Most above it", "Seconds"]
+    reporting.show(header, [found, ["Our aim", "", "0.3%", 60]], name="lost-sales")
     return {"gaps": gaps, "seconds": seconds}
 
 

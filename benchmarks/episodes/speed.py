@@ -20,6 +20,12 @@ FORMS = {
     + [Form("product")],
     "cuda": [Form("sums"), Form("sums", 5), Form("units"), Form("units", 5)],
 }
+CONTENDERS = {
+    "cmaes": "neuroevo's CMA-ES",
+    "pgpe": "neuroevo's PGPE",
+    "evosax": "evosax's PGPE over JAX by hand",
+    "gymnax": "The same over gymnax",
+}
 TRAINED = 100  # generations before ours is timed, after which its episodes no longer end early
 
 
@@ -35,20 +41,22 @@ def main() -> None:
         for name in args.workloads:
             results[f"{name} {population}"] = found = compared(name, population, args)
             print(name, population, found, flush=True)
+            # Now too, in case the rest is cut short.
             reporting.save(args.out, "episodes", results, ["evosax", "jax"], args.device)
-    ratios = {
-        algorithm: [each["ms"]["evosax"][0] / each["ms"][algorithm][0] for each in results.values()]
-        for algorithm in ("pgpe", "cmaes")
-    }
-    times = {
-        f"{who}, ms": [each["ms"].get(who, [""])[0] for each in results.values()]
-        for who in ("pgpe", "cmaes", "evosax", "gymnax")
-    }
-    reporting.show(
-        ["", *results, "geometric mean"],
-        [[who, *own, ""] for who, own in times.items()]
-        + [[f"{who}, times evosax", *own, geometric_mean(own)] for who, own in ratios.items()],
-    )
+    show(list(results.values()), [f"`{key.replace(' ', '`, ')}" for key in results], args.device)
+    reporting.save(args.out, "episodes", results, ["evosax", "jax"], args.device)
+
+
+def show(results: list[dict[str, Any]], titles: list[str], device: str) -> None:
+    """The headline is of CMA-ES, which is the default."""
+    times = {who: [each["ms"].get(who, [""])[0] for each in results] for who in CONTENDERS}
+    rows = [[f"{CONTENDERS[who]}, ms", *own, ""] for who, own in times.items() if any(own)]
+    ratios = [peer / own for peer, own in zip(times["evosax"], times["cmaes"], strict=True)]
+    rows.append(["**CMA-ES, times as fast as JAX by hand**", *ratios, geometric_mean(ratios)])
+    if device == "cpu":
+        rows.append(["Our aim", *[2] * len(ratios), 6])
+    reporting.show(["Task, population", *titles, "Geometric mean"], rows, name="episodes")
+    reporting.headline("Episodes", geometric_mean(ratios))
 
 
 def compared(name: str, population: int, args: Any) -> dict[str, Any]:

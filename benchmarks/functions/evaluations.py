@@ -99,33 +99,55 @@ def cma(*, separable: bool) -> partial:
 
 HARD = (sphere, rosenbrock, rotated_ellipsoid)
 CASES = {
-    "de-best": (de("best", 0.7), partial(scipys, "best1bin", 0.7, "deferred"), HARD[:2]),
-    "de-current": (
+    "DE `best`, rate 0.7; SciPy": (
+        de("best", 0.7),
+        partial(scipys, "best1bin", 0.7, "deferred"),
+        HARD[:2],
+    ),
+    "DE `current_to_best`, rate 0.9; SciPy": (
         de("current_to_best", 0.9),
         partial(scipys, "currenttobest1bin", 0.9, "deferred"),
         HARD,
     ),
-    "de-immediate": (de("best", 0.7), partial(scipys, "best1bin", 0.7, "immediate"), HARD[:1]),
-    "cmaes": (cma(separable=False), partial(packages, cmaes.CMA), HARD),
-    "cmaes-separable": (cma(separable=True), partial(packages, cmaes.SepCMA), (sphere, ellipsoid)),
+    "DE `best`; SciPy's default updating": (
+        de("best", 0.7),
+        partial(scipys, "best1bin", 0.7, "immediate"),
+        HARD[:1],
+    ),
+    "CMA-ES; `cmaes.CMA`": (cma(separable=False), partial(packages, cmaes.CMA), HARD),
+    "Separable CMA-ES; `cmaes.SepCMA`": (
+        cma(separable=True),
+        partial(packages, cmaes.SepCMA),
+        (sphere, ellipsoid),
+    ),
 }
 
 
+def summary(search: Callable[[Function], Iterator[float]], function: Function) -> list[float]:
+    """The median of the evaluations, and how many seeds reach the target."""
+    counts = np.array(list(search(function)))
+    return [float(np.median(counts)), int(np.isfinite(counts).sum())]
+
+
 def main() -> None:
-    parser = reporting.arguments(__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    args, rows = parser.parse_args(), []
-    for case in args.cases:
-        *searches, functions = CASES[case]
-        results = {}
+    args, rows = reporting.arguments(__doc__).parse_args(), []
+    for case, (search, peers, functions) in CASES.items():
         for function in functions:
-            own, peer = (np.array(list(search(function))) for search in searches)
-            medians = float(np.median(own)), float(np.median(peer))
-            solved = int(np.isfinite(own).sum()), int(np.isfinite(peer).sum())
-            results[function.__name__] = {"median_evaluations": medians, "solved": solved}
-            rows.append([case, function.__name__, *medians, medians[0] / medians[1], *solved])
-        reporting.save(args.out, f"optimisers-{case}", results, ["scipy", "cmaes"])
-    reporting.show(["", "function", "neuroevo", "peer", "ratio", "solved", "by the peer"], rows)
+            name, of_peer = function.__name__, partial(summary, peers, function)
+            own, solved = summary(search, function)
+            peer, by_peer = reporting.kept("evaluations", f"{case}: {name}", of_peer)
+            title = name.replace("_", " ").capitalize()
+            rows.append([case, title, own, peer, f"{own / peer:.2f}", f"{solved} and {by_peer}"])
+    header = [
+        "Ours; the peer",
+        "Function",
+        "Our evaluations",
+        "The peer's",
+        "Ratio",
+        "Seeds solved",
+    ]
+    reporting.show(header, rows, name="evaluations")
+    reporting.save(args.out, "evaluations", rows, ["scipy", "cmaes"])
 
 
 if __name__ == "__main__":

@@ -1,3 +1,3 @@
 """Commands and classes as whole processes: their time, their memory, and kills."""
 
-PUBLISHED = ["timing"]
+PUBLISHED = ["timing", "overheads", "busy", "kills"]

@@ -17,12 +17,12 @@ from neuroevo.bench.workloads import STANDARD
 ROUNDS = 3
 STOP = Stop(generations=100)
 ALGORITHMS = {
-    "ga": GA(population=1024),
-    "islands": GA(population=1024, islands=4),
-    "hybrid": Hybrid(),
-    "de": DE(population=1024),
-    "cmaes": CMAES(population=128),
-    "pgpe": PGPE(population=1024),
+    "GA": GA(population=1024),
+    "Islands": GA(population=1024, islands=4),
+    "Hybrid": Hybrid(),
+    "DE": DE(population=1024),
+    "CMA-ES": CMAES(population=128),
+    "PGPE": PGPE(population=1024),
 }
 
 
@@ -38,10 +38,8 @@ def main() -> None:
             )
             stack.callback(other.kill)
         seconds = {name: on_one_and_all(job, cores) for name, job in jobs.items()}
-    reporting.show(
-        ["100 generations", "one thread, s", "all threads, s", "ratio"],
-        [[name, one, every, every / one] for name, (one, every) in seconds.items()],
-    )
+    ratios = [every / one for one, every in seconds.values()]
+    reporting.show(["", *seconds], [["Time on all threads / on one", *ratios]], name="busy")
     reporting.save(args.out, "busy", seconds)
 
 
@@ -53,9 +51,9 @@ def all_jobs() -> dict[str, Callable[[], object]]:
         name: partial(train, *workload.data(), settings(algorithm=algorithm))
         for name, algorithm in ALGORITHMS.items()
     }
-    jobs["ga on bmm"] = partial(train, *workload.data(), settings(backend="bmm"))
-    function = settings(algorithm=ALGORITHMS["de"])
-    jobs["de on a function"] = partial(minimize, lambda x: (x * x - x.cos()).sum(1), 300, function)
+    jobs["GA on `bmm`"] = partial(train, *workload.data(), settings(backend="bmm"))
+    function = settings(algorithm=ALGORITHMS["DE"])
+    jobs["DE on a function"] = partial(minimize, lambda x: (x * x - x.cos()).sum(1), 300, function)
     return jobs
 
 

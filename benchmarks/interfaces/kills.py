@@ -15,6 +15,7 @@ import time
 import zipfile
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -23,82 +24,93 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 
 from benchmarks import reporting
 from benchmarks.interfaces import generated
-from benchmarks.processes import NEUROEVO
+from benchmarks.processes import IMPORTABLE, NEUROEVO, on_each_core
+from neuroevo.demand.output.order_files import ORDER_FILES
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.jobs.folder import CHECKPOINT, CONFIG, RESULT
 from neuroevo.problems import MODEL
+from neuroevo.problems.functions import GENOME
 from neuroevo.reports.event_files import EVENTS, event_files
 from neuroevo.reports.events import TAGS
 from neuroevo.storage import load_arrays
 
 STAGES = ("starting", "evolving", "writing")
-SIGNS = {"evolving": CONFIG, "writing": MODEL}  # a stage begins when such a file is written
+# A stage begins when such a file is written.
+SIGNS = {"evolving": [CONFIG], "writing": [MODEL, GENOME, ORDER_FILES[0]]}
+OWN, OFTEN = "benchmarks.interfaces.own", "checkpoint_seconds=0"
+FUNCTION = f"train {OFTEN} problem.genes=10 algorithm.bounds=[-5,5] problem.function={OWN}"
+COMMANDS = {  # the slowest first
+    "order": "order sales.csv stock=stock.csv",
+    "forecast": "forecast sales.csv",
+    "sweep": f"train -m {OFTEN} network.hidden=2,3 seed=range(30) stop.generations=300",
+    "simulator": f"train {OFTEN} problem.simulator={OWN}.Heater stop.generations=1500",
+    "archive": f"{FUNCTION}.arm algorithm=cma_mae algorithm.measures=[[-1,1],[-1,1]] "
+    "algorithm.reference=250 stop.generations=3000",
+    "front": f"{FUNCTION}.conflicting algorithm=nsga2 stop.generations=3000",
+    "restarts": f"{FUNCTION}.rippled algorithm=cmaes algorithm.restarts=9 stop.evaluations=2e6",
+    "function": f"{FUNCTION}.measured stop.generations=2000",
+    "network": f"train {OFTEN} stop.generations=30000",
+}
 
 
 def main() -> None:
     parser = reporting.arguments(__doc__)
-    parser.add_argument("--kills", type=int, default=34, help="per command")
-    parser.add_argument("--commands", nargs="+", default=["train", "sweep", "forecast"])
+    parser.add_argument("--kills", type=int, default=17, help="per command")
+    parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=list(COMMANDS))
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        sales = generated.sales(Path(folder, "sales.csv"), 300, 60)
-        often, swept = "checkpoint_seconds=0", ["network.hidden=2,3", "seed=range(50)"]
-        commands = {
-            "train": ["train", "stop.generations=30000", often],
-            "sweep": ["train", "-m", *swept, "stop.generations=300", often],
-            "forecast": ["forecast", sales],
-        }
-        rows = [
-            [name, *survive(commands[name], Path(folder, name), args.kills)]
-            for name in args.commands
-        ]
-    header = ["command", *(f"kills while {stage}" for stage in STAGES)]
-    header += ["kills with saved work at stake", "resumed runs, all equal"]
-    reporting.show(header, rows)
+        generated.sales(Path(folder, "sales.csv"), 40, 48)
+        generated.stock(Path(folder, "stock.csv"), 40)
+        found = on_each_core(partial(survive, Path(folder), args.kills), args.commands)
+    rows = [[name, *counts] for name, counts in zip(args.commands, found, strict=True)]
+    rows.append(["**All**", *map(sum, zip(*found, strict=True))])
+    header = ["", "Kills", *(f"While {stage}" for stage in STAGES)]
+    header += ["With saved work at stake", "Resumed runs, all equal"]
+    reporting.show(header, rows, name="kills")
     reporting.save(args.out, "kills", [dict(zip(header, row, strict=True)) for row in rows])
 
 
-def survive(arguments: list[object], folder: Path, kills: int) -> list[int]:
+def survive(folder: Path, kills: int, name: str) -> list[int]:
     """Raises if a kill loses saved work, or if a resumed run ends differently."""
-    attempt(arguments, folder / "compiling")
-    lengths, _ = attempt(arguments, folder / "whole")
-    expected = outcome(folder / "whole")
-    chance, landed = random.Random(0), Counter(dict.fromkeys(STAGES, 0))
+    arguments, outs = COMMANDS[name].split(), (folder / f"{name}-{number}" for number in count())
+    attempt(arguments, next(outs))  # which may compile
+    lengths, _ = attempt(arguments, whole := next(outs))
+    expected = outcome(whole)
+    chance, landed = random.Random(name), Counter(dict.fromkeys(STAGES, 0))
     at_stake = resumed = 0
-    for number in count():
-        out, earlier = folder / str(number), landed.total()
-        for _ in range(min(chance.randint(2, 6), kills - earlier)):
+    while (earlier := landed.total()) < kills:
+        out, killed = next(outs), True
+        for _ in range(min(chance.randint(3, 7), kills - earlier)):
             stage = min(chance.sample(STAGES, len(STAGES)), key=landed.__getitem__)
             reached, killed = attempt(arguments, out, stage, chance.random() * lengths[stage])
             if not killed:
                 break
             landed[list(reached)[-1]] += 1
             at_stake += bool(SavedWork(out))
-        if landed.total() > earlier:
+        if killed:
             attempt(arguments, out)
-            found = outcome(out)
-            differing = [name for name in found | expected if found.get(name) != expected.get(name)]
-            assert not differing, differing
-            resumed += 1
-        if landed.total() == kills:
-            break
-    return [*landed.values(), at_stake, resumed]
+        found = outcome(out)
+        differing = [file for file in found | expected if found.get(file) != expected.get(file)]
+        assert not differing, (name, differing)
+        resumed += landed.total() > earlier
+    return [kills, *landed.values(), at_stake, resumed]
 
 
 def attempt(
-    arguments: list[object], out: Path, stage: str = "", delay: float = 0
+    arguments: list[str], out: Path, stage: str = "", delay: float = 0
 ) -> tuple[dict[str, float], bool]:
     """Run until `delay` seconds into `stage`. Gives each stage's length, and if it was killed."""
     before = SavedWork(out)
-    signs = {name: written(out, sign) for name, sign in SIGNS.items()}
-    command = [sys.executable, *NEUROEVO, *map(str, arguments), f"out={out}"]
+    signs = {name: written(out, *sign) for name, sign in SIGNS.items()}
+    command = [sys.executable, *NEUROEVO, *arguments, f"out={out}"]
     began, killed = {STAGES[0]: time.time()}, False
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    place = {"cwd": out.parent, "env": os.environ | IMPORTABLE}
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, **place) as process:
         while process.poll() is None and not killed:
             time.sleep(0.01)
             before.require_no_refit()
-            for name in STAGES[len(began) :]:
-                if written(out, SIGNS[name]) != signs[name]:
+            for name in STAGES[len(began) :][:1]:
+                if written(out, *SIGNS[name]) != signs[name]:
                     began[name] = time.time()
             if killed := stage in began and time.time() > began[stage] + delay:
                 process.kill()
@@ -110,9 +122,10 @@ def attempt(
     return lengths, process.returncode != 0
 
 
-def written(out: Path, name: str) -> dict[Path, int]:
-    """When each file of that name was written, in `out` and in the folders in it."""
-    return {path: path.stat().st_mtime_ns for path in [*out.glob(name), *out.glob(f"*/{name}")]}
+def written(out: Path, *names: str) -> dict[Path, int]:
+    """When each file of those names was written, in `out` and in the folders in it."""
+    paths = (path for name in names for path in [*out.glob(name), *out.glob(f"*/{name}")])
+    return {path: path.stat().st_mtime_ns for path in paths}
 
 
 class SavedWork:

@@ -1,7 +1,6 @@
 """Every command and public class as a whole process, on a usual input and on ten times that.
 
-The usual inputs are a table of 1,000 rows and 11 inputs, a series of 700 days, 150 products over
-60 months, a sweep of 40 jobs, and a function of 30 genes. Cold is with no kernel cached.
+Each process has one core. Cold is with no kernel cached. docs/benchmarks.md describes the inputs.
 """
 
 import tempfile
@@ -11,52 +10,94 @@ import pandas as pd
 
 from benchmarks import reporting
 from benchmarks.interfaces import generated
-from benchmarks.processes import NEUROEVO, python
+from benchmarks.processes import NEUROEVO, on_each_core, python
 from neuroevo.algorithms import ALGORITHMS
 
 Call = list[object]  # Python's arguments
 
-HEADER = ["interface", "cold, s", "warm, s", "MB", "ten times, s", "ten times, MB"]
-AT_ONCE = {"--help": 0, "train --help": 0, "forecast --help": 0, "train sead=1": 2}  # exit statuses
-ON_ARRAYS = {
-    "train": "ne.train(x, y)",
-    "train_many": "ne.train_many(x, y, [ne.Settings(seed=seed) for seed in range(4)])",
-    "TorchModule": "import torch; module = ne.TorchModule(torch.nn.Linear(11, 1)); "
-    "ne.train(x, y, ne.Settings(network=module))",
-    "EvoRegressor": "ne.EvoRegressor().fit(x, y).predict(x)",
-    "EvoClassifier": "ne.EvoClassifier().fit(x, y > 0).predict(x)",
-    "Model": "m = ne.Model.load(sys.argv[2] + '/model.safetensors'); m.predict(x); m.to_torch(); "
-    "m.to_onnx('m.onnx'); m.save('m.safetensors')",
-}
-ON_GENES = {
-    "minimize": "for kind in kinds: ne.minimize(sphere, genes, ne.Settings(algorithm=kind()))",
-    "minimize_many": "ne.minimize_many(sphere, genes, [ne.Settings(seed=s) for s in range(4)])",
-    "Search": "search = ne.Search(genes)\nfor _ in range(1000): search.tell(sphere(search.ask()))",
+HEADER = ["", "Cold, s", "Warm, s", "MB", "Ten times, s", "Ten times, MB"]
+AT_ONCE = {"--help": 0, "train --help": 0, "order --help": 0, "train sead=1": 2}  # exit statuses
+OWN = "benchmarks.interfaces.own"
+PREAMBLE = f"""
+import sys, numpy as np, neuroevo as ne, {OWN} as own
+scale, paths = int(sys.argv[1]), sys.argv[2:]
+genes, seeds = 30 * scale, [ne.Settings(seed=seed) for seed in range(4)]
+"""
+ARRAYS = "t = np.loadtxt(paths[0], delimiter=',', skiprows=1); x, y = t[:, :-1], t[:, -1]\n"
+SCRIPTS = {  # with the files that each reads
+    "`train`, `train_many`": (f"{ARRAYS}ne.train(x, y); ne.train_many(x, y, seeds)", "table.csv"),
+    "`TorchModule`": (
+        f"{ARRAYS}import torch; module = ne.TorchModule(torch.nn.Linear(11, 1))\n"
+        "ne.train(x, y, ne.Settings(network=module))",
+        "table.csv",
+    ),
+    "`EvoRegressor`, `EvoClassifier`": (
+        f"{ARRAYS}ne.EvoRegressor().fit(x, y).predict(x)\n"
+        "ne.EvoClassifier().fit(x, y > 0).predict(x)",
+        "table.csv",
+    ),
+    "`Model`, `Snapshot`, `forward`": (
+        f"{ARRAYS}m = ne.Model.load(paths[1] + '/model.safetensors'); m.predict(x); m.to_torch()\n"
+        "m.to_onnx('m.onnx'); m.save('m.safetensors')\n"
+        "saved = ne.Snapshot.load(paths[1] + '/checkpoint.safetensors')\n"
+        "ne.forward(m.topology, saved.state['genomes'], x)",
+        "table.csv",
+        "run",
+    ),
+    "`minimize`, `minimize_many`": (
+        "ne.minimize(own.rastrigin, genes); ne.minimize_many(own.rastrigin, genes, seeds)",
+    ),
+    "`Search`": (
+        "search = ne.Search(genes)\nfor _ in range(1000): search.tell(own.rastrigin(search.ask()))",
+    ),
+    "`train_policy`": ("ne.train_policy(own.Heater(steps=100 * scale))",),
+    "`identify`, `SystemModel`": (
+        f"{ARRAYS}model = ne.identify(x, y, ne.Settings(stop=ne.Stop(generations=100))).model\n"
+        "model.save('m.safetensors'); ne.SystemModel.load('m.safetensors').simulate(x, y[:50])",
+        "record.csv",
+    ),
+    "`Forecaster`": (
+        "import pandas as pd; ne.Forecaster().fit(pd.read_csv(paths[0])).predict()",
+        "sales.csv",
+    ),
+    "`plan_orders`": ("ne.plan_orders(*paths)", "sales.csv", "stock.csv"),
 }
 
 
 def main() -> None:
     parser = reporting.arguments(__doc__)
-    parser.add_argument("--only", default="", help="time the rows whose name holds this")
+    parser.add_argument("--only", nargs="+", default=[""], help="words in the names of some rows")
     args = parser.parse_args()
+
+    def is_chosen(name: str) -> bool:
+        return any(word in name for word in args.only)
+
     rows: list[list[object]] = [
         [f"`{typed}`", "", *python(*NEUROEVO, *typed.split(), status=status), "", ""]
         for typed, status in AT_ONCE.items()
-        if args.only in f"`{typed}`"
+        if is_chosen(f"`{typed}`")
     ]
     with tempfile.TemporaryDirectory() as folder:
         usual, large = (Inputs(Path(folder, str(scale)), scale) for scale in (1, 10))
-        for name in (name for name in usual.calls if args.only in name):
-            cache = Path(folder, f"cache {len(rows)}")
-            call, place = usual.ready(name), {"NUMBA_CACHE_DIR": str(cache)}
-            cold = python(*call, **place)
-            warm = python(*call, **place) if any(cache.rglob("*.nbc")) else cold
-            rows.append([name, cold.seconds, *warm, *python(*large.ready(name), **place)])
-    reporting.show(HEADER, rows)
-    if not args.only:
-        reporting.save(
-            args.out, "interfaces", [dict(zip(HEADER, row, strict=True)) for row in rows]
-        )
+        names = list(filter(is_chosen, usual.calls))
+        on_each_core(prepare, [*large.makers_for(names), *usual.makers_for(names)])
+        calls = ([each.calls[name] for name in names] for each in (usual, large))
+        rows += on_each_core(measured, names, *calls)
+    reporting.show(HEADER, rows, name="interfaces")
+    if args.only == [""]:
+        results = [dict(zip(HEADER, row, strict=True)) for row in rows]
+        reporting.save(args.out, "interfaces", results)
+
+
+def prepare(call: Call) -> None:
+    python(*call)
+
+
+def measured(name: str, usual: Call, large: Call) -> list[object]:
+    with tempfile.TemporaryDirectory() as cache:
+        cold = python(*usual, NUMBA_CACHE_DIR=cache)
+        warm = python(*usual, NUMBA_CACHE_DIR=cache) if any(Path(cache).rglob("*.nbc")) else cold
+        return [name, cold.seconds, *warm, *python(*large, NUMBA_CACHE_DIR=cache)]
 
 
 class Inputs:
@@ -66,57 +107,62 @@ class Inputs:
         folder.mkdir()
         table = generated.table(folder / "table.csv", 1000 * scale, 11)
         series = generated.sales(folder / "series.csv", 1, 700 * scale, "D", wide=True)
+        record = generated.record(folder / "record.csv", 1000 * scale)
         sales = generated.sales(folder / "sales.csv", 150 * scale, 60)
+        stock = generated.stock(folder / "stock.csv", 150 * scale)
         frame, book = pd.read_csv(table), folder / "classes.xlsx"
         frame.assign(y=pd.qcut(frame.y, 3, ["low", "mid", "high"])).to_excel(book, index=False)
 
+        def function(name: str, *keys: str) -> Call:
+            return ["train", f"problem.function={OWN}.{name}", f"problem.genes={30 * scale}", *keys]
+
+        def algorithm(name: str) -> Call:
+            if not hasattr(ALGORITHMS[name], "measures"):
+                return [*train, f"algorithm={name}"]
+            grid = "algorithm.measures=[[-1,1],[-1,1]]", f"algorithm.reference={30 * scale}"
+            return function("arm", f"algorithm={name}", *grid)
+
         train, forecast = ["train", table, "problem.target=y"], ["forecast", sales]
         sweep = ["train", "-m", f"seed=range({20 * scale})", "algorithm.elites=1,5"]
+        heater = f"problem.simulator={OWN}.Heater", f"+problem.options.steps={100 * scale}"
+        system = ["train", record, "problem=system", "problem.target=y", "stop.generations=100"]
+        gym = ["train", "problem.env=Pendulum-v1", f"problem.steps={20 * scale}"]
         run, swept, plan = folder / "run", folder / "sweep", folder / "plan"
         self._makers: dict[object, Call] = {
-            run: [*train, "stop.generations=1"],
-            swept: sweep,
             plan: [*forecast, "windows=0"],
+            swept: sweep,
+            run: [*train, "stop.generations=1"],
         }
         commands = {
-            **{
-                f"`train algorithm={name}`": [*train, f"algorithm={name}"]
-                for name, kind in ALGORITHMS.items()
-                if not hasattr(kind, "measures")
-            },
+            **{f"`train algorithm={name}`": algorithm(name) for name in ALGORITHMS},
             "`train`, classes in a workbook": ["train", book, "problem.target=y"],
             "`train problem=series`": ["train", series, "problem=series"],
+            "`train problem=function`": function("rastrigin"),
+            "`train problem=function`, a formula": function("rippled"),
+            "`train problem=simulator`": ["train", *heater],
+            "`train problem=system`": system,
+            "`train problem=gym`": [*gym, "stop.generations=5"],
             "`train -m`": sweep,
             "`report` on a sweep": ["report", swept],
             "`report` on a run": ["report", run],
             "`predict`": ["predict", run, table],
             "`forecast`": forecast,
             "`predict` a forecast": ["predict", plan, sales, "out=next"],
+            "`order`": ["order", sales, f"stock={stock}"],
             "`bench`": ["bench", "layers=12,9,1", f"rows={200 * scale}", "populations=256"],
         }
-        arrays = (
-            "t = np.loadtxt(sys.argv[1], delimiter=',', skiprows=1); x, y = t[:, :-1], t[:, -1]"
-        )
-        genes = (
-            f"genes, kinds = {30 * scale}, (ne.GA, ne.Hybrid, ne.DE, ne.CMAES, ne.PGPE); "
-            "sphere = lambda genomes: genomes.square().sum(1)"
-        )
-        forecaster = "import pandas as pd; ne.Forecaster().fit(pd.read_csv(sys.argv[1])).predict()"
-        scripts: dict[str, Call] = {
-            **{name: [f"{arrays}\n{code}", table, run] for name, code in ON_ARRAYS.items()},
-            **{name: [f"{genes}\n{code}"] for name, code in ON_GENES.items()},
-            "Forecaster": [forecaster, sales],
-        }
         self.calls: dict[str, Call] = {name: [*NEUROEVO, *each] for name, each in commands.items()}
-        for name, (code, *paths) in scripts.items():
-            imports = "import sys, numpy as np, neuroevo as ne"
-            self.calls[f"`{name}` in Python"] = ["-c", f"{imports}\n{code}", *paths]
+        for name, (code, *files) in SCRIPTS.items():
+            paths = (folder / file for file in files)
+            self.calls[f"Python: {name}"] = ["-c", PREAMBLE + code, scale, *paths]
 
-    def ready(self, name: str) -> Call:
-        """The call, once any run's folder that it reads has been made."""
-        for out in self._makers.keys() & self.calls[name]:
-            python(*NEUROEVO, *self._makers.pop(out), f"out={out}")
-        return self.calls[name]
+    def makers_for(self, names: list[str]) -> list[Call]:
+        """The commands that make the folders which those calls read."""
+        return [
+            [*NEUROEVO, *call, f"out={out}"]
+            for out, call in self._makers.items()
+            if any(out in self.calls[name] for name in names)
+        ]
 
 
 if __name__ == "__main__":

@@ -2,14 +2,15 @@
 
 import json
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 from typing import Any
 
 from benchmarks import reporting
-from benchmarks.processes import NEUROEVO, python
+from benchmarks.processes import NEUROEVO, on_each_core, python
+from neuroevo.jobs.folder import RESULT, SWEEP_MARKER
 
+SEEDS, LINE = 10, "least_squares"
 TOPOLOGIES = {"ar6_a": "[3,3]", "ar6_b": "[2,2,2]", "ar6_c": "[3]"}
 PRODUCTS = ("M01AB", "M01AE", "N02BA", "N02BE", "N05B", "N05C", "R03", "R06")
 
@@ -25,43 +26,40 @@ def main() -> None:
 
 
 def identification() -> dict[str, list[float]]:
-    def excess(*overrides: str) -> float:
-        return over_seeds(*overrides)(
-            lambda r: _mse(r, "train") / _mse(r, "train", "least_squares") - 1
-        )
-
-    rows = {"default GA": [excess(f"network.hidden={sizes}") for sizes in TOPOLOGIES.values()]}
-    for scheme in (1, 2, 3):
-        rows[f"scheme {scheme}"] = [
-            excess(f"experiment={name}", f"scheme={scheme}") for name in TOPOLOGIES
-        ]
-    reporting.show(
-        ["loss above least squares", *TOPOLOGIES],
-        [[name, *(f"{each:.4%}" for each in own)] for name, own in rows.items()],
-    )
-    return rows
+    hidden = "network.hidden=" + ",".join(TOPOLOGIES.values())
+    experiments = "experiment=" + ",".join(TOPOLOGIES)
+    sweeps = {"The default GA on that network": [hidden]}
+    sweeps |= {f"Scheme {scheme}": [experiments, f"scheme={scheme}"] for scheme in (1, 2, 3)}
+    excess = {
+        name: [median(_mse(r, "train") / _mse(r, "train", LINE) - 1 for r in own) for own in groups]
+        for name, groups in zip(sweeps, on_each_core(over_seeds, sweeps.values()), strict=True)
+    }
+    header = ["Training loss above least squares", *(f"`{name}`" for name in TOPOLOGIES)]
+    rows = [[name, *(f"{each:z.4%}" for each in own)] for name, own in excess.items()]
+    reporting.show(header, rows, name="ar6")
+    return excess
 
 
 def pharmacy(file: Path) -> dict[str, list[float]]:
-    rows = {}
-    for product in PRODUCTS:
-        of = over_seeds(file, "problem=series", f"problem.target={product}")
-        rows[product] = [
-            of(lambda r, m=m: _mse(r, "test", m)) for m in (None, "least_squares", "last_value")
-        ]
-    reporting.show(
-        ["test MSE", "network", "least squares", "last value", "network over least squares"],
-        [[name, *own, own[0] / own[1]] for name, own in rows.items()],
-    )
-    return rows
+    groups = over_seeds([file, "problem=series", "problem.target=" + ",".join(PRODUCTS)])
+    errors = {
+        product: [median(_mse(r, "test", of) for r in own) for of in (None, LINE, "last_value")]
+        for product, own in zip(PRODUCTS, groups, strict=True)
+    }
+    rows = [[name, *own, f"{own[0] / own[1]:.3f}"] for name, own in errors.items()]
+    overall = geometric_mean(own[0] / own[1] for own in errors.values())
+    header = ["Test MSE", "Network", "Least squares", "Last value", "Network / least squares"]
+    reporting.show(header, [*rows, ["Geometric mean", "", "", "", f"{overall:.3f}"]], "pharmacy")
+    return errors
 
 
-def over_seeds(*overrides: object) -> Callable[..., float]:
-    """Sweep ten seeds. The function returned takes the median of a measure of their results."""
+def over_seeds(overrides: list[object]) -> list[list[dict[str, Any]]]:
+    """For each of the values that `overrides` sweep, in their order, each seed's result."""
     with tempfile.TemporaryDirectory() as out:
-        python(*NEUROEVO, "train", "-m", *overrides, "seed=range(10)", f"out={out}")
-        results = [json.loads(path.read_bytes()) for path in Path(out).glob("*/result.json")]
-    return lambda measure: median(map(measure, results))
+        python(*NEUROEVO, "train", "-m", *overrides, f"seed=range({SEEDS})", f"out={out}")
+        jobs = json.loads(Path(out, SWEEP_MARKER).read_bytes())["jobs"]
+        results = [json.loads(Path(out, job["folder"], RESULT).read_bytes()) for job in jobs]
+    return [results[first : first + SEEDS] for first in range(0, len(results), SEEDS)]
 
 
 def _mse(result: dict[str, Any], split: str, baseline: str | None = None) -> float:

@@ -12,12 +12,15 @@ from neuroevo.bench.workloads import Workload
 
 SEEDS, SECONDS, HELD_OUT = range(3), 1.0, 2000
 # Each with its training rows, and the rows that score a generation.
-SHAPES = {"12-9-1": ((12, 9, 1), 500, None), "48-64-18": ((48, 64, 18), 50_000, 256)}
-KINDS = {"GA": GA, "DE": DE, "separable CMA-ES": partial(CMAES, separable=True), "PGPE": PGPE}
+SHAPES = {
+    "12-9-1, 500 rows": ((12, 9, 1), 500, None),
+    "48-64-18, 50,000 rows, `batch=256`": ((48, 64, 18), 50_000, 256),
+}
+KINDS = {"GA": GA, "DE": DE, "Separable CMA-ES": partial(CMAES, separable=True), "PGPE": PGPE}
 METHODS: dict[str, tuple[Fit, Options]] = {
     name: (partial(fit_in_time, kind), {})
-    for name, kind in (KINDS | {"gradients alone": ALONE, "hybrid": Hybrid}).items()
-} | {"scikit-learn": (fit_sklearn, {"solver": "adam", "alpha": 1e-4})}
+    for name, kind in (KINDS | {"Gradients alone": ALONE, "Hybrid": Hybrid}).items()
+} | {"scikit-learn's MLP, Adam": (fit_sklearn, {"solver": "adam", "alpha": 1e-4})}
 
 
 def main() -> None:
@@ -32,8 +35,12 @@ def main() -> None:
         for method, (fit, options) in METHODS.items():
             fitted = fit(data, shared | {"scaling": "standard"} | options, SEEDS)
             results[method][shape] = float(np.mean([data.test_error(each) for each in fitted]))
-    reporting.show(["100 × test MSE", *SHAPES], [[m, *own.values()] for m, own in results.items()])
-    reporting.save(args.out, "optimisers-scale", results, ["scikit-learn"])
+    reporting.show(
+        ["100 × test MSE", *SHAPES],
+        [[m, *own.values()] for m, own in results.items()],
+        name="one-second",
+    )
+    reporting.save(args.out, "one-second", results, ["scikit-learn"])
 
 
 if __name__ == "__main__":

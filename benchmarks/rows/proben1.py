@@ -1,10 +1,9 @@
-"""Test errors on four PROBEN1 tables: the tuned hybrid, and four methods at equal time.
+"""Test errors on four PROBEN1 tables: four methods at equal time, each with tuned settings.
 
 Validation rows choose the settings. They also choose within a run, so a candidate is trained with
 one half of them and judged on the other. Test rows are used once, for the chosen settings.
 """
 
-import json
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -28,7 +27,7 @@ PUBLISHED = {
     "glass1": (46.04, 32.70, (16, 8)),
     "building1": (0.78, 1.36, (16,)),
 }
-SEEDS, TUNING_SEEDS, GENERATIONS = range(30), range(100, 102), 100
+SEEDS, TUNING_SEEDS, GENERATIONS = range(20), range(100, 102), 100
 
 Options = dict[str, Any]
 Predictor = Callable[[np.ndarray], np.ndarray]  # inputs to targets, or to the classes' shares
@@ -76,7 +75,7 @@ def grid(**choices: Sequence[Any]) -> list[Options]:
     return [dict(zip(choices, each, strict=True)) for each in product(*choices.values())]
 
 
-def evaluate(data: Data, fit: Fit, candidates: list[Options]) -> Options:
+def tuned(data: Data, fit: Fit, candidates: list[Options]) -> Options:
     halves = [
         Rows(*half) for half in zip(*(np.array_split(a, 2) for a in data.validation), strict=True)
     ]
@@ -92,9 +91,7 @@ def evaluate(data: Data, fit: Fit, candidates: list[Options]) -> Options:
             )
         )
 
-    chosen = min(candidates, key=judged)
-    errors = [data.test_error(predict) for predict in fit(data, chosen, SEEDS)]
-    return {"settings": chosen, "mean": np.mean(errors), "deviation": np.std(errors, ddof=1)}
+    return min(candidates, key=judged)
 
 
 def settings(kind: Any, options: Options, stop: Stop, seed: int) -> Settings:
@@ -189,48 +186,43 @@ METHODS: dict[str, tuple[Fit, list[Options]]] = {
         partial(fit_in_time, GA),
         grid(population=[64, 256], bounds=[(-0.5, 0.5), (-2, 2), None]),
     ),
-    "gradients alone": (
+    "Gradients alone": (
         partial(fit_in_time, ALONE),
         grid(learning_rate=[0.003, 0.01], weight_decay=[0.01, 0.1, 1.0]),
     ),
-    "hybrid": (
+    "Hybrid": (
         partial(fit_in_time, Hybrid),
         grid(rank_by=["validation", "training"], weight_decay=[0.01, 0.1, 1.0]),
     ),
-    "scikit-learn": (fit_sklearn, grid(solver=["adam", "lbfgs"], alpha=[0.01, 0.1, 1.0])),
+    "scikit-learn's MLP": (fit_sklearn, grid(solver=["adam", "lbfgs"], alpha=[0.01, 0.1, 1.0])),
 }
 
 
-def tuned(data: Data, name: str, out: Path) -> Options:
-    """The tuned hybrid's result. It is repeatable and slow, so one that was saved is reused."""
-    for path in out.glob(f"proben1-{name}-tuned-*.json"):
-        return json.loads(path.read_text())["results"]
-    result = evaluate(data, fit_hybrid, hybrid_grid(data, PUBLISHED[name][2]))
-    reporting.save(out, f"proben1-{name}-tuned", result)
-    return result
+def test_errors(data: Data, name: str, method: str) -> list[float]:
+    settings_for = partial(reporting.kept, "proben1-settings")
+    best = settings_for(
+        name, lambda: tuned(data, fit_hybrid, hybrid_grid(data, PUBLISHED[name][2]))
+    )
+    shared = {key: best[key] for key in ("hidden", "activation", "loss", "scaling")}
+    fit, candidates = METHODS[method]
+    candidates = [shared | each for each in candidates]
+    chosen = settings_for(f"{name}: {method}", partial(tuned, data, fit, candidates))
+    return [data.test_error(predict) for predict in fit(data, chosen, SEEDS)]
 
 
 def main() -> None:
     parser = reporting.arguments(__doc__)
-    parser.add_argument("folder", type=Path, help="with cancer1.csv and the others")
+    parser.add_argument("--data", type=Path, default=Path("data"), help="has proben1/")
     parser.add_argument("--tables", nargs="+", choices=PUBLISHED, default=list(PUBLISHED))
-    parser.add_argument("--methods", nargs="*", choices=METHODS, default=list(METHODS))
-    args, rows = parser.parse_args(), []
+    args = parser.parse_args()
     warnings.filterwarnings("ignore", module="sklearn")  # that a short fit has not converged
-    for name in args.tables:
-        data, timed = load(args.folder / f"{name}.csv"), {}
-        best = tuned(data, name, args.out)
-        shared = {key: best["settings"][key] for key in ("hidden", "activation", "loss", "scaling")}
-        for method in args.methods:
-            fit, candidates = METHODS[method]
-            timed[method] = evaluate(data, fit, [shared | each for each in candidates])
-        if timed:
-            reporting.save(args.out, f"proben1-{name}-timed", timed, ["scikit-learn"])
-        cells = (
-            f"{each['mean']:.3f} ± {each['deviation']:.3f}" for each in (best, *timed.values())
-        )
-        rows.append([name, f"{min(PUBLISHED[name][:2]):.2f}", *cells])
-    reporting.show(["test error", "published", "tuned hybrid", *args.methods], rows)
+    tables = {name: load(args.data / "proben1" / f"{name}.csv") for name in args.tables}
+    errors = {m: [test_errors(data, name, m) for name, data in tables.items()] for m in METHODS}
+    rows = [["Prechelt, the better of linear and MLP", *(min(PUBLISHED[t][:2]) for t in tables)]]
+    for method, own in errors.items():
+        rows.append([method, *(f"{np.mean(e):#.3g} ± {np.std(e, ddof=1):#.2g}" for e in own)])
+    reporting.show(["Test error", *(f"`{name}`" for name in tables)], rows, name="proben1")
+    reporting.save(args.out, "proben1", errors, ["scikit-learn"])
 
 
 if __name__ == "__main__":

@@ -1,3 +1,3 @@
 """Dynamic systems."""
 
-PUBLISHED = []
+PUBLISHED = ["accuracy --data {data}"]

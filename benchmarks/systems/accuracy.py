@@ -1,13 +1,14 @@
 """Free-run errors of `problem=system` at its defaults, beside linear ARX and backpropagation.
 
-`--data` is a folder with cascaded_tanks.csv (uEst, yEst, uVal, yVal), and silverbox_train.csv and
-silverbox_test.csv (u, y). A model gets the test inputs and the first 50 outputs.
+`--data` has a folder systems/ with cascaded_tanks.csv (uEst, yEst, uVal, yVal), and
+silverbox_train.csv and silverbox_test.csv (u, y). A model gets the test inputs and 50 outputs.
 """
 
 import math
 import time
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from neuroevo.engine.ensembles import FIRST_OUTPUTS
 from neuroevo.problems.identification import Identification, SystemInstance
 
 GIVEN, PLANT_TEST_ROWS, LEARNING_RATE = 50, 2000, 0.02
+RECORDS = {"tanks": ("Cascaded Tanks, V", 1), "silverbox": ("Silverbox, mV", 1000)}  # and per volt
 
 
 def records(data: Path, name: str) -> tuple[Signals, Signals]:
@@ -88,28 +90,33 @@ def backpropagated(train: Signals, test: Signals, seconds: float) -> dict[str, A
 
 def main() -> None:
     parser = reporting.arguments(__doc__)
-    parser.add_argument("record", choices=("tanks", "silverbox", "plants"))
-    parser.add_argument("--data", type=Path)
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--adam", type=float, nargs="+", help="backpropagate for these seconds")
-    options = parser.parse_args()
-    if options.record == "plants":
-        rows = [
-            {"plant": name, "rows": length}
-            | evolved(
-                plant(np.random.default_rng(1), length),
-                plant(np.random.default_rng(2), PLANT_TEST_ROWS),
-                seed=0,
-            )
-            for name, (plant, length) in PLANTS.items()
-        ]
-        rows = [{key: row[key] for key in row if key != "seconds"} for row in rows]
-    else:
-        train, test = records(options.data, options.record)
-        rows = [backpropagated(train, test, seconds) for seconds in options.adam or ()]
-        rows = rows or [{"seed": n} | evolved(train, test, n) for n in range(options.seeds)]
-    reporting.show(list(rows[0]), [list(row.values()) for row in rows])
-    reporting.save(options.out, f"systems-{options.record}{'-adam' * bool(options.adam)}", rows)
+    parser.add_argument("--records", nargs="+", choices=RECORDS, default=list(RECORDS))
+    parser.add_argument("--plants", action="store_true", help="generated plants in their place")
+    parser.add_argument("--data", type=Path, default=Path("data"))
+    parser.add_argument("--seeds", type=int, default=3)
+    args, results, rows = parser.parse_args(), {}, []
+    if args.plants:
+        return plants()
+    for name in args.records:
+        (title, unit), both = RECORDS[name], records(args.data / "systems", name)
+        runs = [evolved(*both, seed) for seed in range(args.seeds)]
+        errors, seconds = [run["rmse"] for run in runs], median(run["seconds"] for run in runs)
+        adam = backpropagated(*both, seconds)
+        results[name] = {"evolved": runs, "backpropagated": adam}
+        found = median(errors), max(errors), runs[0]["linear"], adam["rmse"]
+        rows.append([title, *(unit * each for each in found), seconds])
+    header = ["RMSE", "**neuroevo**", "Its worst seed", "Linear ARX", "Gradients through time"]
+    reporting.show([*header, "Seconds"], rows, name="systems")
+    return reporting.save(args.out, "systems", results)
+
+
+def plants() -> None:
+    rows = []
+    for name, (plant, length) in PLANTS.items():
+        train = plant(np.random.default_rng(1), length)
+        found = evolved(train, plant(np.random.default_rng(2), PLANT_TEST_ROWS), seed=0)
+        rows.append([name, length, *found.values()])
+    reporting.show(["", "Rows", "RMSE", "Linear ARX", "The model", "Seconds"], rows)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from typing import Any
 import numba
 from numba.core import registry
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from neuroevo.storage import write_atomically
 
@@ -28,9 +29,11 @@ _SOURCES = (
 
 
 class _ForgivingCache(FunctionCache):
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba's own method imports its whole compiler first, which takes half a second.
+        rtsys.initialize(context)
         try:
-            return super().load_overload(*arguments)
+            return self._load_overload(signature, context)
         except Exception:  # unpickling a damaged file can raise anything
             with suppress(OSError):
                 self.flush()
@@ -43,7 +46,8 @@ class _ForgivingCache(FunctionCache):
 
 def cached_jit(function: Callable[..., Any], **options: Any) -> Any:
     """A kernel that Python calls: it releases the GIL and is cached on disk."""
-    dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher: Any = numba.njit(function, **options)
     # Numba itself notices edits to the function's own file only.
     digest = hashlib.sha256(repr((numba.__version__, cpu_target())).encode() + sources_digest())
     function.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:20]}"
