@@ -1,3 +1,3 @@
 """Functions with one loss."""
 
-PUBLISHED = ["speed"]
+PUBLISHED = ["speed", "evaluations"]

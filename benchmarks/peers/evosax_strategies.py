@@ -53,9 +53,5 @@ def _strongly_typed(value: Any) -> jax.Array:
     return jnp.asarray(value, jnp.asarray(value).dtype)
 
 
-def start(name: str, workload: Workload, layout: str, step: float) -> EvosaxSearch:
-    return EvosaxSearch(StrategyProgram(name, workload, layout, step), 0, Tunables())
-
-
 def start_on_rastrigin(name: str, cell: Any, layout: str, step: float, device: str) -> EvosaxSearch:
     return EvosaxSearch(RastriginProgram(name, cell, layout, step, device), 0, Tunables())

@@ -58,7 +58,7 @@ def over_seeds(overrides: list[object]) -> list[list[dict[str, Any]]]:
     with tempfile.TemporaryDirectory() as out:
         python(*NEUROEVO, "train", "-m", *overrides, f"seed=range({SEEDS})", f"out={out}")
         jobs = json.loads(Path(out, SWEEP_MARKER).read_bytes())["jobs"]
-        results = [json.loads(Path(out, job["folder"], RESULT).read_bytes()) for job in jobs]
+        results = [json.loads(Path(out, job["name"], RESULT).read_bytes()) for job in jobs]
     return [results[first : first + SEEDS] for first in range(0, len(results), SEEDS)]
 
 
