@@ -17,7 +17,15 @@ hydra:
     template: |
       usage: neuroevo train [FILE] [key=value ...] [-m]
 
-      Evolve a network. Without FILE, it identifies a generated AR(6) signal.
+      Evolve a network, or minimise a function:
+
+        neuroevo train problem.simulator=swingup             control a built-in simulator
+        neuroevo train problem.simulator=mine.Plant          or the class Plant in mine.py
+        neuroevo train problem.function=mine.f problem.genes=5
+        neuroevo train table.csv problem.target=price        predict a column from the others
+        neuroevo train record.csv problem=system problem.target=y
+
+      With none of these, it identifies a generated AR(6) signal.
       With -m, values separated by commas make a sweep: seed=0,1,2 or 'seed=range(100)'.
 
       Groups, as in problem=series:

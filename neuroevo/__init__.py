@@ -20,7 +20,7 @@ from neuroevo.algorithms import (
 )
 from neuroevo.errors import UserError
 from neuroevo.formulas import ops
-from neuroevo.formulas.decorator import formula
+from neuroevo.formulas.decorator import formula, per_candidate
 from neuroevo.settings import Network, Settings, Stop, TorchModule
 
 if TYPE_CHECKING:
@@ -73,6 +73,7 @@ __all__ = [
     "minimize",
     "minimize_many",
     "ops",
+    "per_candidate",
     "plan_orders",
     "train",
     "train_many",

@@ -13,7 +13,7 @@ from neuroevo.errors import UserError, WorkFailedError, require, suggest
 from neuroevo.interrupts import Interrupted
 
 COMMANDS = {
-    "train": ("[FILE] [key=value ...] [-m]", "evolve a network, or with -m a sweep of them"),
+    "train": ("[FILE] [key=value ...] [-m]", "evolve a network or minimise a function; -m sweeps"),
     "forecast": ("FILE [key=value ...] [-m]", "forecast every product in a file of sales"),
     "order": ("FILE stock=FILE [key=value ...]", "list what to order, from sales and stock"),
     "predict": ("RUN_DIR FILE [out=...]", "apply a trained model to a file"),

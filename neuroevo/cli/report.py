@@ -21,9 +21,10 @@ def run(arguments: list[str]) -> None:
 
         print(f"Wrote {write_report(folder, int(float(budget)))}")
         return
-    if (folder / "forecast.csv").exists() and (folder / RESULT).exists():
+    is_of_sales = any((folder / name).exists() for name in ("forecast.csv", "orders.csv"))
+    if is_of_sales and (folder / RESULT).exists():
         report = folder / "report.html"
-        require(report.exists(), f"{report} is gone. Repeat the forecast's command to write it.")
+        require(report.exists(), f"{report} is gone. Repeat its command to write it.")
         print(f"The report is {report}")
         return
     result = read_result(folder) or {}

@@ -26,6 +26,11 @@ MAX_REPEATS = 1_000_000
 LEADER_SHARE = 16  # a generation's leader gets one in this many of the result's repeats
 TRIED, MOST_TRIED_GENES = 3, 1_000_000  # candidates in a trial, and the genes of each
 OP_WORK, NUMBER_WORK = 400_000, 200  # in multiply-adds: a tensor op, and each number that it reads
+FOR_ONE_CANDIDATE = "Put @neuroevo.per_candidate above a function that takes one candidate."
+HOW_IT_IS_CALLED = (
+    "neuroevo calls your function on all candidates at once, as a torch tensor [count, genes]. "
+    f"For NumPy, take x.numpy(). {FOR_ONE_CANDIDATE}"
+)
 
 
 class Function(Task):
@@ -40,6 +45,8 @@ class Function(Task):
         self._functions = [(OwnFunction(f), "draws" in parameters_of(f)) for f in functions]
         self._threads, self._only = ThreadChooser(), functions[0] if len(functions) == 1 else None
         self._tried: tuple[list[Any], Trial | None] | None = None
+        # Until it has taken a batch, a function may have been written for one candidate.
+        self._unproven = {at: f for at, f in enumerate(functions) if not _is_per_candidate(f)}
 
     def can_be_replayed(self) -> bool:
         return bool(self.trial()) and (not self.validation or self.validation.can_be_replayed())
@@ -82,7 +89,16 @@ class Function(Task):
             keys = formulas.draws.draw(key[:, None], places).flatten()
             options["draws"] = Draws(keys, OWN_FITNESS)
         flat = candidates.flatten(0, 1)
-        return as_losses(function(flat, **options), flat).unflatten(0, candidates.shape[:2])
+        try:
+            losses = as_losses(function(flat, **options), flat)
+        except (TypeError, ValueError, IndexError, AttributeError, RuntimeError) as error:
+            if index in self._unproven and not isinstance(error, UserError):
+                error.add_note(HOW_IT_IS_CALLED)
+            raise
+        unproven = self._unproven.pop(index, None)
+        if unproven and len(flat) == self.genes > TRIED and not takes_draws:
+            _refuse_a_loss_per_gene(unproven, flat)
+        return losses.unflatten(0, candidates.shape[:2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +166,20 @@ class FunctionInstance(Instance):
         return task
 
 
+def _is_per_candidate(function: Fitness) -> bool:
+    return hasattr(getattr(function, "func", function), "per_candidate")
+
+
+def _refuse_a_loss_per_gene(function: Fitness, square: Tensor) -> None:
+    """With as many candidates as genes, a sum over the wrong axis has the right shape.
+
+    One candidate fewer tells them apart. Only a function that cannot notice gets that call.
+    """
+    reached, fewer, given = reached_by(function), square[1:].detach().clone(), list[Any]()
+    if reached and Trial(fewer.device, reached).passes(lambda: given.append(function(fewer))):
+        as_losses(given[0], fewer)
+
+
 def as_losses(given: Any, candidates: Tensor) -> Tensor:
     """`[count]` or `[count, numbers]`. Several numbers may come as a tuple of columns."""
     count = candidates.shape[0]
@@ -186,6 +216,7 @@ def _as_columns(given: Any, candidates: Tensor, may_be_constant: bool) -> Tensor
     require(
         losses.numel() == count or (losses.ndim == 2 and len(losses) == count),
         f"{count} candidates need one loss each, or one row of losses, but the losses' shape is "
-        f"{tuple(losses.shape)}. Reduce over the genes only, as in (x**2).sum(1).",
+        f"{tuple(losses.shape)}. Reduce over the genes only, as in (x**2).sum(1). "
+        + FOR_ONE_CANDIDATE,
     )
     return losses.reshape(count, -1)
