@@ -61,6 +61,8 @@ def orders(plan):
         ("item,on_hand,Lead time|a,120,10 days", {}, 50),
         ("item,on_hand,Lead time|a,120,10", {"time_unit": "days"}, 50),
         ("item,on_hand,lead_time|a,120,1", {}, 20),
+        ("item,on_hand,Lead time (weeks)|a,120,1.428571", {}, 50),
+        ("item;on_hand;Shelf life (days);cost|a;150;1.095;0,80", {}, 60),
         ("item,on_hand,lead_time|a,150,", {}, 60),
         # Packs and minimums
         ("item,on_hand|a,209", {"pack_size": 12}, 12),
@@ -106,6 +108,7 @@ def test_the_order_meets_a_certain_demand(plan, stock, keys, order):
         ("item,stock,available|a,5,4", {}, "stock_columns.on_hand"),
         ("item,On hand (packs)|a,5", {}, "stock_columns.on_hand"),
         ("item,on_hand|b,5", {}, "No product is also in the sales"),
+        ("item,on_hand,pack|,5,1|,6,1", {}, "It has nothing under item"),
         (f"item,on_hand,expiry|a,5,{date.today().year + 1}-01-31|a,5,", {"lead_time": 1}, "today="),
     ],
 )
@@ -134,6 +137,11 @@ def test_stores_are_matched_in_any_order_of_columns_and_chosen_by_where(plan):
     assert sorted(orders(plan(stock, sales)).values()) == [30, 60]
     found = plan(stock.replace("Shop", "Store"), sales, where={"store": "South"})
     assert list(orders(found).values()) == [30]
+
+
+def test_a_supplier_has_one_spelling(plan):
+    found = plan("item,on_hand,vendor|a,0,ACME|b,0,Acme|c,0,Acme.|d,0,Acme", steady("abcd"))
+    assert set(found.orders.supplier) == {"Acme"}
 
 
 def test_exceptions_come_in_order(plan):

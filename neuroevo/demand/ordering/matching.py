@@ -39,9 +39,10 @@ def match(
             matches.append(Match(columns, ids, _places(ids, known)))
     require(matches, "No column names the product. Add one, or pass stock_columns.id=NAME.")
     best = max(matches, key=lambda each: len(set(each.products.tolist()) - {-1}))
+    some = [each for each in dict.fromkeys(best.ids) if each.strip(" /")][:3] or ["nothing"]
     require(
         (best.products >= 0).any(),
-        f"No product is also in the sales. It has {listed(best.ids[:3])} under "
+        f"No product is also in the sales. It has {listed(some)} under "
         f"{listed(best.columns)}, and the sales have {listed(catalogue.ids[:3])}. Name its "
         "product's column with stock_columns.id=NAME.",
     )

@@ -1,5 +1,6 @@
 """A stock file, read into what each product of the sales has, awaits and is bought on."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -22,6 +23,7 @@ from neuroevo.demand.ordering.settings import (
     in_periods,
 )
 from neuroevo.demand.periods import NAMES, counted, first_days
+from neuroevo.demand.sales.products import plain
 from neuroevo.demand.sales.roles import PRODUCTS, listed
 from neuroevo.demand.sales.vocabulary import Role, role
 from neuroevo.errors import UserError, require
@@ -80,6 +82,14 @@ def read_stock(table: Table, catalogue: Catalogue, settings: OrderSettings) -> S
         raise UserError(f"In the stock, {table.source}: {error}") from None
 
 
+def _spelled_alike(names: np.ndarray) -> np.ndarray:
+    """Acme, ACME and Acme. all get the commonest of those spellings."""
+    spellings = [name for name, _ in Counter(names).most_common()]
+    commonest = {plain(name): name for name in reversed(spellings)}
+    chosen = {name: commonest[plain(name)] for name in spellings}
+    return np.array([chosen[name] for name in names], object)
+
+
 class _Reader:
     def __init__(self, table: Table, catalogue: Catalogue, settings: OrderSettings) -> None:
         self.table, self.catalogue, self.settings = table, catalogue, settings
@@ -129,6 +139,8 @@ class _Reader:
                 "lead_time=2weeks."
             )
         labels = {key: self._texts(key) for key in ("name", "supplier") if key in self.columns}
+        if "supplier" in labels:
+            labels["supplier"] = _spelled_alike(labels["supplier"])
         names = labels.get("name", np.full(len(table), ""))
         return Stock(
             table.source,
@@ -217,6 +229,10 @@ class _Reader:
         texts, index = column.distinct()
         blank = matches(column.text, NO_VALUE)
         parsed = [duration(text) for text in texts]
+        if not any(each and each[1] for each in parsed):  # numbers, in the file's own format
+            numbers = self._numbers(name)
+            counts, index = np.unique(numbers, return_inverse=True)
+            blank, parsed = np.isnan(numbers), [duration(each) for each in counts.tolist()]
         self._refuse(
             ~blank & np.array([each is None for each in parsed])[index],
             name,
