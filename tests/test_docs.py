@@ -82,14 +82,17 @@ def test_the_manual_has_every_key_and_its_default():
             for config, default in zip(header[2:-2], defaults, strict=True):
                 if default not in ("", "{}"):
                     stated[config, key] = yaml.safe_load(default)
-    files = [ROOT / "conf/train.yaml", ROOT / "conf/forecast.yaml", *ROOT.glob("conf/problem/*")]
+    files = [ROOT / f"conf/{command}.yaml" for command in ("train", "forecast", "order")]
+    files += ROOT.glob("conf/problem/*")
     configs = {file.stem: yaml.safe_load(file.read_bytes()) for file in files}
     configs |= {name: algorithm_config(name) for name in ALGORITHMS}
     for name, config in configs.items():
         for key, default in flattened(config.get("problem", config)).items():
             if key.split(".")[0] not in ("name", "defaults", "hydra"):
                 actual[name, key] = "outputs/DATE_TIME" if key == "out" else default
-    assert stated == actual
+    # The page on `order` refers to `forecast` for the keys that they share.
+    shared = [key for name, key in actual if name == "order" and ("forecast", key) in stated]
+    assert {("order", key): stated["forecast", key] for key in shared} | stated == actual
 
 
 def test_the_limits_page_has_every_count_that_the_code_limits():
