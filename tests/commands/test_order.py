@@ -47,7 +47,7 @@ def test_the_files_agree_with_each_other_and_with_python(neuroevo, files):
 
     before = contents("plan")
     assert neuroevo("order", files, *KEYS).out == said
-    assert "report.html" in neuroevo("report", "run").out
+    assert "report.html" in neuroevo("report", "plan").out
     Path("my stock.csv").write_text(STOCK.replace("120", "20"))
     assert "other data" in neuroevo("order", files, *KEYS, status=2).err
     assert contents("plan") == before
