@@ -258,6 +258,12 @@ def _matched(*operands: Any) -> list[Lanes]:
     return [each.cast(widest.element).spread(width) for each in lifted]
 
 
+def fused(a: Lanes, b: Lanes | float, c: Lanes | float) -> Lanes:
+    """`a * b + c` in one instruction. LLVM makes two if the product has another use."""
+    operands = _matched(a, b, c)
+    return operands[0].call("llvm.fmuladd.{type}", *(each.value for each in operands))
+
+
 def where(condition: Lanes, chosen: Lanes | float, otherwise: Lanes | float) -> Lanes:
     if not isinstance(chosen, Lanes) and not isinstance(otherwise, Lanes):
         chosen = constant(condition.builder, chosen)

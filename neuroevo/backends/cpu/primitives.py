@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 
 from neuroevo.backends.cpu.compiling import has_wide_vectors
-from neuroevo.backends.cpu.lanes import FLOAT32, INT32, INT64, WIDTH, Floats, Lanes, where
+from neuroevo.backends.cpu.lanes import FLOAT32, INT32, INT64, WIDTH, Floats, Lanes, fused, where
 from neuroevo.formulas import bind
 
 # 2ᶠ ≈ (f² + EVEN + ODD f) / (f² + EVEN - ODD f), fitted for the least largest error on |f| ≤ ½.
@@ -35,9 +35,9 @@ def _reduced(x: Lanes, gain: float) -> tuple[Lanes, float, Callable[[Lanes], Lan
     x = at_most(at_least(x, -120 / abs(gain)), 120 / abs(gain))
     # Adding 1.5 · 2²³ rounds to a whole number, and leaves it with its bias in the lowest bits.
     rounder = 1.5 * 2**23 + 127
-    rounded = x * gain + rounder
+    rounded = fused(x, gain, rounder)
     power = (rounded.cast(INT32, "bitcast") << 23).cast(FLOAT32, "bitcast")
-    return x * gain - (rounded - rounder), 0.0, lambda value: value * power
+    return fused(x, gain, rounder - rounded), 0.0, lambda value: value * power
 
 
 def _avx512(name: str, x: Lanes, second: Lanes | ir.Constant) -> Lanes:
@@ -55,6 +55,8 @@ def _exp_as_ratio(x: Lanes, gain: float) -> tuple[Lanes, Lanes]:
     fraction, centre, scale = _reduced(x, gain)
 
     def quadratic(odd: float) -> Lanes:
+        if not centre:  # then the two share a term
+            return fraction * odd + fused(fraction, fraction, PADE_EVEN)
         return (fraction + (odd - 2 * centre)) * fraction + (PADE_EVEN + centre * (centre - odd))
 
     return scale(quadratic(PADE_ODD)), quadratic(-PADE_ODD)
