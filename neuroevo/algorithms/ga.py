@@ -7,7 +7,8 @@ from typing import Any, Self
 from neuroevo.algorithms.base import MAX_POPULATION, Algorithm, Generation, Usage
 from neuroevo.algorithms.breeding import Breeder
 from neuroevo.algorithms.islands import Islands
-from neuroevo.errors import require, require_choice, require_flag, require_integer
+from neuroevo.algorithms.momentum import Momentum
+from neuroevo.errors import require, require_choice, require_flag, require_integer, require_number
 from neuroevo.formulas.mutations import MUTATIONS
 from neuroevo.lazy import Tensor
 from neuroevo.operators import replacement
@@ -26,6 +27,7 @@ class GA(Breeder):
     population: int = 256
     children: int | None = None
     replacement: str = "elitist"
+    momentum: float = 0.0
     adaptive: bool = False
     islands: int = 1
     migrants: int = 1
@@ -42,6 +44,12 @@ class GA(Breeder):
             "Use algorithm.mutation=gaussian.",
         )
         require_integer("algorithm.islands", self.islands, 1, self.population // 2)
+        require_number("algorithm.momentum", self.momentum, 0, 2)
+        require(
+            not self.momentum or (self.islands == 1 and not self.adaptive),
+            "algorithm.momentum moves one population as a whole, so it does not go with "
+            "algorithm.islands or algorithm.adaptive.",
+        )
         require_integer("algorithm.migration_interval", self.migration_interval, 1, 2**31 - 1)
         require(
             self.population % self.islands == 0,
@@ -72,6 +80,8 @@ class GA(Breeder):
     @classmethod
     def pack(cls, runs: Sequence[Self], task: Any) -> Algorithm:
         island: Any = super().pack([run._island() for run in runs], task)
+        if runs[0].momentum:
+            return Momentum.of(island)
         return Islands.of(island, runs, task) if runs[0].islands > 1 or island.adaptive else island
 
     def family(self) -> tuple[int, int, int]:
@@ -89,10 +99,13 @@ class GA(Breeder):
         return Usage(self.islands * (children + children % 2), self.population)
 
     def state_type(self) -> Any:
+        if self.momentum:
+            return Momentum.State
         return Islands.State if self.islands > 1 or self.adaptive else self.State
 
     def shape(self) -> tuple[object, ...]:
-        return (*super().shape(), self.islands > 1 and self._island().family()[0])
+        children = self.islands > 1 and self._island().family()[0]
+        return (*super().shape(), children, self.momentum > 0)
 
     def individuals(self) -> int:
         return self.population + (self.islands * (self.children or 0) or self.population)

@@ -90,10 +90,12 @@ class Backend:
     ) -> None:
         archives.insert(archive, genomes, losses, cell)
 
-    def ga_loop(self, breeding: Breeding) -> Callable[..., None] | None:
+    def ga_loop(
+        self, breeding: Breeding, momentum: Tensor | None = None
+    ) -> Callable[..., None] | None:
         """Whole generations of the plain GA with no return to Python, if this task allows it.
 
-        The loop takes the runs, their population and progress, which it updates in place, and
+        The loop takes the runs, their state and progress, which it updates in place, and
         `history[run, generation]`, which it fills.
         """
         return None

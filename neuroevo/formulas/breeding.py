@@ -1,8 +1,15 @@
 """One gene of a child: crossover, mutation and bounds."""
 
 from neuroevo.formulas.crossovers import mates
+from neuroevo.formulas.draws import STEP, draw, unit
 from neuroevo.formulas.mutations import clamp, mutation_chance
 from neuroevo.formulas.primitives import Array, Rule, where
+
+LEADERS = 16  # with momentum, parents follow the centre of the best sixteenth
+
+
+def share_of_move(pair_key: Array) -> Array:
+    return 2.0 * unit(draw(pair_key, STEP + 1))
 
 
 def child(

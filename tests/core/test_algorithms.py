@@ -38,6 +38,8 @@ VARIANTS = {name: ({"name": name}, {}) for name in ALGORITHMS} | {
     "ga": ({}, {"mutation_rate": 0.5, "children": 31}),
     "ga on batches": ({"batch": 16, "elites": 3}, {"elites": 7}),
     "adaptive": ({"adaptive": True, "mutation": "gaussian"}, {"mutation_step": 1, "children": 31}),
+    "momentum": ({"momentum": 1}, {"momentum": 0.5, "children": 31}),
+    "momentum on batches": ({"momentum": 1, "batch": 16}, {"elites": 7}),
     "islands": ({"islands": 4, "migration_interval": 3}, {"migration_interval": 2}),
     "islands on batches": ({"islands": 2, "adaptive": True, "batch": 16}, {"tournament": 2}),
     "own operators": (OWN, {"crossover_rate": 0.5}),

@@ -97,6 +97,7 @@ def test_saturated_units_stay_exact(place):
     + [{"mutation": name, "mutation_rate": 0.3} for name in MUTATIONS]
     + [
         {"tournament": 37},
+        {"momentum": 1, "population": 50, "bounds": (-0.9, 1.1)},
         {"replacement": "children", "children": 41},
         {"replacement": "plus", "children": 7, "selection": "universal"},
         {"elites": 6, "children": 30, "bounds": (-0.5, 0.25)},

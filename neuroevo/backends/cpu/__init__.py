@@ -92,9 +92,11 @@ class FusedCpu(Backend):
         like = partial(map_tensors, torch.empty_like, learners)
         return on_host(super().descend, like, learners, descent, key, instance)
 
-    def ga_loop(self, breeding: Breeding) -> Callable[..., None] | None:
+    def ga_loop(
+        self, breeding: Breeding, momentum: Tensor | None = None
+    ) -> Callable[..., None] | None:
         if isinstance(self.score, KernelScorer) and not self.task.noisy:
-            return partial(generations.run, self.score, self.validation, breeding)
+            return partial(generations.run, self.score, self.validation, breeding, momentum)
         return None
 
     def _for_recording(self, pack: Any) -> Self:

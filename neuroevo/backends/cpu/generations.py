@@ -7,12 +7,14 @@ gives each thread runs of its own, and a single run has the other threads as hel
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import float32, int32
 from torch import Tensor
 
 from neuroevo.backends.cpu import breeding, queues, ranking
-from neuroevo.backends.cpu.compiling import entry_point, kernel
+from neuroevo.backends.cpu.compiling import entry_point, inlined, kernel
 from neuroevo.backends.cpu.lanes import WIDTH
 from neuroevo.backends.cpu.launching import as_arrays
+from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.backends.cpu.progress import copy, diversity, is_running, record
 from neuroevo.backends.cpu.scoring import (
     KernelScorer,
@@ -22,10 +24,10 @@ from neuroevo.backends.cpu.scoring import (
     group_size,
     score_group,
 )
+from neuroevo.formulas.breeding import LEADERS
 from neuroevo.operators.selection import SELECTIONS
 from neuroevo.state import (
     Breeding,
-    Population,
     Progress,
     Runs,
     ceil_div,
@@ -34,6 +36,8 @@ from neuroevo.state import (
 from neuroevo.threads import share
 
 HELPER_WORK = 300_000  # multiply-adds in each generation that are worth one more helper
+
+_share_of_move = inlined(formulas.breeding.share_of_move, float32(int32))
 
 
 class Setup(NamedTuple):
@@ -45,8 +49,17 @@ class Setup(NamedTuple):
     selection: int
     group: int  # children per task, an even number
     tasks: int  # per generation and thread
+    momentum: Any  # by run, or empty
     counts: Any
     runs: Any
+
+
+class Moving(NamedTuple):
+    """The population, and with momentum the centre of its leaders a generation ago."""
+
+    genomes: Tensor
+    losses: Tensor
+    centre: Tensor
 
 
 class Workspace(NamedTuple):
@@ -63,6 +76,7 @@ class Workspace(NamedTuple):
     merged_losses: np.ndarray
     taken: np.ndarray
     moments: np.ndarray  # [2, genes]
+    move: np.ndarray  # [genes], with momentum
     sorter: ranking.Sorter
 
 
@@ -70,12 +84,15 @@ def run(
     train: KernelScorer,
     validation: KernelScorer | None,
     settings: Breeding,
+    momentum: Tensor | None,
     runs: Runs,
-    population: Population,
+    state: Any,
     progress: Progress,
     history: Tensor,
 ) -> None:
-    (pack, size, genes), children = population.genomes.shape, settings.operators.children
+    (pack, size, genes), children = state.genomes.shape, settings.operators.children
+    centre = state.genomes[:0] if momentum is None else state.centre
+    population = Moving(state.genomes, state.losses, centre)
     each = train.work + genes * breeding.WORK
     threads = queues.threads_for(pack * history.shape[1] * each * children)
     leaders = min(pack, threads)
@@ -88,6 +105,7 @@ def run(
         SELECTIONS.index(settings.operators.selection),
         2 * ceil_div(children, 2 * members * tasks),
         tasks,
+        state.losses.new_empty(0) if momentum is None else momentum.flatten(),
         settings.counts,
         runs,
     )
@@ -121,6 +139,7 @@ def _new_workspace(population: int, children: int, genes: int, members: int) -> 
         merged_losses=np.empty(population, np.float32),
         taken=np.empty(population + children, np.uint8),
         moments=np.empty((2, genes), np.float32),
+        move=np.empty(genes, np.float32),
         sorter=ranking.new_sorter(children),
     )
 
@@ -174,6 +193,8 @@ def _evolve(
             ranking.fill_wheel(setup.selection, losses, space.wheel)
         if setup.selection == ranking.UNIVERSAL:
             ranking.shuffle(space.sorter, key, children + children % 2, space.keys, space.order)
+        if len(setup.momentum):
+            _follow_leaders(space, setup.momentum[run], population.centre[run][0])
 
         posted = queues.post(space.team, setup.tasks, run, key)
         while queues.read(space.team[0], queues.FINISHED) < posted:
@@ -214,6 +235,11 @@ def _take_tasks(setup: Setup, space: Workspace, scratch: Scratch, member: int) -
             father = genomes[slots[_parent(setup, space, run, child + 1, keys[1])]]
             twins = genomes[slots[size + child]], genomes[slots[size + child + 1]]
             genes = space.moments.shape[1]
+            if len(setup.momentum):
+                share = _share_of_move(keys[0])
+                _moved(mother, share, space.move, twins[0])
+                _moved(father, share, space.move, twins[1])
+                mother, father = twins
             breeding.breed_twins(setup.breeder, run, (mother, father), twins, keys, genes)
         born, losses = slots[size + first : size + last], space.child_losses[first:last]
         instance = setup.runs.instance[run]
@@ -221,6 +247,24 @@ def _take_tasks(setup: Setup, space: Workspace, scratch: Scratch, member: int) -
         done, task = done + 1, queues.claim_in_team(space.team, member)
     if done:
         queues.add(space.team[0], queues.FINISHED, done)
+
+
+@kernel
+def _follow_leaders(space: Workspace, momentum: float, centre: np.ndarray) -> None:
+    """Bring `centre` up to date, and keep its move."""
+    move, leaders = space.move, max(1, len(space.wheel) // LEADERS)
+    copy(space.genomes[space.slots[0]], move)
+    for rank in range(1, leaders):
+        _moved(space.genomes[space.slots[rank]], np.float32(1), move, move)
+    for gene in range(len(move)):
+        now = move[gene] / np.float32(leaders)
+        move[gene], centre[gene] = momentum * (now - centre[gene]), now
+
+
+@kernel
+def _moved(genome: np.ndarray, share: float, move: np.ndarray, result: np.ndarray) -> None:
+    for gene in range(len(move)):
+        result[gene] = genome[gene] + share * move[gene]
 
 
 @kernel

@@ -99,9 +99,12 @@ class FusedCuda(Backend):
             return self._descender(learners, descent, key, instance)
         return super().descend(learners, descent, key, instance)
 
-    def ga_loop(self, breeding: Breeding) -> Callable[..., None] | None:
+    def ga_loop(
+        self, breeding: Breeding, momentum: Tensor | None = None
+    ) -> Callable[..., None] | None:
         noisy = any(task and task.noisy for task in (self.task, self.task.validation))
-        return partial(self._generations, breeding) if self.capturable and not noisy else None
+        plain = self.capturable and not noisy and momentum is None
+        return partial(self._generations, breeding) if plain else None
 
     def _generations(
         self,
