@@ -83,8 +83,10 @@ def beside_evosax(args: Any) -> dict[str, Any]:
     for name, timings in results.items():
         own, *others = (1e6 * timing["median"] for timing in timings.values())
         rows.append([name, own, min(others), min(others) / own])
-    rows.append(["geometric mean", "", "", statistics.geometric_mean(row[3] for row in rows)])
-    reporting.show(["µs per generation", "neuroevo", "evosax", "times as fast"], rows)
+    mean = statistics.geometric_mean(row[3] for row in rows)
+    header = ["µs per generation, population × genes", "neuroevo", "evosax", "Times as fast"]
+    reporting.show(header, [*rows, ["Geometric mean", "", "", mean]], "formulas")
+    reporting.headline("Functions", mean)
     return results
 
 
@@ -120,8 +122,9 @@ def beside_pycma(rounds: int) -> dict[str, list[float]]:
             seconds[name].append(time.perf_counter() - started)
     medians = {name: statistics.median(own[1:]) for name, own in seconds.items()}
     reporting.show(
-        ["", f"ms for {GENERATIONS:,} generations", "times as fast as pycma"],
+        ["", f"ms for {GENERATIONS:,} generations", "Times as fast as pycma"],
         [[name, 1e3 * own, medians["pycma"] / own] for name, own in medians.items()],
+        "plain-functions",
     )
     return seconds
 

@@ -1,7 +1,7 @@
-"""The time that the default GA, and an evosax tuned to each workload, take to the same loss."""
+"""The time that our GA, and an evosax tuned to each workload, take to the same loss."""
 
-from collections.abc import Callable
 from functools import partial
+from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,17 @@ from neuroevo.bench.workloads import STANDARD, Workload
 
 # Generations that evosax gets, and seeds for tuning it. `sweep` is `demand` over again.
 BUDGETS = {"ar6": (30, 5), "demand": (300, 3), "large": (60, 1), "long": (60, 1), "wide": (60, 1)}
+TUNED = {  # as --tune chooses
+    name: evosax_ga.Tunables(std, decay, elite_ratio=elites)._asdict()
+    for name, (std, decay, elites) in {
+        "ar6": (0.03, 0.9, 0.02),
+        "demand": (0.1, 0.99, 0.02),
+        "large": (0.03, 0.99, 0.005),
+        "long": (0.1, 0.97, 0.02),
+        "wide": (0.01, 0.97, 0.1),
+    }.items()
+}
+OURS = {"The default GA": {}, "With momentum": {"momentum": 0.8, "crossover_spread": 0.25}}
 SEEDS = range(10)
 SLACK = 1.01  # so that the target is not a plateau, which rounding decides
 PATIENCE = 4  # our runs may take this many times evosax's generations
@@ -22,60 +33,60 @@ PATIENCE = 4  # our runs may take this many times evosax's generations
 def main() -> None:
     parser = reporting.arguments(__doc__)
     parser.add_argument("--workloads", nargs="+", choices=BUDGETS, default=list(BUDGETS))
+    parser.add_argument("--tune", action="store_true", help="choose evosax's settings again")
     args = parser.parse_args()
-    results = {name: race(STANDARD[name], *BUDGETS[name]) for name in args.workloads}
-    reporting.show(
-        [
-            "",
-            "loss",
-            "evosax, generations",
-            "evosax, ms",
-            "ours, generations",
-            "ours, ms",
-            "times sooner",
-        ],
-        [
-            [
-                name,
-                each["loss"],
-                *each["evosax"],
-                *each["ours"],
-                each["evosax"][1] / each["ours"][1],
-            ]
-            for name, each in results.items()
-        ],
-    )
+    results = {}
+    for name in args.workloads:
+        settings = tuned(STANDARD[name], *BUDGETS[name]) if args.tune else TUNED[name]
+        results[name] = race(STANDARD[name], BUDGETS[name][0], settings)
+    races = results.values()
+    rows = [["The loss", *(each["loss"] for each in races), ""]]
+    for who in ("evosax", *OURS):
+        cells = (f"{each[who][1]:,.4g} ms ({each[who][0]:.0f})" for each in races)
+        rows.append([who, *cells, ""])
+    for who in OURS:
+        ratios = [each["evosax"][1] / each[who][1] for each in races]
+        rows.append([f"{who}, times sooner", *ratios, geometric_mean(ratios)])
+    reporting.show(["Time (generations)", *results, "Geometric mean"], rows, "convergence")
     reporting.save(args.out, "convergence", results, ["evosax"])
 
 
-def race(workload: Workload, budget: int, tuning_seeds: int) -> dict[str, Any]:
-    def tuning_loss(settings: dict[str, float]) -> float:
+def tuned(workload: Workload, budget: int, seeds: int) -> dict[str, float]:
+    def loss(settings: dict[str, float]) -> float:
         start = partial(evosax_ga.start, workload, **settings)
-        return np.median([curve(start, 100 + seed, budget)[-1] for seed in range(tuning_seeds)])
+        return np.median([curve(start(seed=100 + seed), budget)[-1] for seed in range(seeds)])
 
-    tuned = min(evosax_ga.TUNING_GRID, key=tuning_loss)
-    starts = {
-        "evosax": partial(evosax_ga.start, workload, **tuned),
-        "ours": partial(OwnSearch, workload),
-    }
-    curves = {
-        "evosax": np.array([curve(starts["evosax"], seed, budget) for seed in SEEDS]),
-        "ours": np.array([curve(starts["ours"], seed, PATIENCE * budget) for seed in SEEDS]),
-    }
-    target = SLACK * float(np.median(curves["evosax"][:, -1]))
-    result = {"loss": target, "evosax_settings": tuned}
-    for name, timing in side_by_side(starts, 0.3, 5).items():
-        reached = curves[name] <= target
-        needed = np.sort(np.where(reached.any(1), reached.argmax(1) + 1, np.inf))
+    return min(evosax_ga.TUNING_GRID, key=loss)
+
+
+def race(workload: Workload, budget: int, settings: dict[str, float]) -> dict[str, Any]:
+    starts = {"evosax": partial(evosax_ga.start, workload, **settings)}
+    curves = {"evosax": [curve(starts["evosax"](seed=seed), budget) for seed in SEEDS]}
+    target = SLACK * float(np.median([each[-1] for each in curves["evosax"]]))
+    for name, options in OURS.items():
+        starts[name] = partial(OwnSearch, workload, **options)
+        curves[name] = [until(starts[name](seed=seed), target, PATIENCE * budget) for seed in SEEDS]
+    result = {"loss": target, "evosax_settings": settings}
+    for name, timing in side_by_side(starts, 0.2, 5).items():
+        needed = sorted(
+            next((at for at, loss in enumerate(each, 1) if loss <= target), np.inf)
+            for each in curves[name]
+        )
         generations = float(needed[(len(SEEDS) - 1) // 2])  # by which half of the seeds are there
         result[name] = [generations, 1e3 * generations * timing.median]
     return result
 
 
-def curve(start: Callable[..., Any], seed: int, generations: int) -> list[float]:
-    search = start(seed=seed)
+def curve(search: Any, generations: int) -> list[float]:
     search.advance(generations)
     return search.best_losses
+
+
+def until(search: OwnSearch, target: float, most: int) -> list[float]:
+    losses = curve(search, 5)
+    while losses[-1] > target and len(losses) < most:
+        losses = curve(search, 5)
+    return losses
 
 
 if __name__ == "__main__":

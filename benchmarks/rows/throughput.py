@@ -44,8 +44,9 @@ def main() -> None:
         print(f"{each.name}: {', '.join(medians)}", file=sys.stderr)
         seconds[each.name] = {name: own._asdict() for name, own in timings[each].items()}
         results = {"matrix_product_flops": rate, "seconds": seconds}
+        if each == workloads[-1]:
+            report(timings, rate)
         reporting.save(args.out, "throughput", results, map(str.lower, args.peers), args.device)
-    report(timings, rate)
 
 
 def scaled(workload: Workload, factor: int) -> Workload:
@@ -91,35 +92,43 @@ def report(timings: dict[Workload, dict[str, Timing]], rate: float) -> None:
             [name, *(f"{1e3 * t[name].median:.3g} ±{_spread(t[name]):.0%}" for t in columns)]
             for name in names
         ],
+        "generations",
     )
     gains = {
-        f"fused over {name}": [t[name].median / t["fused"].median for t in columns]
-        for name in names[1:]
+        f"`fused` over {name}": [t[name].median / t["fused"].median for t in columns]
+        for name in names
+        if name not in OURS
     }
     if peers := [name for name in names if name not in OURS]:
         gains |= {
-            f"{own} over the fastest peer": [
+            f"`{own}` over the fastest peer": [
                 min(t[name].median for name in peers) / t[own].median for t in columns
             ]
             for own in ("fused", "fast")
             if own in names
         }
     if "EvoTorch" in names:
-        gains["bmm over EvoTorch"] = [t["EvoTorch"].median / t["bmm"].median for t in columns]
+        gains["`bmm` over EvoTorch"] = [t["EvoTorch"].median / t["bmm"].median for t in columns]
     reporting.show(
-        ["times as fast", *titles, "geometric mean"],
+        ["Times as fast", *titles, "Geometric mean"],
         [[name, *own, geometric_mean(own)] for name, own in gains.items()],
+        "generation-ratios",
     )
+    if peers:
+        reporting.headline(
+            "Networks on rows", geometric_mean(gains["`fused` over the fastest peer"])
+        )
     reached = [flops(each) / own["fused"].median for each, own in timings.items()]
     reporting.show(
-        ["fused", *titles],
+        ["`fused`", *titles],
         [
             ["GFLOP/s", *(each / 1e9 for each in reached)],
             [
-                f"share of `torch.mm`'s {rate / 1e9:.0f}",
+                f"Share of `torch.mm`'s {rate / 1e9:.0f}",
                 *(f"{each / rate:.0%}" for each in reached),
             ],
         ],
+        "arithmetic",
     )
     reporting.show(
         ["seconds to start", *titles], [[n, *(t[n].setup for t in columns)] for n in names]

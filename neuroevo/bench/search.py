@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from neuroevo.algorithms import GA
+from neuroevo.algorithms import GA, Algorithm
 from neuroevo.bench.workloads import Workload
 from neuroevo.engine.packing import require_room
 from neuroevo.engine.runs import Run, start
@@ -24,7 +24,7 @@ class Search(Protocol):
 
 
 class OwnSearch:
-    """The shipped GA, with its elite, statistics and history. `options` go to `GA`."""
+    """A shipped `algorithm`, with its statistics and history. `options` go to it."""
 
     def __init__(
         self,
@@ -33,14 +33,17 @@ class OwnSearch:
         device: str = "cpu",
         backend: str = "auto",
         precision: str = "full",
+        batch: int | None = None,
+        algorithm: type[Algorithm] = GA,
         **options: Any,
     ) -> None:
         network = Network(hidden=workload.layers[1:-1], activation=workload.activation)
         settings = [
             Settings(
                 network=network,
-                algorithm=GA(population=workload.population, **options),
+                algorithm=algorithm(population=workload.population, **options),
                 stop=Stop(generations=2**31 - 1),
+                batch=batch,
                 scaling="none",
                 seed=seed * workload.runs + run,
                 device=device,
