@@ -59,6 +59,7 @@ class CMAMAE(Grid):
     def pack(cls, runs: Sequence[Self], task: Any) -> Algorithm:
         first = runs[0]
         emitter = packed([run._emitter() for run in runs for _ in range(run.emitters)], task)
+        emitter = emitter.with_attributes(copies=first.emitters)
         own = {"emitter": first._by_run(emitter), "capturable": emitter.capturable}
         return super().pack(runs, task).with_attributes(**own)
 

@@ -6,7 +6,7 @@ the separable form (Ros and Hansen, 2008) the factor is diagonal, and is stored 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -53,6 +53,7 @@ class CMAES(Gaussian):
 
     constants: ClassVar[Constants]
     weights: ClassVar[Tensor]  # [runs, population], by rank
+    copies: ClassVar[int] = 1  # that belong to one run, as CMA-MAE's emitters do
 
     population: int = 32
     separable: bool = False
@@ -86,7 +87,8 @@ class CMAES(Gaussian):
         mean, step = self.mean_at_start(genomes, losses), self.first_step.amax(2, keepdim=True)
         still = torch.zeros_like(mean)
         factor = still + self.first_step / step
-        factor = factor if self.separable else factor[:, 0].diag_embed()
+        if not self.separable:
+            factor = factor * torch.eye(mean.shape[2], dtype=mean.dtype, device=mean.device)
         return CMAState(genomes, losses, mean, step, factor, still, still.clone(), 0 * step)
 
     def ask(self, state: CMAState, generation: Generation) -> tuple[Tensor, Tensor]:
@@ -97,7 +99,7 @@ class CMAES(Gaussian):
     def tell(self, state: CMAState, genomes: Tensor, losses: Tensor, notes: Tensor) -> CMAState:
         (mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, weight_sum), n = self.constants, notes.shape[2]
         weights = by_rank(losses, self.weights)
-        whitened = each_run(torch.bmm, weights.clamp_min(0), notes)
+        whitened = self._each_run(torch.bmm, weights.clamp_min(0), notes)
         shift = self._times(whitened, state.factor)  # (41)
 
         step_path = _renewed(state.step_path, whitened, c_sigma, mu_eff)  # (43)
@@ -113,10 +115,10 @@ class CMAES(Gaussian):
         kept = (1 - steady) * (c_1 * c_c * (2 - c_c)) + (1 - c_1 - c_mu * weight_sum)
         if self.separable:  # (47)
             spread = kept + c_1 * (path / state.factor) ** 2
-            spread = spread + each_run(torch.bmm, weights, notes * notes)
+            spread = spread + self._each_run(torch.bmm, weights, notes * notes)
             factor = (spread.sqrt() * state.factor).clamp_min(1e-30)
         else:
-            factor = each_run(self._adapted, state.factor, kept, path, weights, notes)
+            factor = self._each_run(self._adapted, state.factor, kept, path, weights, notes)
         if self.least_noise is not None:
             spread = state.step * growth * torch.linalg.vector_norm(factor, dim=1, keepdim=True)
             factor = factor * (self.least_noise / spread.clamp_min(1e-30)).clamp_min(1)
@@ -127,8 +129,11 @@ class CMAES(Gaussian):
         mean = (state.mean + state.step * shift).clamp(-far, far)  # (42)
         return CMAState(genomes, losses, mean, step, factor / size, step_path, path / size, fill)
 
+    def _each_run(self, function: Callable[..., Any], *tensors: Tensor) -> Tensor:
+        return each_run(function, *tensors, rows=self.copies)
+
     def _times(self, rows: Tensor, factor: Tensor) -> Tensor:
-        return rows * factor if self.separable else each_run(torch.bmm, rows, factor)
+        return rows * factor if self.separable else self._each_run(torch.bmm, rows, factor)
 
     def _adapted(
         self, factor: Tensor, kept: Tensor, path: Tensor, weights: Tensor, noise: Tensor

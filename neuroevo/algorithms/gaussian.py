@@ -125,9 +125,10 @@ def by_rank(losses: Tensor, weights: Tensor) -> Tensor:
     return weights.scatter(1, ascending(losses)[1], weights)[:, None]
 
 
-def each_run(function: Callable[..., Any], *tensors: Tensor) -> Tensor:
-    """Batched linear algebra. A CPU goes run by run, as it rounds by the size of the batch."""
-    if len(tensors[0]) == 1 or not tensors[0].is_cpu:
+def each_run(function: Callable[..., Any], *tensors: Tensor, rows: int = 1) -> Tensor:
+    """Batched linear algebra, of which a run has `rows`. A CPU goes run by run, as it rounds by
+    the size of the batch."""
+    if len(tensors[0]) == rows or not tensors[0].is_cpu:
         return function(*tensors)
-    runs = zip(*(tensor.split(1) for tensor in tensors), strict=True)
+    runs = zip(*(tensor.split(rows) for tensor in tensors), strict=True)
     return torch.cat([function(*run) for run in runs])
