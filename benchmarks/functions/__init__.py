@@ -1,3 +1,3 @@
 """Functions with one loss."""
 
-PUBLISHED = ["speed", "evaluations"]
+PUBLISHED = ["speed", "evaluations", "bbob targets", "bbob speed", "bbob kinds", "choices"]

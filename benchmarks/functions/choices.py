@@ -1,11 +1,12 @@
 """Each search without gradients, at its defaults and equal evaluations, on three kinds of task."""
 
 from dataclasses import replace
+from math import inf, isfinite
 from statistics import median
 
 import torch
 
-from benchmarks import reporting
+from benchmarks import processes, reporting
 from neuroevo import (
     CMAES,
     DE,
@@ -25,8 +26,9 @@ from neuroevo.bench.workloads import Workload
 from neuroevo.simulators import SIMULATORS
 
 SEEDS = range(3)
-ALGORITHMS = {kind.name: kind() for kind in (GA, DE, PSO, CMAES, SNES, PGPE, OpenES)}
-ALGORITHMS["cmaes-separable"] = CMAES(separable=True)
+ALGORITHMS = {"`cmaes`, `separable=true`": CMAES(separable=True)} | {
+    f"`{kind.name}`": kind() for kind in (CMAES, SNES, DE, PSO, GA, PGPE, OpenES)
+}
 
 
 def whole_numbers(settings: Settings) -> float:
@@ -35,7 +37,7 @@ def whole_numbers(settings: Settings) -> float:
     mixed = replace(settings.algorithm, bounds=(-20, 20), integers=range(0, 20, 2))
     settings = replace(settings, algorithm=mixed, stop=Stop(evaluations=50_000, target=1e-4))
     found = minimize(lambda x: (x - centre).square() @ weights, 20, settings)
-    return found.evaluations if found.stop_reason == "target" else float("inf")
+    return float(found.evaluations) if found.stop_reason == "target" else inf
 
 
 def network(settings: Settings) -> float:
@@ -51,16 +53,26 @@ def policy(settings: Settings) -> float:
     ).loss
 
 
+TASKS = {
+    "Whole numbers: evaluations": whole_numbers,
+    "Network: 100 × MSE": network,
+    "Policy: cost": policy,
+}
+
+
+def measured(name: str) -> dict[str, list[float]]:
+    runs = [Settings(algorithm=ALGORITHMS[name], device="cpu", seed=seed) for seed in SEEDS]
+    return {title: list(map(task, runs)) for title, task in TASKS.items()}
+
+
 def main() -> None:
-    parser = reporting.arguments(__doc__)
-    args, tasks, results = parser.parse_args(), (whole_numbers, network, policy), {}
-    for name, algorithm in ALGORITHMS.items():
-        common = Settings(algorithm=algorithm, device="cpu")
-        results[name] = {
-            task.__name__: [task(replace(common, seed=seed)) for seed in SEEDS] for task in tasks
-        }
-    rows = [[name, *map(median, own.values())] for name, own in results.items()]
-    reporting.show(["median", *(task.__name__ for task in tasks)], rows)
+    args = reporting.arguments(__doc__).parse_args()
+    results = dict(zip(ALGORITHMS, processes.on_each_core(measured, ALGORITHMS), strict=True))
+    rows = [
+        [name, *(each if isfinite(each) else "Not reached" for each in map(median, own.values()))]
+        for name, own in results.items()
+    ]
+    reporting.show(["Lower is better", *TASKS], rows, name="choices")
     reporting.save(args.out, "choices", results)
 
 

@@ -1,3 +1,6 @@
 """Fronts and archives."""
 
-PUBLISHED = []
+PUBLISHED = [
+    *("fronts quality", "fronts speed", "fronts memory"),
+    *("archives quality", "archives speed"),
+]

@@ -1,12 +1,13 @@
 """MAP-Elites, line mutation and CMA-MAE on the sphere of Fontaine et al. (2020), beside pyribs."""
 
 import time
+from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
-import torch
 
-from benchmarks import reporting
+from benchmarks import processes, reporting
 from neuroevo import CMAMAE, MAPElites, Settings, Stop, formula, minimize, ops
 
 GENES, EMITTERS, BATCH, GENERATIONS = 100, 15, 36, 10_000
@@ -23,6 +24,8 @@ OURS = {
     "cma_mae": CMAMAE(emitters=EMITTERS, learning_rate=LEARNING_RATE, **COMMON),
 }
 PUBLISHED = {"map_elites": (416_112, 0.507), "line": (491_014, 0.604), "cma_mae": (633_369, 0.81)}
+TITLES = {"map_elites": "MAP-Elites", "line": "With line mutation", "cma_mae": "CMA-MAE"}
+TIMED = {"map_elites": GENERATIONS, "line": GENERATIONS, "cma_mae": 2000}  # pyribs' is slow
 
 
 @formula
@@ -32,8 +35,9 @@ def sphere(x: Any) -> tuple[Any, ...]:
     return loss, sum(folded[:HALF]), sum(folded[HALF:])
 
 
-def batch_sphere(x: Any, where: Any = torch.where) -> tuple[Any, Any]:
-    folded = where(abs(x) > EDGE, EDGE / x, x)
+def batch_sphere(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    with np.errstate(divide="ignore"):
+        folded = np.where(abs(x) > EDGE, EDGE / x, x)
     return ((x - OPTIMUM) ** 2).sum(1) / WORST - 100, folded.reshape(-1, 2, HALF).sum(2)
 
 
@@ -44,8 +48,8 @@ def ours(name: str, generations: int, seed: int, function: Any = sphere) -> tupl
     return archive.qd_score, archive.coverage
 
 
-def with_torch(name: str, generations: int, seed: int) -> tuple[float, float]:
-    return ours(name, generations, seed, batch_sphere)
+def with_numpy(name: str, generations: int, seed: int) -> tuple[float, float]:
+    return ours(name, generations, seed, lambda x: batch_sphere(x.numpy()))
 
 
 def pyribs(name: str, generations: int, seed: int) -> tuple[float, float]:
@@ -70,42 +74,54 @@ def pyribs(name: str, generations: int, seed: int) -> tuple[float, float]:
         emitter = emitters.GaussianEmitter(result, sigma=STEP, **start)
         scheduler = schedulers.Scheduler(result, [emitter])
     for _ in range(generations):
-        with np.errstate(divide="ignore"):
-            loss, measures = batch_sphere(scheduler.ask(), np.where)
+        loss, measures = batch_sphere(scheduler.ask())
         scheduler.tell(-loss, measures)
     return float(result.stats.qd_score), float(result.stats.coverage)
 
 
-def quality(name: str, seeds: int) -> dict[str, Any]:
-    found = [ours(name, GENERATIONS, seed) for seed in range(seeds)]
-    rows = {"neuroevo": np.mean(found, 0).tolist(), "published": PUBLISHED[name]}
-    reporting.show([name, "QD score", "coverage"], ([who, *own] for who, own in rows.items()))
-    return {"qd_score and coverage": found}
+def quality(seeds: int) -> dict[str, Any]:
+    cases = product(OURS, [GENERATIONS], range(seeds))
+    found = iter(processes.on_each_core(ours, *zip(*cases, strict=True)))
+    results, rows = {name: [next(found) for _ in range(seeds)] for name in OURS}, []
+    for name, (score, coverage) in PUBLISHED.items():
+        own_score, own_coverage = np.mean(results[name], 0)
+        scores = own_score, float(score), f"{own_score / score:.3f}"
+        rows.append([TITLES[name], *scores, f"{own_coverage:.1%}", f"{coverage:.1%}"])
+    header = ["", "QD score", "Published", "Ratio (target: at least 0.98)", "Coverage", "Published"]
+    reporting.show(header, rows, name="archives-quality")
+    return results
 
 
-def speed(name: str, generations: int) -> dict[str, Any]:
+def speed(share: float) -> dict[str, Any]:
     """A whole run of each, after a short one that compiles."""
-    results = {}
-    for who, run in {"formula": ours, "torch function": with_torch, "pyribs": pyribs}.items():
-        run(name, 60, 0)
+
+    def seconds(run: Callable[[str, int, int], Any], name: str, generations: int) -> float:
+        run(name, 3, 0)
         started = time.perf_counter()
-        qd_score, _ = run(name, generations, 0)
-        results[who] = {"seconds": time.perf_counter() - started, "qd_score": qd_score}
-    rows = ([who, *own.values()] for who, own in results.items())
-    reporting.show([name, "seconds", "QD score"], rows)
-    return {"generations": generations} | results
+        run(name, generations, 0)
+        return time.perf_counter() - started
+
+    results, rows = {}, []
+    for name, length in TIMED.items():
+        generations = round(share * length)
+        runs = pyribs, ours, with_numpy
+        theirs, *own = results[name] = [seconds(run, name, generations) for run in runs]
+        ratios = (theirs / each for each in own)
+        rows.append([TITLES[name], f"{generations:,}", theirs, *own, *ratios, 5])
+    header = ["", "Generations", "pyribs, s", "Formula, s", "NumPy function, s"]
+    header += ["Times as fast: formula", "NumPy function", "Target"]
+    reporting.show(header, rows, name="archives-speed")
+    return results
 
 
 def main() -> None:
     parser = reporting.arguments(__doc__)
     parser.add_argument("part", choices=("quality", "speed"))
-    parser.add_argument("algorithm", choices=OURS)
     parser.add_argument("--seeds", type=int, default=3, help="for quality")
-    parser.add_argument("--generations", type=int, default=GENERATIONS, help="for speed")
+    parser.add_argument("--share", type=float, default=1, help="of the generations, for speed")
     args = parser.parse_args()
-    measure, size = (quality, args.seeds) if args.part == "quality" else (speed, args.generations)
-    name = f"archives-{args.part}-{args.algorithm.replace('_', '-')}"
-    reporting.save(args.out, name, measure(args.algorithm, size), ["ribs"])
+    results = quality(args.seeds) if args.part == "quality" else speed(args.share)
+    reporting.save(args.out, f"archives-{args.part}", results, ["ribs"])
 
 
 if __name__ == "__main__":

@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from pathlib import Path
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,14 @@ from neuroevo.threads import thread_count, torch_threads
 
 GENES = {"zdt1": 30, "zdt2": 30, "zdt3": 30, "dtlz2": 12}
 SEEDS, GENERATIONS = range(10), 250  # the first is random
-SHORTER = {"pymoo": 25, "EvoX": 4, "EvoX, compiled": 4}  # generations, of a large population
-LARGE = 20_000
+LARGE, ROUNDS = 20_000, 3
+# A target, and each problem, population and generations. The peers' large generations are slow, so
+# both sides run few of them.
+SMALL = [("zdt1", 100, GENERATIONS), ("dtlz2", 100, GENERATIONS)]
+TIMED = {
+    "pymoo": (10, [*SMALL, ("zdt1", 2000, 50), ("dtlz2", 2000, 50)]),
+    "EvoX": (3, [*SMALL, ("zdt1", 2000, 4)]),
+}
 
 
 def losses(name: str, x: Any, total: Callable[[Any], Any]) -> tuple[Any, ...]:
@@ -65,7 +71,8 @@ def by_pymoo(name: str, population: int, generations: int, seed: int = 0, **opti
     return minimize(pymoo_problem(name), algorithm, ("n_gen", generations), seed=seed).F
 
 
-def evox_run(name: str, population: int, threads: int, compiled: bool) -> Callable[[int], None]:
+def evox_run(name: str, population: int) -> Callable[[int], None]:
+    """Compiled, which is the faster at either size, and on its best number of threads."""
     import evox
     from evox.workflows import StdWorkflow
 
@@ -75,10 +82,10 @@ def evox_run(name: str, population: int, threads: int, compiled: bool) -> Callab
     low, objectives = torch.zeros(GENES[name]), 2 + (name == "dtlz2")
     algorithm = evox.algorithms.NSGA2(population, objectives, low, low + 1)
     workflow = StdWorkflow(algorithm, Problem())
-    step = evox.compile(workflow.step, dynamic=False) if compiled else workflow.step
+    step = evox.compile(workflow.step, dynamic=False)
 
     def run(generations: int) -> None:
-        with torch_threads(threads):
+        with torch_threads(thread_count() if population > 1000 else 1):
             algorithm.pop.uniform_()
             workflow.init_step()
             for _ in range(generations - 1):
@@ -87,81 +94,95 @@ def evox_run(name: str, population: int, threads: int, compiled: bool) -> Callab
     return run
 
 
+def pymoo_run(name: str, population: int) -> Callable[[int], None]:
+    """It is faster if it keeps duplicates, which by default it does not."""
+    return partial(by_pymoo, name, population, eliminate_duplicates=False)
+
+
 def quality() -> dict[str, Any]:
     from pymoo.indicators.igd import IGD
 
+    def igds(name: str, fronts: Iterable[Any]) -> list[float]:
+        return list(map(IGD(pymoo_problem(name).pareto_front()), fronts))
+
     results: dict[str, Any] = {}
     for name, genes in GENES.items():
-        igd = IGD(pymoo_problem(name).pareto_front())
         runs = [settings(100, GENERATIONS, seed) for seed in SEEDS]
-        found = minimize_many(as_formula(name), genes, runs)
+        own = (each.front.losses for each in minimize_many(as_formula(name), genes, runs))
+        theirs = map(partial(by_pymoo, name, 100, GENERATIONS), SEEDS)
         results[name] = {
-            "neuroevo": [igd(each.front.losses) for each in found],
-            "pymoo": [igd(by_pymoo(name, 100, GENERATIONS, seed)) for seed in SEEDS],
+            "neuroevo": igds(name, own),
+            "pymoo": reporting.kept("pymoo", name, partial(igds, name, theirs)),
         }
-    means = {name: [np.mean(igds) for igds in both.values()] for name, both in results.items()}
-    rows = ([name, ours, theirs, ours / theirs] for name, (ours, theirs) in means.items())
-    reporting.show(["Mean IGD", "neuroevo", "pymoo", "ratio"], rows)
+    means = {name: [np.mean(each) for each in both.values()] for name, both in results.items()}
+    reporting.show(
+        ["Mean IGD", "neuroevo", "pymoo", "Ratio (target: at most 1.05)"],
+        ([name.upper(), own, peer, f"{own / peer:.2f}"] for name, (own, peer) in means.items()),
+        name="fronts-quality",
+    )
     return results
 
 
-def speed(name: str, population: int, rounds: int) -> dict[str, Any]:
-    """The median seconds of whole runs, taken in turns after a short one of each that compiles."""
+def timed(peer: str, name: str, population: int, generations: int) -> list[float]:
+    """Median seconds of whole runs, in turns: the peer's, a formula's and a torch function's."""
 
-    def ours(function: Callable[..., Any], generations: int) -> None:
-        minimize(function, GENES[name], settings(population, generations))
+    def ours(function: Callable[..., Any], length: int) -> None:
+        minimize(function, GENES[name], settings(population, length))
 
-    threads = thread_count() if population > 1000 else 1  # which is EvoX's best
-    contenders = {
-        "formula": partial(ours, as_formula(name)),
-        "torch function": partial(ours, in_torch(name)),
-        "pymoo": partial(by_pymoo, name, population),
-        "pymoo, with duplicates": partial(by_pymoo, name, population, eliminate_duplicates=False),
-        "EvoX": evox_run(name, population, threads, compiled=False),
-        "EvoX, compiled": evox_run(name, population, threads, compiled=True),
-    }
-    lengths = dict.fromkeys(contenders, GENERATIONS) | (SHORTER if population > 1000 else {})
-    seconds: dict[str, list[float]] = {who: [] for who in contenders}
-    for turn in range(1 + rounds):
-        for who, run in contenders.items():
-            started = time.perf_counter()
-            run(lengths[who] if turn else 2)
-            seconds[who].append(time.perf_counter() - started)
-    results = {
-        who: {"generations": lengths[who], "seconds": float(np.median(own[1:]))}
-        for who, own in seconds.items()
-    }
-    rows = ([who, *own.values()] for who, own in results.items())
-    reporting.show([f"{name}, {population}", "generations", "seconds"], rows)
+    theirs = {"pymoo": pymoo_run, "EvoX": evox_run}[peer](name, population)
+    runs = theirs, partial(ours, as_formula(name)), partial(ours, in_torch(name))
+
+    def seconds(run: Callable[[int], None], length: int) -> float:
+        started = time.perf_counter()
+        run(length)
+        return time.perf_counter() - started
+
+    lengths = [2] + [generations] * (1 if population > 1000 else ROUNDS)  # the first compiles
+    return np.median([[seconds(run, each) for run in runs] for each in lengths][1:], 0).tolist()
+
+
+def speed(peers: Sequence[str]) -> dict[str, list[float]]:
+    results, rows = {}, []
+    for peer in peers:
+        target, cases = TIMED[peer]
+        for name, population, generations in cases:
+            title = f"{peer}: {name.upper()}, {population:,} × {generations}"
+            theirs, *own = results[title] = timed(peer, name, population, generations)
+            times = (1e3 * each for each in results[title])
+            rows.append([title, *times, *(theirs / each for each in own), target])
+    header = ["Population × generations", "Peer, ms", "Formula, ms", "Torch function, ms"]
+    header += ["Times as fast: formula", "Torch function", "Target"]
+    reporting.show(header, rows, name="fronts-speed")
     return results
 
 
-def memory() -> dict[str, Any]:
-    """The peak megabytes of a whole process, through one sort of parents and children."""
-    results = {}
-    for name in ("zdt1", "dtlz2"):
-        for backend in ("fused", "bmm"):
-            run = f"as_formula('{name}'), {GENES[name]}, settings({LARGE}, 2, backend='{backend}')"
-            code = f"from benchmarks.sets.fronts import *; minimize({run})"
-            cost = processes.python("-c", code, PYTHONPATH=str(Path(__file__).parents[2]))
-            results[f"{name}, {backend}"] = cost.megabytes
-    reporting.show(["", "MB"], results.items())
+def megabytes(name: str, backend: str) -> float:
+    """The peak of a whole process, through one sort of parents and children."""
+    run = f"as_formula('{name}'), {GENES[name]}, settings({LARGE}, 2, backend='{backend}')"
+    return processes.python(
+        "-c", f"from benchmarks.sets.fronts import *; minimize({run})"
+    ).megabytes
+
+
+def memory() -> dict[str, list[float]]:
+    names, backends = ("zdt1", "dtlz2"), ("fused", "bmm")
+    found = iter(processes.on_each_core(megabytes, *zip(*product(names, backends), strict=True)))
+    results = {name: [next(found) for _ in backends] for name in names}
+    reporting.show(
+        ["Peak MB", *(f"`{backend}`" for backend in backends), "Target"],
+        ([name.upper(), *own, "under 1,000"] for name, own in results.items()),
+        name="fronts-memory",
+    )
     return results
 
 
 def main() -> None:
     parser = reporting.arguments(__doc__)
     parser.add_argument("part", choices=("quality", "speed", "memory"))
-    parser.add_argument("--problem", choices=GENES, default="zdt1", help="for speed")
-    parser.add_argument("--population", type=int, default=100)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--peers", nargs="+", choices=TIMED, default=list(TIMED), help="for speed")
     args = parser.parse_args()
-    if args.part == "speed":
-        name = f"speed-{args.problem}-{args.population}"
-        results = speed(args.problem, args.population, args.rounds)
-    else:
-        name, results = args.part, (quality if args.part == "quality" else memory)()
-    reporting.save(args.out, f"fronts-{name}", results, ["pymoo", "evox"])
+    measure = {"quality": quality, "speed": partial(speed, args.peers), "memory": memory}
+    reporting.save(args.out, f"fronts-{args.part}", measure[args.part](), ["pymoo", "evox"])
 
 
 if __name__ == "__main__":
