@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from benchmarks import reporting
 from benchmarks.peers import evosax_strategies
@@ -38,9 +39,8 @@ def rastrigin(x: Any) -> Any:
     return sum(gene * gene + 10 - 10 * ops.cos(2 * math.pi * gene) for gene in x)
 
 
-def of_rows(x: Any) -> Any:
-    """Of a tensor or an array."""
-    return (x * x + 10 - 10 * ops.cos(2 * math.pi * x)).sum(1)
+def of_rows(x: Any, cos: Callable[[Any], Any] = np.cos) -> Any:
+    return (x * x + 10 - 10 * cos(2 * math.pi * x)).sum(1)
 
 
 class OwnSearch:
@@ -111,7 +111,7 @@ def beside_pycma(rounds: int) -> dict[str, list[float]]:
 
     searches: dict[str, Callable[[], object]] = {
         "pycma": pycma,
-        "minimize": partial(minimize, of_rows, GENES, settings),
+        "minimize": partial(minimize, lambda x: of_rows(x, torch.cos), GENES, settings),
         "Search": asked_and_told,
     }
     seconds: dict[str, list[float]] = {name: [] for name in searches}

@@ -135,9 +135,8 @@ class Search:
             not state or scores.shape[2:] == state.losses.shape[2:],
             f"A candidate has {numbers:,} numbers now, and had another count before.",
         )
-        loss, place = first_loss(scores)[0].min(0)
-        if float(loss) < self.loss and not algorithm.FINDS_SET:
-            self.best, self.loss = genomes[0, place].clone(), float(loss)
+        if not algorithm.FINDS_SET and (loss := float(scores.min())) < self.loss:
+            self.best, self.loss = genomes[0, int(scores.argmin())].clone(), loss
         with torch_threads(1):
             self._turns.tell(scores)
             self._turns.ask()

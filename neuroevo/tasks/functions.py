@@ -183,6 +183,8 @@ def _refuse_a_loss_per_gene(function: Fitness, square: Tensor) -> None:
 def as_losses(given: Any, candidates: Tensor) -> Tensor:
     """`[count]` or `[count, numbers]`. Several numbers may come as a tuple of columns."""
     count = candidates.shape[0]
+    if type(given) is np.ndarray and given.dtype.kind == "f":
+        given = torch.from_numpy(given.astype(np.float64, order="C"))
     if isinstance(given, Tensor) and given.shape == (count,):  # the usual case, in a single op
         return given.to(candidates.device, torch.float64)
     parts = given if _are_columns(given, count) else [given]
