@@ -1,7 +1,7 @@
 """A traced formula: a list of operations, which any backend can run."""
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -66,12 +66,26 @@ class Program:
         for place, (name, *operands) in reversed(list(enumerate(self.steps))):
             if place in needed and name not in LEAVES:
                 needed.update(operands)
-        moved = {old: new for new, old in enumerate(sorted(needed))}
-        kept = (
-            step if step[0] in LEAVES else (step[0], *(moved[at] for at in step[1:]))
-            for step in map(self.steps.__getitem__, moved)
-        )
-        return Program(tuple(kept), tuple(moved[place] for place in self.outputs))
+        return _renumbered({place: self.steps[place] for place in sorted(needed)}, self.outputs)
+
+    def pieces(self, length: int) -> Iterator[tuple["Program", list[int]]]:
+        """In turn, programs of `length` steps, with the places here of their outputs.
+
+        Those are what is needed later, and later pieces have the input `("carried", place)`.
+        """
+        for first in range(0, len(self.steps), length):
+            own, end = dict(enumerate(self.steps[first : first + length], first)), first + length
+            computed = [place for place, step in own.items() if step[0] not in LEAVES]
+            earlier = sorted({at for place in computed for at in own[place][1:] if at < first})
+            given = {
+                at: self.steps[at] if self.steps[at][0] in LEAVES else ("input", ("carried", at))
+                for at in earlier
+            }
+            outputs = [place for place in own if place in self.outputs]
+            outputs += [
+                at for at in computed if self._last_use.get(at, 0) >= end and at not in outputs
+            ]
+            yield _renumbered(given | own, outputs), outputs
 
     def reached_from(self, is_source: Callable[[Step], bool]) -> set[int]:
         """The places of some steps, and of all that depend on them."""
@@ -110,3 +124,13 @@ class Program:
             for operand in operands
         )
         return dict(uses) | dict.fromkeys(self.outputs, len(self.steps))
+
+
+def _renumbered(steps: Mapping[int, Step], outputs: Sequence[int]) -> Program:
+    """Some of a program's steps, by their places in it, as a program of their own."""
+    moved = {old: new for new, old in enumerate(steps)}
+    kept = (
+        step if step[0] in LEAVES else (step[0], *(moved[at] for at in step[1:]))
+        for step in steps.values()
+    )
+    return Program(tuple(kept), tuple(moved[place] for place in outputs))

@@ -4,6 +4,7 @@ import torch
 
 from neuroevo import CMAES, GA, Hybrid, Settings, Stop, UserError, formula, minimize, ops
 from neuroevo.backends import choose_backend
+from neuroevo.backends.cpu.formulas import PIECE
 from neuroevo.tasks.formulas import function_instance
 
 
@@ -42,6 +43,22 @@ def assert_agrees(place):
 
 def test_each_backend_computes_the_formula(place):
     assert_agrees(place)
+
+
+def test_a_formula_that_is_compiled_in_pieces_carries_every_kind_of_value():
+    def long(x, scale=3.0):
+        signs, factor = [gene > 0 for gene in x], ops.take([1, scale], x[0] > 0)
+        squares = [gene * gene for gene in x]
+        return sum(ops.where(s, factor * q, -q) for s, q in zip(signs, squares[::-1], strict=True))
+
+    x = torch.randn(1, 37, 150, generator=torch.Generator().manual_seed(0))
+    instance, zero = function_instance(formula(long), 150), torch.zeros(1, dtype=torch.int64)
+    task = instance.task([instance], Settings(), torch.device("cpu"))
+    assert len(task.program.steps) > 3 * PIECE
+    weights = torch.where(x > 0, torch.where(x[..., :1] > 0, 3, 1), -1)
+    expected = (weights * x.double().flip(2) ** 2).sum(2).numpy()
+    losses = choose_backend("fused", task).score(x, zero, zero.int())
+    assert losses.numpy() == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize("algorithm", [GA(), CMAES(), Hybrid()], ids=lambda each: each.name)

@@ -41,13 +41,29 @@ class Routine:
         self.address: int = self._engine.get_function_address("routine")
 
 
+def call_apart(emit: Callable[..., None], *arrays: Floats) -> None:
+    """`emit(*arrays)` as a function of its own. LLVM's time grows as the square of one's length."""
+    builder, pointers = arrays[0].builder, [each.pointer for each in arrays]
+    name = builder.module.get_unique_name("apart")
+    function = _defined(builder.module, name, emit, [each.type for each in pointers])
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    builder.call(function, pointers)
+
+
 def _source(emit: Callable[..., Lanes | None], arguments: Sequence[ir.Type]) -> str:
-    function = ir.Function(ir.Module(), ir.FunctionType(FLOAT32, arguments), "routine")
+    return str(_defined(ir.Module(), "routine", emit, arguments).module)
+
+
+def _defined(
+    module: ir.Module, name: str, emit: Callable[..., Lanes | None], arguments: Sequence[ir.Type]
+) -> ir.Function:
+    function = ir.Function(module, ir.FunctionType(FLOAT32, arguments), name)
     builder = ir.IRBuilder(function.append_basic_block())
     kinds = (Floats if isinstance(each, ir.PointerType) else Lanes for each in arguments)
     result = emit(*(kind(builder, value) for kind, value in zip(kinds, function.args, strict=True)))
     builder.ret(FLOAT32(0) if result is None else result.value)
-    return str(function.module)
+    return function
 
 
 def _compiled(source: str) -> bytes:
