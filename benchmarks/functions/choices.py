@@ -29,6 +29,7 @@ SEEDS = range(3)
 ALGORITHMS = {"`cmaes`, `separable=true`": CMAES(separable=True)} | {
     f"`{kind.name}`": kind() for kind in (CMAES, SNES, DE, PSO, GA, PGPE, OpenES)
 }
+ALGORITHMS["`ga` with momentum"] = GA(momentum=0.8, crossover_spread=0.25)
 
 
 def whole_numbers(settings: Settings) -> float:
