@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+
+gc.set_threshold(50_000)  # as the command does: compiling would search all objects again and again
 
 # Triton reads this as it is imported, so one process either interprets kernels or compiles them.
 if not torch.cuda.is_available():

@@ -21,14 +21,14 @@ SWEEP = ("train", "-m", *QUICK, "network.hidden=2,3,4", "seed=range(8)", "stop.g
 
 
 @pytest.fixture
-def client(tmp_path_factory, monkeypatch):
-    """A real scheduler and two workers, all on loopback, in a folder of their own."""
+def client(request, tmp_path_factory, monkeypatch):
+    """A real scheduler and one worker or more, all on loopback, in a folder of their own."""
     elsewhere = tmp_path_factory.mktemp("workers")
     loopback = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with patch.dict(os.environ), monkeypatch.context() as inside:  # Dask sets OMP_NUM_THREADS
         inside.chdir(elsewhere)
         cluster = distributed.LocalCluster(
-            n_workers=2,
+            n_workers=getattr(request, "param", 1),
             threads_per_worker=1,
             host="127.0.0.1",
             protocol="tcp://",
@@ -116,6 +116,7 @@ def test_a_call_that_kills_every_worker_fails_alone():
         assert other.result() == "7"
 
 
+@pytest.mark.parametrize("client", [2], indirect=True)
 def test_a_sweep_survives_a_killed_worker(neuroevo, client):
     pids = client.run(os.getpid)
     with in_background(

@@ -14,32 +14,22 @@ pytest.importorskip("triton")
 pytestmark = pytest.mark.triton
 
 
-@pytest.fixture(scope="module", params=["80", "90"], ids="sm_{}".format)
-def launches(request, tmp_path_factory):
-    compiling = {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path_factory.mktemp("cache"))}
-    command = [sys.executable, "-m", "tests.cuda.compiler_report", request.param]
+@pytest.mark.parametrize("architecture", ["80", "90"], ids="sm_{}".format)
+def test_every_kernel_compiles_and_fits_the_card(architecture, tmp_path):
+    """One test, or each process that took a part of it would compile everything again."""
+    compiling = {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "tests.cuda.compiler_report", architecture]
     done = subprocess.run(
         command, cwd=ROOT, env=os.environ | compiling, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    return [json.loads(line) for line in done.stdout.splitlines()]
+    launches = [json.loads(line) for line in done.stdout.splitlines()]
 
-
-def test_every_kernel_compiles(launches):
     source = "".join(path.read_text() for path in (ROOT / "neuroevo/backends/cuda").glob("*.py"))
     functions = re.split(r"^def ", source, flags=re.MULTILINE)
     kernels = {function.partition("(")[0] for function in functions if "program_id" in function}
     assert {launch["kernel"] for launch in launches} == kernels
-
-
-def test_no_kernel_spills_registers(launches):
     assert [launch for launch in launches if launch["spilled"]] == []
-
-
-def test_only_fast_kernels_round_more_than_float32(launches):
     assert {each["job"] for each in launches if each["rounds"]} == {"large, fast", "narrow, fast"}
-
-
-def test_every_launch_fits_the_card(launches):
     assert max(launch["shared"] for launch in launches) <= SHARED_MEMORY
     assert all(0 < launch["programs"] < 2**31 for launch in launches)
