@@ -1,6 +1,7 @@
 """The manual's commands and Python run, its keys and limits are the code's, and its links work."""
 
 import re
+import runpy
 import shlex
 import shutil
 import sys
@@ -18,6 +19,7 @@ from neuroevo.jobs.job import flattened
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
 CONFIGURATION = ROOT / "docs" / "configuration.md"
 
 
@@ -25,9 +27,12 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
+def words_of(script):
+    return [shlex.split(line, comments=True) for line in script.replace("\\\n", " ").splitlines()]
+
+
 def commands(page):
-    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    words = (shlex.split(line, comments=True) for line in lines)
+    words = words_of("".join(blocks(page, "sh")))
     return [each[1:] for each in words if each[:1] in (["neuroevo"], ["scripts/run"])]
 
 
@@ -38,8 +43,7 @@ def run(arguments):
 
 
 @pytest.fixture(autouse=True)
-def beside_the_examples(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield
@@ -47,8 +51,29 @@ def beside_the_examples(tmp_path, monkeypatch):
         sys.modules.pop(file.stem, None)
 
 
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.name)
+def test_a_guide_runs_in_order_from_nothing(guide, monkeypatch):
+    names = {"__name__": "__main__"}
+    found = re.findall(r"(?:`(\S+)`:\n\n)?```(\w+)\n(.*?)```", guide.read_text("utf-8"), re.DOTALL)
+    for file, language, text in found:
+        if file:
+            Path(file).write_text(text)
+            monkeypatch.syspath_prepend(Path.cwd())
+        elif language == "python":
+            exec(compile(text, guide.name, "exec"), names)
+        for program, *arguments in words_of(text) if language == "sh" else ():
+            if program == "neuroevo":
+                run(arguments)
+            elif program == "python":
+                runpy.run_path(*arguments, run_name="__main__")
+            else:
+                assert program in ("cat", "head", "tail")
+                assert Path(arguments[-1]).read_bytes()
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda p: p.name)
 def test_commands_run(page):
+    shutil.copytree(ROOT / "examples", "examples")
     for name, source in re.findall(
         r"`(\w+\.py)`:\n\n```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL
     ):
@@ -108,7 +133,7 @@ def test_the_limits_page_has_every_count_that_the_code_limits():
     assert len(counts) > 10
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + GUIDES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / file if file else page

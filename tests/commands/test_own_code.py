@@ -49,7 +49,7 @@ class Net(nn.Module):
         return self.head(self.frozen(rows).tanh())
 """
 BOWL = ("problem=function", "problem.function=mine.bowl", "problem.genes=3")
-PAGE = Path(__file__).parents[2] / "docs" / "new-algorithm.md"
+PAGE = Path(__file__).parents[2] / "docs" / "guides" / "algorithm.md"
 
 
 @pytest.fixture(autouse=True)
