@@ -6,9 +6,11 @@ import json
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import orjson
 import safetensors
 
 from neuroevo.errors import UserError, require
@@ -77,10 +79,25 @@ def unstamped(kind: str, text: str | bytes, path: AnyPath) -> dict[str, Any]:
 def save_arrays(
     path: AnyPath, kind: str, arrays: Mapping[str, "np.ndarray"], facts: Mapping[str, Any]
 ) -> None:
-    import safetensors.numpy  # NumPy is slow to import
+    """As safetensors. That library's own writer takes five times as long on small arrays."""
+    header: dict[str, Any] = {"__metadata__": {"neuroevo": stamped(kind, facts)}}
+    given, parts, end = {name: np.asarray(array) for name, array in arrays.items()}, [], 0
+    for name in sorted(given, key=lambda name: -given[name].itemsize):  # which keeps all aligned
+        array = given[name]
+        label, stored = _stored_type(array.dtype)
+        span = end, (end := end + array.nbytes)
+        header[name] = {"dtype": label, "shape": array.shape, "data_offsets": span}
+        parts.append(np.ascontiguousarray(array, stored))
+    text = orjson.dumps(header)
+    text += b" " * (-len(text) % 8)
+    write_atomically(path, b"".join([len(text).to_bytes(8, "little"), text, *parts]))
 
-    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    write_atomically(path, safetensors.numpy.save(contiguous, {"neuroevo": stamped(kind, facts)}))
+
+@cache
+def _stored_type(dtype: "np.dtype") -> tuple[str, "np.dtype"]:
+    bits = 8 * dtype.itemsize
+    labels = {"b": "BOOL", "f": f"F{bits}", "i": f"I{bits}", "u": f"U{bits}"}
+    return labels[dtype.kind], dtype.newbyteorder("<")
 
 
 def load_arrays(

@@ -1,3 +1,3 @@
 """Whole sweeps."""
 
-PUBLISHED = []
+PUBLISHED = [f"{name} {{data}}/pharmacy/salesweekly.csv" for name in ("jobs", "outside")]

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks import reporting
 from benchmarks.processes import NEUROEVO, python
-from benchmarks.sweeps.jobs import TARGET, command
+from benchmarks.sweeps.jobs import TARGET, arguments
 
 WEEKS = 302  # as the pharmacy's sales have
 
@@ -29,15 +29,13 @@ def main() -> None:
         )
         np.savetxt(file, sales, "%.1f", header=TARGET, comments="")
         for device in places:  # compiles the kernels
-            python(*command(file, 4, args.population), f"device={device}")
+            python(*NEUROEVO, *arguments(file, 4, args.population), f"device={device}")
         python(*NEUROEVO, "train", f"device={args.device}")
+        swept = (*NEUROEVO, *arguments(file, args.jobs, args.population))
         commands = {
             "default job": (*NEUROEVO, "train"),
             f"default job, {args.device}": (*NEUROEVO, "train", f"device={args.device}"),
-        } | {
-            f"sweep, {device}": (*command(file, args.jobs, args.population), f"device={device}")
-            for device in places
-        }
+        } | {f"sweep, {device}": (*swept, f"device={device}") for device in places}
         seconds: dict[str, list[float]] = {name: [] for name in commands}
         for name in [*commands] * args.rounds:
             seconds[name].append(python(*commands[name]).seconds)

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -30,7 +31,9 @@ CONFIG, RESULT, ERROR = "config.yaml", "result.json", "error.txt"
 CHECKPOINT = "checkpoint.safetensors"
 SET_TABLES, SET_PLOTS = ("front.csv", "archive.csv"), ("front.png", "archive.png")
 ANOTHER_FOLDER = "Choose another out=. Nothing was changed."
-UNRECORDED = {"algorithm.integers": False, "algorithm.restarts": 0}  # by 0.1.0, which had neither
+# By 0.1.0, which had none of these.
+UNRECORDED = {"algorithm.integers": False, "algorithm.restarts": 0, "algorithm.momentum": 0}
+_PLAIN_PATH = re.compile(r"/[\w/.=,+-]*", re.ASCII)  # that YAML writes as it is
 _JSON = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
 
 
@@ -175,7 +178,10 @@ def _in_force(rules: Mapping[str, Any]) -> dict[str, Any]:
 @lru_cache(256)
 def _as_yaml(item: bytes) -> str:
     """A key and its value, pickled to be hashable. Dumping is slow, and jobs share most keys."""
-    return yaml.dump(dict([pickle.loads(item)]), None, _Dumper, sort_keys=False, allow_unicode=True)
+    key, value = pickle.loads(item)
+    if key == "out" and _PLAIN_PATH.fullmatch(value):  # which no two jobs share
+        return f"out: {value}\n"
+    return yaml.dump({key: value}, None, _Dumper, sort_keys=False, allow_unicode=True)
 
 
 class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]

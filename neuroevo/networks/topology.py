@@ -56,12 +56,16 @@ class Topology:
         return "-".join(map(str, self.sizes))
 
     def layers(self) -> Iterator[Layer]:
-        offset = 0
+        return iter(self._layers)
+
+    @cached_property
+    def _layers(self) -> tuple[Layer, ...]:
+        layers: list[Layer] = []
         for depth, (inputs, units) in enumerate(pairwise(self.sizes), start=2):
             activation = self.output if depth == len(self.sizes) else self.activation
-            layer = Layer(inputs, units, self.bias, activation, offset)
-            yield layer
-            offset = layer.end
+            offset = layers[-1].end if layers else 0
+            layers.append(Layer(inputs, units, self.bias, activation, offset))
+        return tuple(layers)
 
     @property
     def genes(self) -> int:

@@ -9,7 +9,7 @@ import os
 import struct
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,8 @@ TAGS = ("loss/best", "loss/mean", "loss/validation", "population/diversity")  # 
 SPEED_TAG = "speed/evaluations_per_second"
 # The HParams tab opens on the first five tags by name, which `result/` is never among.
 FINAL_TAG = "loss/final"
+# A step takes five bytes of seven bits, whose eighth says that another follows.
+STEP_SHIFTS, STEP_GOES_ON = np.arange(0, 35, 7), np.array([128, 128, 128, 128, 0])
 
 
 class EventLog:
@@ -72,17 +74,16 @@ class EventLog:
 
     def statistics(self, steps: np.ndarray, rows: np.ndarray, moments: np.ndarray) -> None:
         """An event per step. They are copies of one, with the numbers written over its bytes."""
-        record, places = _statistics_record(self._tags)
-        table = np.frombuffer(record * len(steps), np.uint8).reshape(-1, len(record)).copy()
-        # After 12 bytes of framing, each field is a byte that names it and then its value. A step
-        # takes five bytes of seven bits, whose eighth says that another follows.
-        table[:, 13:21] = _bytes(moments, "<f8")
-        table[:, 22:27] = steps[:, None] >> np.arange(0, 35, 7) & 127 | [128, 128, 128, 128, 0]
-        table[:, places] = _bytes(rows.take(self._columns, 1), "<f4")
-        data = table[:, 12:-4].copy().view(f"V{len(record) - 16}").ravel().tolist()
-        checksums = np.array(list(map(google_crc32c.value, data)), np.int64)
-        table[:, -4:] = _bytes(_masked(checksums), "<u4")
-        self._unwritten += table.tobytes()
+        record, layout = _statistics_record(self._tags)
+        records = bytearray(record) * len(steps)
+        fields = np.frombuffer(records, layout)
+        fields["time"], fields["step"] = moments, steps[:, None] >> STEP_SHIFTS & 127 | STEP_GOES_ON
+        with np.errstate(over="ignore"):
+            for tag, column in zip(self._tags, self._columns, strict=True):
+                fields[tag] = rows[:, column]
+        checksums = map(google_crc32c.value, fields["event"].tolist())
+        fields["checksum"] = _masked(np.fromiter(checksums, np.int64, len(steps)))
+        self._unwritten += records
 
     def finish(
         self, step: int, scores: Mapping[str, float | None], images: Mapping[str, bytes]
@@ -111,6 +112,7 @@ class EventLog:
         return append
 
 
+@lru_cache(16)  # the runs of a pack ask for the same
 def logged_generations(first: int, last: int, *, ends: bool) -> np.ndarray:
     """Every one up to 256, then 128 per doubling. The viewer shows only 1,000 points anyway."""
     generations = np.arange(first, last + 1)
@@ -119,22 +121,33 @@ def logged_generations(first: int, last: int, *, ends: bool) -> np.ndarray:
 
 
 @cache
-def _statistics_record(tags: tuple[str, ...]) -> tuple[bytes, np.ndarray]:
-    """An event with these tags, and the places of their values' bytes."""
+def _statistics_record(tags: tuple[str, ...]) -> tuple[bytes, np.dtype]:
+    """An event with these tags, and where its numbers lie."""
     record = _records(_scalars_event(1 << 28, dict.fromkeys(tags, 0.0)))
-    starts = [record.index(key) + len(key) for key in (tag.encode() + b"\x15" for tag in tags)]
-    return record, np.add.outer(starts, range(4)).ravel()
+    # After 12 bytes of framing, each field is a byte that names it and then its value.
+    fields = {"event": (f"V{len(record) - 16}", 12), "time": ("<f8", 13), "step": ("5u1", 22)}
+    for tag in tags:
+        fields[tag] = "<f4", record.index(key := tag.encode() + b"\x15") + len(key)
+    return record, np.dtype(fields | {"checksum": ("<u4", len(record) - 4)})  # type: ignore[call-overload]
 
 
 def _hparams(values: Mapping[str, Any]) -> Summary:
     """A null is left out: as text beside other runs' numbers, it breaks filters and sorting."""
-    plain = {
-        key: value if isinstance(value, int | float) else str(value)
+    parts = [
+        _hparam(key, value if isinstance(value, int | float) else str(value))
         for key, value in values.items()
         if value is not None
-    }
+    ]
     # Runs with one id are averaged into one row. With none, each goes by its path.
-    return hparams_pb(plain, trial_id="")
+    summary = hparams_pb({}, trial_id="")
+    summary.value[0].metadata.plugin_data.content += b"".join(parts)  # protobuf merges them
+    return summary
+
+
+@lru_cache(1024, typed=True)  # a sweep's jobs share most
+def _hparam(key: str, value: float | str) -> bytes:
+    alone = hparams_pb({key: value}, trial_id="", start_time_secs=0)
+    return bytes(alone.value[0].metadata.plugin_data.content)
 
 
 def _scalars_event(step: int, scalars: Mapping[str, float]) -> Event:
@@ -155,8 +168,3 @@ def _records(*events: Event) -> bytes:
 
 def _masked(checksum: Any) -> Any:
     return ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF
-
-
-def _bytes(numbers: np.ndarray, dtype: str) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        return np.column_stack([numbers]).astype(dtype, "C").view(np.uint8)
