@@ -8,7 +8,14 @@ from neuroevo import LowRank, Network, Settings, Stop, UserError, minimize, trai
 from neuroevo.algorithms import lowrank
 from neuroevo.simulators import SIMULATORS
 from tests.core.test_limits import LargestTensor
-from tests.reference import CRITERIA, evolution, random_task, reference_loss, reference_network
+from tests.reference import (
+    CRITERIA,
+    evolution,
+    random_task,
+    reference_loss,
+    reference_network,
+    with_rows,
+)
 
 
 @pytest.mark.parametrize("rank", [1, 3])
@@ -85,3 +92,16 @@ def test_it_improves_a_policy():
 def test_mistakes_name_their_cause(attempt, message):
     with pytest.raises(UserError, match=message):
         attempt()
+
+
+def test_recorded_generations_are_those_of_plain_steps(monkeypatch):
+    """Members that are factors are recorded, though as genomes they would be too many."""
+    task = with_rows(random_task((6, 9, 2), 90), batch=20)
+    place, run = {"device": "cpu", "backend": "fused"}, {"name": "lowrank", "population": 40}
+    ends = []
+    for most in (task.genes, 0):
+        monkeypatch.setattr("neuroevo.backends.cpu.MOST_RECORDED", most)
+        search = evolution(task, place, run)
+        assert search.backend.records(search.pack) == bool(most)
+        ends += search.run()
+    np.testing.assert_allclose(*(end.state["genomes"] for end in ends), atol=1e-4)

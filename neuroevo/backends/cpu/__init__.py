@@ -27,9 +27,8 @@ from neuroevo.tasks.episodes import Episodes
 from neuroevo.tasks.formulas import Formula
 from neuroevo.tasks.rows import Rows
 
-MOST_RECORDED = (
-    1 << 24
-)  # genes of a population. With more, torch's ops cost little beside their work
+# Genes of a population. With more, torch's ops cost little beside their work.
+MOST_RECORDED = 1 << 24
 SCORERS: dict[type, Callable[..., KernelScorer]] = {
     Rows: RowScorer,
     Episodes: EpisodeScorer,
@@ -62,7 +61,9 @@ class FusedCpu(Backend):
 
     def records(self, pack: Any) -> bool:
         algorithm = pack.algorithm
-        return algorithm.capturable and algorithm.population * self.task.genes <= MOST_RECORDED
+        as_factors = algorithm.HOLDS_MEAN_ONLY and isinstance(self.score, RowScorer)
+        genomes = 1 if as_factors else algorithm.population
+        return algorithm.capturable and genomes * self.task.genes <= MOST_RECORDED
 
     def score_perturbed(self, members: Perturbed, instance: Tensor, key: Tensor) -> Tensor:
         if isinstance(self.score, RowScorer):
