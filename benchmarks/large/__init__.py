@@ -1,3 +1,3 @@
 """Large networks."""
 
-PUBLISHED = ["speed"]
+PUBLISHED = ["speed", "digits"]

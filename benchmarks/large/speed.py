@@ -1,12 +1,8 @@
 """Large networks: `lowrank` beside evosax, and the hybrid beside plain batched torch."""
 
-import json
-import math
 import resource
-import statistics
-import sys
-import time
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -19,20 +15,15 @@ from torch.nn import functional
 
 from benchmarks import reporting
 from neuroevo import Hybrid, LowRank, Network, Settings, Stop
-from neuroevo.bench.timing import side_by_side
+from neuroevo.bench.timing import Timing, side_by_side
 from neuroevo.engine.runs import Run, start
 from neuroevo.networks.examples import Examples
 from neuroevo.networks.topology import Topology
 from neuroevo.tasks.preparation import Prepared
 
-LARGE, MILLION, DIGITS = (784, 256, 256, 10), (784, 700, 650, 10), (64, 256, 256, 10)
-BATCH, ROWS, HYBRID_ROWS, ACCURACY, CHECK_EVERY = 256, 4096, 512, 0.97, 10
-# A population, a batch and a learning rate.
-TUNING = {
-    "lowrank": [(512, 16, 0.03), (512, 32, 0.03), (1024, 16, 0.05), (256, 32, 0.02)],
-    "OpenES": [(128, 256, 0.003), (128, 256, 0.006), (256, 128, 0.006), (64, 512, 0.002)],
-    "PGPE": [(128, 256, 0.1), (128, 256, 0.25)],
-}
+LARGE, MILLION = (784, 256, 256, 10), (784, 700, 650, 10)
+BATCH, ROWS, HYBRID_ROWS = 256, 4096, 512
+BLOCK = 8  # generations. One at a time, evosax takes three times as long over each
 
 Rows = tuple[np.ndarray, np.ndarray]
 
@@ -55,9 +46,13 @@ class OwnSearch:
 
 
 class TorchSteps:
-    """The default hybrid's gradient steps and nothing else, by autograd and fused AdamW."""
+    """The default hybrid's gradient steps, by autograd and fused AdamW, with no evolution.
 
-    def __init__(self, rows: Rows, device: str) -> None:
+    If it `scores`, each generation ends with every network's loss on all rows, as ours does.
+    """
+
+    def __init__(self, rows: Rows, device: str, *, scores: bool) -> None:
+        self._scores = scores
         self._hybrid, self._rows = Hybrid(), [torch.tensor(each, device=device) for each in rows]
         normal = partial(torch.randn, self._hybrid.population, device=device)
         self._layers = [(normal(a, b) / a**0.5, 0 * normal(1, b)) for a, b in pairwise(LARGE)]
@@ -65,17 +60,35 @@ class TorchSteps:
         self._adam = torch.optim.AdamW(parameters, fused=True)
 
     def advance(self, generations: int) -> None:
-        (inputs, labels), count = self._rows, self._hybrid.population
-        for _ in range(generations * self._hybrid.steps):
-            chosen = torch.randint(len(inputs), [self._hybrid.rows_per_step], device=inputs.device)
-            signal = inputs[chosen].expand(count, -1, -1)
-            for depth, (weights, biases) in enumerate(self._layers):
-                signal = torch.baddbmm(biases, signal.relu() if depth else signal, weights)
-            loss = functional.cross_entropy(signal.flatten(0, 1), labels[chosen].repeat(count))
-            self._adam.zero_grad()
-            loss.backward()
-            self._adam.step()
+        inputs, hybrid = self._rows[0], self._hybrid
+        for _ in range(generations):
+            for _ in range(hybrid.steps):
+                chosen = torch.randint(len(inputs), [hybrid.rows_per_step], device=inputs.device)
+                loss = self._losses(chosen).mean()
+                self._adam.zero_grad()
+                loss.backward()
+                self._adam.step()
+            if self._scores:
+                with torch.no_grad():
+                    loss = self._losses(slice(None)).min()
         loss.item()
+
+    def _losses(self, chosen: torch.Tensor | slice) -> torch.Tensor:
+        signal, labels = (each[chosen] for each in self._rows)
+        signal = signal.expand(self._hybrid.population, -1, -1)
+        for depth, (weights, biases) in enumerate(self._layers):
+            signal = torch.baddbmm(biases, signal.relu() if depth else signal, weights)
+        labels = labels.repeat(len(signal))
+        losses = functional.cross_entropy(signal.flatten(0, 1), labels, reduction="none")
+        return losses.view(len(signal), -1).mean(1)
+
+
+class InBlocks:
+    def __init__(self, begin: Callable[[], Any]) -> None:
+        self._search = begin()
+
+    def advance(self, blocks: int) -> None:
+        self._search.advance(BLOCK * blocks)
 
 
 def random_rows(count: int) -> Rows:
@@ -94,131 +107,66 @@ def memory(args: Namespace) -> dict[str, float]:
     OwnSearch(MILLION, random_rows(ROWS), args, algorithm=algorithm, batch=BATCH).advance(2)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     peak = peak if args.device == "cpu" else torch.cuda.max_memory_allocated(args.device)
-    reporting.show(["weights", "peak GB"], [[Topology(MILLION).genes, peak / 1e9]])
+    row = [f"{Topology(MILLION).genes:,}", f"{algorithm.population:,}", peak / 1e9, "Under 2"]
+    reporting.show(["Weights", "Members", "Peak GB", "Aim"], [row], name="large-memory")
     return {"bytes": peak}
 
 
 def speed(args: Namespace) -> dict[str, Any]:
-    rows, population = random_rows(ROWS), 128 if args.device == "cpu" else 1024
+    rows, population = random_rows(ROWS), args.population or (128 if args.device == "cpu" else 1024)
     own = {"algorithm": LowRank(population=population), "batch": BATCH}
-    starts = {"lowrank": partial(OwnSearch, LARGE, rows, args, **own)}
-    layouts = ("vmap", "map", "sharded") if args.device == "cpu" else ("vmap",)
+    starts = {"neuroevo, `lowrank`": partial(OwnSearch, LARGE, rows, args, **own)}
+    layouts = ("map", "sharded") if args.device == "cpu" else ("vmap",)  # on a CPU, vmap is slower
     for name, layout in product(("OpenES", "PGPE"), layouts):
         shape = (population, BATCH, layout)
-        starts[f"{name}, {layout}"] = partial(evosax, name, LARGE, rows, args, *shape)
-    return _compared(starts, args)
+        starts[f"evosax, {name}, `{layout}`"] = partial(evosax, name, LARGE, rows, args, *shape)
+    starts = {name: partial(InBlocks, begin) for name, begin in starts.items()}
+    timings = side_by_side(starts, args.seconds, args.rounds)
+    ours, *theirs = (timing.median for timing in timings.values())
+    if args.device == "cpu":
+        reporting.headline("Large networks", min(theirs) / ours)
+    return _shown("large-speed", timings, BLOCK)
 
 
 def hybrid(args: Namespace) -> dict[str, Any]:
     rows = random_rows(HYBRID_ROWS)
-    starts = {"hybrid": partial(OwnSearch, LARGE, rows, args, algorithm=Hybrid())}
-    return _compared(starts | {"torch": partial(TorchSteps, rows, args.device)}, args)
+    starts = {
+        "neuroevo, `hybrid`": partial(OwnSearch, LARGE, rows, args, algorithm=Hybrid()),
+        "torch, steps and scoring": partial(TorchSteps, rows, args.device, scores=True),
+        "torch, steps alone": partial(TorchSteps, rows, args.device, scores=False),
+    }
+    return _shown("large-hybrid", side_by_side(starts, args.seconds, args.rounds), 1)
 
 
-def _compared(starts: dict[str, Any], args: Namespace) -> dict[str, Any]:
-    timings = side_by_side(starts, args.seconds, args.rounds)
+def _shown(table: str, timings: dict[str, Timing], block: int) -> dict[str, Any]:
+    timings = {
+        name: Timing(*(seconds / block for seconds in timing[:3]), timing.setup)
+        for name, timing in timings.items()
+    }
     ours = next(iter(timings.values())).median
     reporting.show(
-        ["", "ms per generation", "fastest", "slowest", "times ours", "seconds to start"],
-        [[n, *(1e3 * s for s in t[:3]), t.median / ours, t.setup] for n, t in timings.items()],
+        ["ms per generation", "Median", "Fastest", "Slowest", "Times ours"],
+        [[name, *(1e3 * s for s in own[:3]), own.median / ours] for name, own in timings.items()],
+        name=table,
     )
     return {name: timing._asdict() for name, timing in timings.items()}
 
 
-def race(name: str, tunables: Any, seed: int, limit: float, args: Namespace) -> dict[str, Any]:
-    """Until the mean is accurate on the validation rows. Checking and compiling are not timed."""
-    from sklearn.datasets import load_digits
-
-    images, labels = load_digits(return_X_y=True)
-    parts = np.split(np.random.default_rng(0).permutation(len(labels)), [1078, 1437])
-    centre, spread = images[parts[0]].mean(0), images[parts[0]].std(0)
-    images = ((images - centre) / np.where(spread > 0, spread, np.inf)).astype(np.float32)
-    (population, batch, rate), rows = tunables, (images[parts[0]], labels[parts[0]])
-    if name == "lowrank":
-        algorithm = LowRank(population=population, learning_rate=rate)
-        begin = partial(OwnSearch, DIGITS, rows, args, algorithm=algorithm, batch=batch, seed=seed)
-    else:
-        shape = (population, batch, "map" if args.device == "cpu" else "vmap")
-        begin = partial(evosax, name, DIGITS, rows, args, *shape, seed=seed, rate=rate)
-
-    def accuracy(part: np.ndarray) -> float:
-        signal = images[part]
-        for depth, (weights, biases) in enumerate(search.layers()):
-            signal = (np.maximum(signal, 0) if depth else signal) @ weights.T + biases.ravel()
-        return float(np.mean(signal.argmax(1) == labels[part]))
-
-    begin().advance(CHECK_EVERY)
-    search, seconds, generations, best = begin(), 0.0, 0, 0.0
-    while (best := max(best, accuracy(parts[1]))) < ACCURACY and seconds < limit:
-        started = time.perf_counter()
-        search.advance(CHECK_EVERY)
-        seconds, generations = seconds + time.perf_counter() - started, generations + CHECK_EVERY
-    found = {"name": name, "tunables": tunables, "seed": seed, "generations": generations}
-    found |= {"seconds": seconds, "validation": best, "test": accuracy(parts[2])}
-    print(found, file=sys.stderr)
-    return found
-
-
-def tuning(args: Namespace) -> list[dict[str, Any]]:
-    """Each setting on seed 0, for no longer than its side's best has taken."""
-    races, limits = [], {}
-    for name, tunables in ((name, each) for name, grid in TUNING.items() for each in grid):
-        limit = limits.get(name == "lowrank", args.limit)
-        races.append(race(name, tunables, 0, limit, args))
-        limits[name == "lowrank"] = min(limit, _time_to_accuracy(races[-1]))
-    return races
-
-
-def digits(args: Namespace) -> list[dict[str, Any]]:
-    """Each side's best setting from `tuning`, on other seeds."""
-    tuned = reporting.path_for(args.out, _file("tuning", args), args.device).read_text()
-    ranked = sorted(
-        json.loads(tuned)["results"], key=lambda r: (_time_to_accuracy(r), -r["validation"])
-    )
-    best = [next(r for r in ranked if (r["name"] == "lowrank") == ours) for ours in (True, False)]
-    races = [
-        [race(each["name"], each["tunables"], seed, args.limit, args) for seed in (1, 2, 3)]
-        for each in best
-    ]
-    reporting.show(
-        ["", "median seconds to 97%", "median test accuracy"],
-        [
-            [
-                own[0]["name"],
-                *(statistics.median(map(of, own)) for of in (_time_to_accuracy, _test)),
-            ]
-            for own in races
-        ],
-    )
-    return [each for own in races for each in own]
-
-
-def _time_to_accuracy(race: dict[str, Any]) -> float:
-    return race["seconds"] if race["validation"] >= ACCURACY else math.inf
-
-
-def _test(race: dict[str, Any]) -> float:
-    return race["test"]
-
-
-def _file(stage: str, args: Namespace) -> str:
-    return f"large-{stage}" + "-fast" * (args.precision == "fast")
-
-
-STAGES = {each.__name__: each for each in (memory, speed, hybrid, tuning, digits)}
+STAGES = {each.__name__: each for each in (memory, speed, hybrid)}
 
 
 def main() -> None:
     parser = reporting.arguments(__doc__)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--precision", choices=("full", "fast"), default="full")
-    parser.add_argument("--stages", nargs="+", choices=STAGES, default=list(STAGES)[:3])
+    parser.add_argument("--population", type=int, help="128 on the CPU, and 1,024 on a GPU")
+    parser.add_argument("--stages", nargs="+", choices=STAGES, default=list(STAGES))
     parser.add_argument("--seconds", type=float, default=0.5, help="the length of one turn")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--limit", type=float, default=60, help="seconds for one run on the digits")
+    parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     for stage in (each for each in STAGES if each in args.stages):
-        reporting.save(args.out, _file(stage, args), STAGES[stage](args), ["evosax"], args.device)
+        name = f"large-{stage}" + "-fast" * (args.precision == "fast")
+        reporting.save(args.out, name, STAGES[stage](args), ["evosax"], args.device)
 
 
 if __name__ == "__main__":

@@ -36,13 +36,14 @@ def _outputs(sizes: tuple[int, ...], genome: jax.Array, inputs: jax.Array) -> ja
     return weights @ inputs + biases
 
 
-def _strategy(shape: Shape, step: Any, rate: Any) -> tuple[Any, Any]:
-    """Each with the optimiser of its paper."""
+def _strategy(shape: Shape, step: Any, rate: Any, half_life: Any) -> tuple[Any, Any]:
+    """Each with the optimiser of its paper. Only OpenES's rate halves."""
     solution = jnp.zeros(Topology(shape.sizes).genes)
     if shape.strategy == "PGPE":
         pgpe = PGPE(shape.population, solution, clipup(rate, 2 * rate))
         return pgpe, pgpe.default_params.replace(std_init=step)
-    es = Open_ES(shape.population, solution, True, optax.adam(rate), lambda _: step)
+    adam = optax.adam(lambda generation: rate * 0.5 ** (generation / half_life))
+    es = Open_ES(shape.population, solution, True, adam, lambda _: step)
     return es, es.default_params
 
 
@@ -90,6 +91,7 @@ class EvosaxSearch:
         seed: int = 0,
         step: float = 0.01,
         rate: float = 0.01,
+        half_life: float = 1e9,
     ) -> None:
         platform, _, index = device.partition(":")
         self._advance, self._sizes = _compiled(shape, platform), shape.sizes
@@ -102,7 +104,7 @@ class EvosaxSearch:
         philox = platform == "cpu" and shape.layout != "sharded"
         with jax.default_device(jax.devices(platform)[int(index or 0)]):
             key = jax.random.key(seed, impl="philox2x32" if philox else None)
-            self._tunables = jnp.float32(step), jnp.float32(rate)
+            self._tunables = tuple(map(jnp.float32, (step, rate, half_life)))
             self._rows = jnp.asarray(rows[0]), jax.nn.one_hot(rows[1], shape.sizes[-1])
             strategy, params = _strategy(shape, *self._tunables)
             state = strategy.init(key, jnp.asarray(first), params)
