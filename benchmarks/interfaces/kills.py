@@ -6,6 +6,7 @@ must keep the work that the ones before it saved, and must not do that work agai
 
 import csv
 import json
+import logging
 import os
 import random
 import subprocess
@@ -45,9 +46,9 @@ COMMANDS = {  # the slowest first
     "sweep": f"train -m {OFTEN} network.hidden=2,3 seed=range(30) stop.generations=300",
     "simulator": f"train {OFTEN} problem.simulator={OWN}.Heater stop.generations=1500",
     "archive": f"{FUNCTION}.arm algorithm=cma_mae algorithm.measures=[[-1,1],[-1,1]] "
-    "algorithm.reference=250 stop.generations=3000",
-    "front": f"{FUNCTION}.conflicting algorithm=nsga2 stop.generations=3000",
-    "restarts": f"{FUNCTION}.rippled algorithm=cmaes algorithm.restarts=9 stop.evaluations=2e6",
+    "algorithm.reference=250 stop.generations=8000",
+    "front": f"{FUNCTION}.conflicting algorithm=nsga2 stop.generations=5000",
+    "restarts": f"{FUNCTION}.rippled algorithm=cmaes algorithm.restarts=9 stop.evaluations=3e6",
     "function": f"{FUNCTION}.measured stop.generations=2000",
     "network": f"train {OFTEN} stop.generations=30000",
 }
@@ -72,6 +73,7 @@ def main() -> None:
 
 def survive(folder: Path, kills: int, name: str) -> list[int]:
     """Raises if a kill loses saved work, or if a resumed run ends differently."""
+    logging.getLogger("tensorboard").setLevel(logging.ERROR)  # it tells of each resumed curve
     arguments, outs = COMMANDS[name].split(), (folder / f"{name}-{number}" for number in count())
     attempt(arguments, next(outs))  # which may compile
     lengths, _ = attempt(arguments, whole := next(outs))
@@ -80,8 +82,11 @@ def survive(folder: Path, kills: int, name: str) -> list[int]:
     at_stake = resumed = 0
     while (earlier := landed.total()) < kills:
         out, killed = next(outs), True
-        for _ in range(min(chance.randint(3, 7), kills - earlier)):
-            stage = min(chance.sample(STAGES, len(STAGES)), key=landed.__getitem__)
+        turns = min(chance.randint(3, 7), kills - earlier)
+        for turn in range(turns):
+            # Once a run is writing, it has no generations left to lose.
+            stages = STAGES if turn >= 2 * turns // 3 else STAGES[:-1]
+            stage = min(chance.sample(stages, len(stages)), key=landed.__getitem__)
             reached, killed = attempt(arguments, out, stage, chance.random() * lengths[stage])
             if not killed:
                 break
