@@ -1,3 +1,9 @@
 """Forecasts and orders."""
 
-PUBLISHED = []
+PUBLISHED = [
+    "forecasting accuracy --data {data}",
+    "forecasting speed --data {data}",
+    "forecasting scaling --data {data} --sets hospital",
+    "ordering replays --data {data}",
+    "ordering speed --data {data}",
+]

@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,14 +16,15 @@ from neuroevo.demand.forecast.arrays import known_mean
 from neuroevo.demand.forecast.fitting import fit
 from neuroevo.demand.ordering import history, learning
 from neuroevo.demand.ordering.goal import Goal
-from neuroevo.demand.ordering.outlook import MEMBERS, past_outlook
+from neuroevo.demand.ordering.outlook import MEMBERS, RECENT, past_outlook
 from neuroevo.demand.ordering.planning import FOREVER
 from neuroevo.demand.ordering.settings import Costs, OrderSettings
 from neuroevo.demand.ordering.simulator import RULE_GENES, Terms, simulate, simulate_up_to
-from neuroevo.demand.periods import first_days
+from neuroevo.demand.periods import NAMES, counted, first_days
 
 
 class Case(NamedTuple):
+    title: str
     periods: int
     lead_time: int
     costs: Costs
@@ -30,22 +32,36 @@ class Case(NamedTuple):
     shelf_life: int = FOREVER
 
 
+class Replayed(NamedTuple):
+    costs: dict[str, float]
+    service: dict[float, float]  # that each level gave
+    keeps_network: bool
+
+
 CASES = {
-    "vn2": Case(39, 2, Costs(holding=0.2, shortage=1)),
-    "pharmacy": Case(364, 2, Costs(holding=0.01, shortage=1, waste=1, order=0.5), 10, 21),
-    "carparts": Case(12, 1, Costs(holding=0.05, shortage=1)),
+    "vn2": Case("VN2", 39, 2, Costs(holding=0.2, shortage=1)),
+    "pharmacy": Case(
+        "Pharmacy", 364, 2, Costs(holding=0.01, shortage=1, waste=1, order=0.5), 10, 21
+    ),
+    "carparts": Case("Car parts", 12, 1, Costs(holding=0.05, shortage=1)),
 }
 LEVELS = (0.8, 0.9, 0.95, 0.99)
+OURS, ORGANISERS = "neuroevo", "The organisers' rule"
+USUAL = {"Periods of cover": history.cover_rule, "Textbook safety stock": history.textbook_rule}
+RIVALS = (ORGANISERS, *USUAL, *(f"{name}, on our forecast" for name in USUAL))
+STEPS = ("The unevolved rule", "Blending the forecast", "Evolution", "The network")
 
 
-def sales_of(name: str, data: Path) -> Catalogue:
+def sales_of(name: str, data: Path, validation: bool = False) -> Catalogue:
     if name == "vn2":
-        return catalogue_of(pd.read_csv(data / "vn2" / "sales.csv", index_col=0), "W")
-    if name == "carparts":
+        sales = catalogue_of(pd.read_csv(data / "vn2" / "sales.csv", index_col=0), "W")
+    elif name == "carparts":
         table = pd.read_csv(data / "catalogues" / "carparts.csv", index_col=0)
-        return catalogue_of(table.dropna(), "M")
-    daily = load("pharmacy-daily", data, validation=False).catalogue
-    return replace(daily, values=daily.values.round())
+        sales = catalogue_of(table.dropna(), "M")
+    else:
+        daily = load("pharmacy-daily", data, validation=False).catalogue
+        sales = replace(daily, values=daily.values.round())
+    return sales.cut(validation * CASES[name].periods)
 
 
 def organisers_forecast(catalogue: Catalogue, periods: int) -> np.ndarray:
@@ -60,7 +76,7 @@ def organisers_forecast(catalogue: Catalogue, periods: int) -> np.ndarray:
     return np.stack(forecasts, 1)
 
 
-def replay(name: str, catalogue: Catalogue) -> dict[str, dict[str, float]]:
+def replay(name: str, catalogue: Catalogue) -> Replayed:
     """Nothing is fitted on the replayed periods, but the usual rules are tuned on them."""
     case, count = CASES[name], len(catalogue.ids)
     each = case.lead_time, 1, case.shelf_life, float(case.pack), 0.0
@@ -86,29 +102,25 @@ def replay(name: str, catalogue: Catalogue) -> dict[str, dict[str, float]]:
     unevolved = np.zeros(RULE_GENES)
     evolved = learning.evolve(record.scenario(), goal, unevolved, False, settings.seed)
     network = learning.evolve(record.scenario(), goal, evolved, True, settings.seed)
-    costs = {
-        "neuroevo": ours(rule.genes).cost,
-        "unevolved, the forecaster alone": ours(unevolved, scenario=unblended).cost,
-        "unevolved": ours(unevolved).cost,
-        "evolved": ours(evolved).cost,
-        "evolved, with a network": ours(network).cost,
-    }
-    usual = history.RECENT[catalogue.freq]
+    steps = ours(unevolved, scenario=unblended), ours(unevolved), ours(evolved), ours(network)
+    costs = {OURS: ours(rule.genes).cost}
+    costs |= {step: score.cost for step, score in zip(STEPS, steps, strict=True)}
+    usual = RECENT[catalogue.freq]
     averages = [history.recent_sales(catalogue, case.periods, n * usual // 2) for n in (1, 2, 4)]
     if name == "vn2":
         theirs = organisers_forecast(catalogue, case.periods)
-        costs["organisers"] = goal.score(simulate_up_to(scenario, theirs.sum(2)).totals).cost
+        costs[ORGANISERS] = goal.score(simulate_up_to(scenario, theirs.sum(2)).totals).cost
         averages.append(averages[1]._replace(mean=theirs[..., :horizon].mean(2)))
     blend = history.Recent(scenario.mean.mean(2), np.sqrt(scenario.variance.mean(2)))
-    for label, rival in (("cover", history.cover_rule), ("textbook", history.textbook_rule)):
+    for label, rival in USUAL.items():
         costs[label] = min(tuned(rival, each) for each in averages)
         costs[f"{label}, on our forecast"] = tuned(rival, blend)
 
     service = {}
     for level in LEVELS:
         aim = Goal.of(OrderSettings(service_level=level), 1, catalogue.freq)
-        service[str(level)] = ours(learning.learn(record, aim, 0).genes, aim).service_level
-    return {"cost": costs, "service": service, "genes": {"count": len(rule.genes)}}
+        service[level] = ours(learning.learn(record, aim, 0).genes, aim).service_level
+    return Replayed(costs, service, len(rule.genes) > RULE_GENES)
 
 
 def speed(data: Path) -> dict[str, processes.Cost]:
@@ -121,7 +133,9 @@ def speed(data: Path) -> dict[str, processes.Cost]:
     def order(sales: Path, stock: Path) -> processes.Cost:
         return processes.python(*processes.NEUROEVO, "order", sales, f"stock={stock}", *keys)
 
-    found = {"VN2": order(*(data.absolute() / "vn2" / f"{n}.csv" for n in ("sales", "stock")))}
+    vn2 = [data.absolute() / "vn2" / f"{name}.csv" for name in ("sales", "stock")]
+    order(*vn2)  # compiles the kernels
+    found = {"VN2: 599 products, 157 weeks": order(*vn2)}
     for name, periods in (("vn2", 157), ("pharmacy", 730)):
         catalogue = sales_of(name, data)
         rates = np.nan_to_num(random.choice(catalogue.values[:, -periods:], 10_000))
@@ -132,22 +146,54 @@ def speed(data: Path) -> dict[str, processes.Cost]:
             files = Path(folder, "sales.csv"), Path(folder, "stock.csv")
             sales.to_csv(files[0])
             sales.iloc[:, -2:].set_axis(["on_hand", "on_order"], axis=1).to_csv(files[1])
-            found[f"10,000 products, {periods} × {catalogue.freq}"] = order(*files)
+            found[f"10,000 products, {counted(periods, NAMES[catalogue.freq])}"] = order(*files)
     return found
+
+
+def show_replays(results: dict[str, Replayed], named: bool) -> None:
+    def show(name: str, corner: str, rows: list[list[object]]) -> None:
+        header = [corner, *(CASES[case].title for case in results)]
+        reporting.show(header, rows, name=f"ordering-{name}" * named)
+
+    def saved(rule: str, over: str) -> list[str]:
+        costs = [each.costs for each in results.values()]
+        return [f"{1 - each[rule] / each[over]:.1%}" if over in each else "" for each in costs]
+
+    def against(rival: str) -> list[str]:
+        pairs = zip(results.values(), saved(OURS, rival), strict=True)
+        return [share and f"{each.costs[rival]:,.0f} ({share})" for each, share in pairs]
+
+    rows = [[OURS, *(each.costs[OURS] for each in results.values())]]
+    rows += [[rival, *against(rival)] for rival in RIVALS]
+    show("costs", "Cost (and the share of it that neuroevo saves)", rows)
+    rows = [[step, *saved(step, before)] for before, step in pairwise(STEPS)]
+    kept = ["yes" if each.keeps_network else "no" for each in results.values()]
+    show("steps", "Saved by each step", [*rows, ["The network was kept", *kept]])
+    rows = [
+        [f"`service_level={level}`", *(f"{each.service[level]:.1%}" for each in results.values())]
+        for level in LEVELS
+    ]
+    show("service", "Order cycles with no stock-out", rows)
 
 
 def main() -> None:
     parser = reporting.arguments(__doc__)
-    parser.add_argument("what", choices=[*CASES, "speed"])
+    parser.add_argument("what", choices=["replays", "speed"])
     parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--sets", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--validation", action="store_true", help="replay the periods before")
     given = parser.parse_args()
     if given.what == "speed":
-        results = {name: cost._asdict() for name, cost in speed(given.data).items()}
+        results = speed(given.data)
+        rows = [[name, *cost] for name, cost in results.items()]
+        reporting.show(["The whole command", "Seconds", "Peak MB"], rows, name="ordering-speed")
     else:
-        results = replay(given.what, sales_of(given.what, given.data))
-    for title, figures in results.items():
-        reporting.show([title, ""], figures.items())
-    reporting.save(given.out, f"ordering-{given.what}", results)
+        results = {
+            name: replay(name, sales_of(name, given.data, given.validation)) for name in given.sets
+        }
+        show_replays(results, named=not given.validation)
+    name = f"ordering-{given.what}" + "-validation" * given.validation
+    reporting.save(given.out, name, {key: each._asdict() for key, each in results.items()})
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from neuroevo.demand.ordering import history, learning
 from neuroevo.demand.ordering.goal import Goal
 from neuroevo.demand.ordering.outlook import Outlook, past_outlook
 from neuroevo.demand.ordering.settings import Costs, OrderSettings
-from neuroevo.demand.ordering.simulator import RULE_GENES, Terms, network_genes, simulate
+from neuroevo.demand.ordering.simulator import RULE_GENES, SCATTER, Terms, network_genes, simulate
 from tests.ordering.test_simulator import scenario
 
 COSTS = OrderSettings(costs=Costs(holding=0.05, shortage=1, order=2))
@@ -30,7 +30,7 @@ def shop(freq="W", count=40, periods=140):
 def test_no_later_sale_changes_an_earlier_order(freq, periods, horizon):
     catalogue, terms = shop(freq)
     model, goal = fit(catalogue.cut(periods), COSTS.for_forecast(horizon)), Goal.of(COSTS, 1, "W")
-    genes = np.random.default_rng(0).normal(0, 0.2, RULE_GENES + network_genes(5))
+    genes = np.random.default_rng(0).normal(0, 0.2, RULE_GENES + network_genes(6))
 
     def orders(values):
         sales = replace(catalogue, values=values)
@@ -49,9 +49,23 @@ def test_the_rule_beats_the_usual_ones_on_held_out_periods():
     replay = learning.learn(learning.recorded(*shop(), COSTS), Goal.of(COSTS, 1, "W"), 0).replay
     costs = {name: score.cost for name, score in replay.scores.items()}
     assert costs[replay.chosen] < min(costs[learning.COVER], costs[learning.TEXTBOOK])
-    assert (replay.chosen == learning.NETWORK) == (
+    assert replay.chosen == learning.EVOLVED or (
         costs[learning.NETWORK] < 0.995 * costs[learning.EVOLVED]
     )
+
+
+def test_evolution_heeds_recent_scatter_where_the_forecast_misjudges_it():
+    random, count, periods = np.random.default_rng(0), 60, 100
+    dispersion = np.resize([1.5, 24.0], (count, 1)).repeat(periods, 1)
+    sales = random.negative_binomial(20 / (dispersion - 1), 1 / dispersion).astype(float)
+    catalogue = Catalogue(tuple(map(str, range(count))), "W", sales, np.full(count, 2800))
+    terms = Terms(*(np.full(count, each) for each in (0, 1, 1000, 1.0, 0.0)))
+    means, variance = np.full((count, periods, 1, 4), 20.0), np.full((count, periods, 1), 120.0)
+    outlook = Outlook(means, variance, dispersion)
+    past = history.past_scenario(catalogue, terms, outlook, np.eye(4)[0])
+    goal = Goal.of(OrderSettings(costs=Costs(holding=0.1, shortage=1)), 1, "W")
+    genes = learning.evolve(past, goal, np.zeros(RULE_GENES), False, 0)
+    assert 0.5 + genes[SCATTER] == pytest.approx(1, abs=0.25)
 
 
 @pytest.mark.parametrize("level", [0.8, 0.95])
@@ -74,5 +88,5 @@ def test_the_blend_finds_the_member_that_is_right():
     random = np.random.default_rng(0)
     means = random.uniform(5, 15, (200, 50, 1, 4))
     sales = random.poisson(0.75 * means[..., 0, 2] + 0.25 * means[..., 0, 0]).astype(float)
-    weights = Outlook(means, np.ones((200, 50, 1))).weights(sales)
+    weights = Outlook(means, np.ones((200, 50, 1)), np.ones((200, 50))).weights(sales)
     assert weights == pytest.approx([0.25, 0, 0.75, 0], abs=0.05)

@@ -33,9 +33,8 @@ def scenario(
     )
     terms = Terms(*(np.array([each]) for each in (lead, review, life, 1.0 * pack, 1.0 * minimum)))
     forecasts = (np.full(shape, 1.0 * each) for each in (mean, variance))
-    return Scenario(
-        terms, arrived, expired, np.array([demand], float), *forecasts, np.ones((*shape[:2], 2))
-    )
+    signals = np.ones((*shape[:2], 2)) * (0, 1)
+    return Scenario(terms, arrived, expired, np.array([demand], float), *forecasts, signals)
 
 
 def plain_shelf(decide, demand, lead, review, life, pack, minimum, batches):
@@ -103,6 +102,15 @@ def test_any_rule_orders_whole_packs_and_never_sees_later_sales(case, seed, now)
 
     case["demand"][now:] = random.integers(0, 40, len(case["demand"]) - now).tolist()
     assert simulate(scenario(**case), aim, genes).orders[0, : now + 1].tolist() == orders[: now + 1]
+
+
+def test_a_glut_does_not_swell_the_safety_stock():
+    genes, aim = np.full(RULE_GENES, 0.3), Aim(np.ones(1), 0.0, True)
+    ample, glut = (
+        simulate(scenario([5], lead=2, batches=[(units, 0, NEVER)]), aim, genes).reasons.target
+        for units in (50, 5000)
+    )
+    assert ample == glut
 
 
 @pytest.mark.parametrize(("lead", "shortage", "least"), [(1, 4, 4.04), (2, 9, 6.09), (4, 19, 8.89)])

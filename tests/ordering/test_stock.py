@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from neuroevo import UserError, plan_orders
+from neuroevo.demand.ordering import planning
 
 WEEKS = pd.date_range("2024-01-01", periods=10, freq="7D")  # the next starts on 11 March
 
@@ -176,6 +177,13 @@ def test_a_product_whose_rows_ended_long_ago_is_not_ordered(plan):
     found = orders(plan("item,on_hand|a,0|g,0", sales))
     assert found["a"] > 70
     assert found["g"] == 0
+
+
+def test_a_large_catalogue_is_forecast_in_blocks(plan, monkeypatch):
+    monkeypatch.setattr(planning, "_MOST_CELLS", 20)
+    rates = dict(zip("abcde", (30, 10, 50, 20, 40), strict=True))
+    sales = pd.concat(steady(name, rate=rate) for name, rate in rates.items())
+    assert orders(plan("item,on_hand|e,0|d,0|c,0|b,0|a,0", sales)) == rates
 
 
 def test_takings_are_not_taken_for_units(plan):

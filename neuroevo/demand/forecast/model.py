@@ -67,7 +67,9 @@ class ForecastModel:
         point, lo80, hi80, lo95, hi95 = (
             each[:, :steps] for each in (point, lo80, hi80, lo95, hi95)
         )
-        return Forecast(point, lo80, hi80, lo95, hi95, stock, methods, spike_doubts(demand))
+        return Forecast(
+            point, lo80, hi80, lo95, hi95, stock, methods, spike_doubts(catalogue, demand.spikes)
+        )
 
     def distribution(self, catalogue: Catalogue) -> Distribution:
         """Of the demand after `catalogue`. For a past origin, pass `catalogue.cut(periods)`."""
@@ -150,9 +152,8 @@ def _migrate_from_1(arrays: dict[str, np.ndarray], facts: dict[str, Any]) -> Non
     facts["kinds"] = [REGULAR]
 
 
-def spike_doubts(demand: Demand) -> tuple[str, ...]:
-    catalogue = demand.catalogue
-    series, period = np.nonzero(demand.spikes)
+def spike_doubts(catalogue: Catalogue, is_spike: np.ndarray) -> tuple[str, ...]:
+    series, period = np.nonzero(is_spike)
     if not len(series):
         return ()
     ordinals = catalogue.ends[series] + period + 1 - catalogue.periods

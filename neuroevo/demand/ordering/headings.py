@@ -52,6 +52,11 @@ def unit_of(heading: str) -> str | None:
     return next((UNIT_WORDS[w] for w in heading_words(heading) if w in UNIT_WORDS), None)
 
 
+def is_own_name(key: str, heading: str) -> bool:
+    """As On hand is of on_hand."""
+    return [word for word in heading_words(heading) if word not in UNIT_WORDS] == key.split("_")
+
+
 def find_columns(table: Table, given: StockColumns) -> tuple[dict[str, str], dict[str, int]]:
     """Each meaning's heading, and the number of each heading such as due_2."""
     named = {key: names for key, names in vars(given).items() if names is not None}

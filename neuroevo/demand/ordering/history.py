@@ -8,10 +8,9 @@ import numpy as np
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.arrays import known_mean
 from neuroevo.demand.ordering.goal import Goal, Score
-from neuroevo.demand.ordering.outlook import Outlook
+from neuroevo.demand.ordering.outlook import RECENT, Outlook
 from neuroevo.demand.ordering.simulator import Scenario, Terms, simulate_up_to
 
-RECENT = {"D": 56, "W": 13, "M": 12, "Q": 4, "Y": 3}  # periods in a moving average
 COVERS = np.geomspace(0.5, 8, 41)  # times the lead time and the review
 SAFETY_FACTORS = np.arange(-10, 61) / 10
 

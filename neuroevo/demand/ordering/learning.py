@@ -34,6 +34,7 @@ POPULATION, GENERATIONS = 16, 25
 PENALTY, PENALTY_STOCKOUTS = 0.003, 2.0  # on squared genes, as shares of the cost
 SERVICE_MARGIN = 0.1  # of the stock-outs that are allowed, since the future is less well fitted
 NETWORK_LEAD = 0.005  # of the held-out loss, that a network must save
+LUCK = 0.2  # or this over the root of the stock-outs there, since few can be missed by chance
 SAFETY_SHIFTS = np.arange(-6, 7) / 4
 
 
@@ -149,7 +150,9 @@ def _replay(
         return goal.score(simulate(scenario, aim, genes).totals)
 
     scores = {name: score(each) for name, each in genes.items()}
-    wins = goal.loss(scores[NETWORK]) < (1 - NETWORK_LEAD) * goal.loss(scores[EVOLVED])
+    stockouts = simulate(scenario, aim, genes[EVOLVED]).totals.short_cycles.sum()
+    lead = max(NETWORK_LEAD, LUCK / np.sqrt(stockouts + 1))
+    wins = goal.loss(scores[NETWORK]) < (1 - lead) * goal.loss(scores[EVOLVED])
     chosen = NETWORK if wins else EVOLVED
     safer = np.eye(len(genes[chosen]))[SAFETY]
     curves = {chosen: [score(genes[chosen] + shift * safer) for shift in SAFETY_SHIFTS]}

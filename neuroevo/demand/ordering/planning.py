@@ -9,7 +9,7 @@ from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.arrays import grouped
 from neuroevo.demand.forecast.demand import Demand
 from neuroevo.demand.forecast.fitting import fit
-from neuroevo.demand.forecast.model import spike_doubts
+from neuroevo.demand.forecast.model import ForecastModel, spike_doubts
 from neuroevo.demand.forecast.settings import MAX_HORIZON
 from neuroevo.demand.ordering.goal import Goal
 from neuroevo.demand.ordering.learning import Rule, learn, recorded, sample
@@ -19,9 +19,10 @@ from neuroevo.demand.ordering.simulator import Reasons, Scenario, Terms, simulat
 from neuroevo.demand.ordering.stock import Lots, Stock
 from neuroevo.demand.periods import NAMES, counted
 from neuroevo.errors import require
+from neuroevo.state import ceil_div
 
 FOREVER = 10**6  # periods
-_MOST_FITTED = 1_500_000  # cells of sales; the networks would leave out the rest anyway
+_MOST_CELLS = 1_500_000  # of sales, to fit on or to forecast from at once
 _SPARE = 7  # periods by which a replay's forecasts may look further
 
 
@@ -82,12 +83,9 @@ def plan(catalogue: Catalogue, stock: Stock, settings: OrderSettings) -> Plan:
     record = recorded(catalogue.take(rows), whole.take(rows), settings)
     rule = learn(record, Goal.of(settings, math.ceil(review), catalogue.freq), settings.seed)
 
-    some = catalogue.take(sample(catalogue, _MOST_FITTED // catalogue.periods))
-    model, skipped = fit(some, settings.for_forecast(periods)), int(stock.delay)
-    demand = Demand.of(catalogue, model.settings)
-    mean, variance, signals = outlook(model, demand, periods - skipped, [skipped]).blended(
-        rule.weights
-    )
+    some = catalogue.take(sample(catalogue, _MOST_CELLS // catalogue.periods))
+    model = fit(some, settings.for_forecast(periods))
+    mean, variance, signals, stopped, spikes = _ahead(model, catalogue, rule, int(stock.delay))
     edges = _edges(exact, whole)
     arrived, expired = _supply(stock, exact, edges)
     times, unknown = edges + stock.delay % 1, np.full((len(edges), 1), np.nan)
@@ -104,9 +102,24 @@ def plan(catalogue: Catalogue, stock: Stock, settings: OrderSettings) -> Plan:
         orders[:, 0] * stock.counted,
         reasons,
         mean[:, 0],
-        demand.stopped,
-        spike_doubts(demand),
+        stopped,
+        spike_doubts(catalogue, spikes),
     )
+
+
+def _ahead(
+    model: ForecastModel, catalogue: Catalogue, rule: Rule, skipped: int
+) -> list[np.ndarray]:
+    """The blended outlook, the stops and the spikes. Blocks of products bound the memory."""
+
+    def of(rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        demand = Demand.of(catalogue.take(rows), model.settings)
+        ahead = outlook(model, demand, model.horizon - skipped, [skipped])
+        return *ahead.blended(rule.weights), demand.stopped, demand.spikes
+
+    blocks = ceil_div(catalogue.values.size, _MOST_CELLS)
+    parts = map(of, np.array_split(np.arange(len(catalogue.ids)), blocks))
+    return [np.concatenate(each) for each in zip(*parts, strict=True)]
 
 
 def _edges(exact: Terms, whole: Terms) -> np.ndarray:

@@ -14,7 +14,8 @@ import numpy as np
 from neuroevo.backends.kernel_cache import cached_jit
 
 # The rule's genes, which are all 0 before evolution. A network's weights may follow them.
-SAFETY, SAFETY_BY_SIZE, SAFETY_BY_EXPIRY, DOUBT, CREDIT, LOT, PATIENCE, RULE_GENES = range(8)
+RULE_GENES = 8
+SAFETY, SAFETY_BY_SIZE, SAFETY_BY_EXPIRY, DOUBT, CREDIT, LOT, PATIENCE, SCATTER = range(RULE_GENES)
 HIDDEN = 3
 FEW = 3.0  # units
 TINY = 1e-9
@@ -59,7 +60,7 @@ class Scenario(NamedTuple):
     demand: np.ndarray  # [products, periods]: NaN where unknown
     mean: np.ndarray  # [products, periods, horizon]
     variance: np.ndarray  # likewise: what each period adds to that of the running total
-    signals: np.ndarray  # [products, periods, inputs], for the network
+    signals: np.ndarray  # [products, periods, inputs]: see `Outlook.blended`
     first_scored: int = 0
 
 
@@ -184,13 +185,16 @@ def _rule(
     terms, means, variances = scenario.terms, scenario.mean, scenario.variance
     lead, life = terms.lead_time[product], terms.shelf_life[product]
     cover = min(terms.review[product], life)
+    # The first signal is the log of how much more recent sales scattered than the forecast expects.
+    widening = math.exp((0.5 + genes[SCATTER]) * scenario.signals[product, t, 0])
 
     # Project the stock, with its variance. A sale that is lost on the way needs no replacing.
     before = squares = unmet = doubt = 0.0
     for step in range(lead):
         stock, mean = arrived[t + step] - gone, means[product, t, step]
-        left, doubt = _positive_part(stock - mean, doubt + variances[product, t, step])
-        squares += variances[product, t, step]
+        added = widening * variances[product, t, step]
+        left, doubt = _positive_part(stock - mean, doubt + added)
+        squares += added
         if left > stock:  # lumpy demand on an empty shelf
             left, doubt = stock, 0.0
         before, unmet, gone = before + mean, unmet + mean - stock + left, gone + stock - left
@@ -202,7 +206,7 @@ def _rule(
         if step > lead:  # what expires unsold within the cover is of no use to it
             gone = max(gone, expired[t + step - 1] - demand)
         demand += means[product, t, step]
-        variance += variances[product, t, step]
+        variance += widening * variances[product, t, step]
     left = max(arrived[t + lead + cover - 1] - gone, 0.0)
 
     target = order = 0.0
@@ -221,7 +225,7 @@ def _rule(
         if len(genes) > RULE_GENES:
             safety += _network(genes, scenario.signals, product, t)
         target = _quantile(demand, variance, safety) + min(safety * (wider - spread), left)
-        target += genes[CREDIT] * 0.3 * left
+        target += genes[CREDIT] * 0.3 * min(left, target)
         if rate >= max(aim.stocked_from, 1 / life):
             target = max(target, 1.0)
         if target - left > 0.5:

@@ -12,7 +12,7 @@ import pandas as pd
 from neuroevo.data.tables.column import NO_VALUE, matches
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.catalogue import Catalogue, Doubt
-from neuroevo.demand.ordering.headings import find_columns, unit_of
+from neuroevo.demand.ordering.headings import find_columns, is_own_name, unit_of
 from neuroevo.demand.ordering.matching import match
 from neuroevo.demand.ordering.settings import (
     DAYS,
@@ -107,7 +107,8 @@ class _Reader:
         if texts:
             self.columns["name"] = texts[-1]
         self.places = [name for name in self.free if role(name) is Role.PLACE]
-        found = [f"{name} is read as {key}" for key, name in self.columns.items() if key != name]
+        renamed = [pair for pair in self.columns.items() if not is_own_name(*pair)]
+        found = [f"{name} is read as {key}" for key, name in renamed]
         self.notes.append(f"{table.source} is matched to the sales by its column {listed(keys)}.")
         self.notes += [f"{listed(found)}."] * bool(found)
 

@@ -29,11 +29,13 @@ def order_exceptions(plan: Plan, labels: pd.DataFrame) -> pd.DataFrame:
     on_hand, supply, expiring = stock.on_hand, stock.on_hand + stock.due, _expiring(plan, rate)
     needed = reasons.before + reasons.target + np.maximum(stock.pack_size, stock.minimum_order)
     is_overstocked = stock.counted & (supply > _OVERSTOCK * needed) & (expiring < 0.5)
+    has_stopped = (plan.stopped > 0) & (plan.stopped < YEAR[freq])
+    runs_out = (reasons.unmet > _LIKELY * reasons.spread) & ~has_stopped
     stakes = {
-        RUNS_OUT: reasons.unmet * (stock.counted & (reasons.unmet > _LIKELY * reasons.spread)),
+        RUNS_OUT: reasons.unmet * (stock.counted & runs_out),
         EXPIRES: expiring,
         OVERSTOCKED: (supply - rate * YEAR[freq] / 2) * is_overstocked,
-        STOPPED: (1 + usual) * (stock.counted & (plan.stopped > 0) & (plan.stopped < YEAR[freq])),
+        STOPPED: (1 + usual) * (stock.counted & has_stopped),
         NO_STOCK: (1 + usual) * ~stock.counted,
     }
 

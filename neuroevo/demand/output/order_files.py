@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from neuroevo.demand.ordering.goal import Score
-from neuroevo.demand.ordering.history import RECENT
 from neuroevo.demand.ordering.learning import NETWORK, Replay
-from neuroevo.demand.ordering.outlook import MEMBERS
+from neuroevo.demand.ordering.outlook import MEMBERS, RECENT
 from neuroevo.demand.output.formats import to_csv, to_xlsx
 from neuroevo.demand.output.order_exceptions import REASONS
 from neuroevo.demand.output.orders import OrderOutcome
