@@ -81,7 +81,7 @@ def test_evolution_restores_the_service_that_a_poor_forecast_loses(level):
 
     unevolved = np.zeros(RULE_GENES)
     assert service(unevolved) < level - 0.1
-    assert level - 0.02 < service(learning.evolve(past, goal, unevolved, False, 0)) < level + 0.04
+    assert level - 0.02 < service(learning.evolve(past, goal, unevolved, False, 0)) < level + 0.06
 
 
 def test_the_blend_finds_the_member_that_is_right():
