@@ -185,8 +185,8 @@ def as_losses(given: Any, candidates: Tensor) -> Tensor:
     count = candidates.shape[0]
     if type(given) is np.ndarray and given.dtype.kind == "f":
         given = torch.from_numpy(given.astype(np.float64, order="C"))
-    if isinstance(given, Tensor) and given.shape == (count,):  # the usual case, in a single op
-        return given.to(candidates.device, torch.float64)
+    if isinstance(given, Tensor) and given.shape == (count,) and not given.is_complex():
+        return given.to(candidates.device, torch.float64)  # the usual case, in a single op
     parts = given if _are_columns(given, count) else [given]
     columns = [_as_columns(part, candidates, len(parts) > 1) for part in parts]
     return (torch.cat(columns, 1) if len(columns) > 1 else columns[0]).squeeze(1)
@@ -209,8 +209,13 @@ def _are_columns(given: Any, count: int) -> bool:
 
 def _as_columns(given: Any, candidates: Tensor, may_be_constant: bool) -> Tensor:
     count = len(candidates)
+    require(
+        "complex" not in str(getattr(given, "dtype", "")),
+        "The losses are complex numbers, which have no order. Return their abs() or real part.",
+    )
     try:
-        given = given.copy() if isinstance(given, np.ndarray) else given  # of any strides
+        if isinstance(given, np.ndarray):  # of any type and strides. A masked loss is no loss
+            given = np.ma.filled(given.astype(np.float64), np.nan)
         losses = torch.as_tensor(given, dtype=torch.float64, device=candidates.device)
     except (TypeError, ValueError):
         raise UserError(f"Expected a loss for each candidate, but got {given!r:.80}.") from None

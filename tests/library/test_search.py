@@ -191,3 +191,15 @@ def test_a_pickled_search_goes_on_as_the_original():
         each.tell(each.ask().square().sum(1))
     assert torch.equal(search.ask(), other.ask())
     assert (search.loss, search.generation) == (other.loss, other.generation)
+
+
+def test_a_masked_loss_ranks_last_and_a_complex_one_is_refused():
+    search = Search(2, Settings(algorithm=DE(population=4), backend="bmm"))
+    with pytest.raises(UserError, match="complex"):
+        search.tell(torch.tensor([1j, 2, 3, 4]))
+    with pytest.raises(UserError, match="complex"):
+        search.tell(np.emath.sqrt([-1, 2, 3, 4]))
+    search.tell(np.ma.sqrt([-1, 16, 9, 25]))
+    assert search.loss == 3
+    search.tell(np.array([4, 2, 5, 6], object))
+    assert search.loss == 2
