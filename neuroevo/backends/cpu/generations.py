@@ -33,7 +33,6 @@ from neuroevo.state import (
     ceil_div,
     map_tensors,
 )
-from neuroevo.threads import share
 
 HELPER_WORK = 300_000  # multiply-adds in each generation that are worth one more helper
 
@@ -114,15 +113,9 @@ def run(
     spaces = [_new_workspace(size, children, genes, members) for _ in range(leaders)]
 
     def work(thread: int) -> None:
-        """Leaders come first, so that no helper starts whose leader never will."""
-        member, space = thread // leaders, spaces[thread % leaders]
-        try:
-            _work(thread, member, space, *given)
-        finally:
-            if member == 0:
-                space.team[0, queues.CLOSED] = 1
+        _work(thread, thread // leaders, spaces[thread % leaders], *given)
 
-    share(work, leaders * members)
+    queues.share_in_teams(work, [space.team for space in spaces])
 
 
 def _new_workspace(population: int, children: int, genes: int, members: int) -> Workspace:

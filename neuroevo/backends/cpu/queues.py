@@ -4,6 +4,7 @@ Numbered tasks are posted on a queue, and whichever thread is awake claims the n
 independent, so results do not depend on which.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numba import types
 from numba.core.typing import Signature
 
 from neuroevo.backends.cpu.compiling import intrinsic, kernel
-from neuroevo.threads import thread_count
+from neuroevo.threads import share, thread_count
 
 # Counters that only rise, a cache line apart.
 POSTED, CLAIMED, FINISHED, CLOSED = range(0, 32, 8)
@@ -30,6 +31,25 @@ def new_queue(posted: int) -> np.ndarray:
 def new_teams(teams: int, members: int) -> np.ndarray:
     """A queue for each member of each team. Member 0 posts tasks, and waits until they are done."""
     return np.zeros((teams, members, 32), np.int64)
+
+
+def share_in_teams(work: Callable[[int], object], teams: Sequence[np.ndarray] | np.ndarray) -> None:
+    """Call `work(thread)` for each member, and close a team when its leader is done.
+
+    Leaders come first, so that no helper starts whose leader never will.
+    """
+
+    def as_member(thread: int) -> None:
+        try:
+            work(thread)
+        finally:
+            if thread < len(teams):
+                teams[thread][0, CLOSED] = 1
+
+    try:
+        share(as_member, len(teams) * len(teams[0]))
+    finally:
+        teams[0][0, CLOSED] = 1  # Ctrl-C may have come before this thread began to lead
 
 
 def threads_for(work: int) -> int:

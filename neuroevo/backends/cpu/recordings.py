@@ -1,7 +1,7 @@
 """A recorded step as machine code, with the memory that it runs in."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import cycle, groupby
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,22 @@ from neuroevo.threads import thread_count
 MEMORY_BYTES = 1 << 26  # for the runs that are under way at once, unless Python takes all in a call
 
 
+class UnsettledError(Exception):
+    """The step changes a tensor's shape or type, as an algorithm's first may, so its result
+    cannot take the place of its input."""
+
+
 class Recording:
     """`step` takes a tree of tensors, which lead with the axis of runs, to the next such tree and
-    to whether each run goes on. It is recorded on a copy of the first run's."""
+    to whether each run goes on. It is recorded on a copy of the first run's.
 
-    def __init__(self, step: Callable[[Any], tuple[Any, Tensor]], tree: Any) -> None:
+    `pause` is a function that the step calls `on_host`. Then `load` goes as far as that call, and
+    a repetition from there to there. `paused` has the tensors for its results, and its arguments.
+    """
+
+    def __init__(
+        self, step: Callable[[Any], tuple[Any, Tensor]], tree: Any, pause: object = None
+    ) -> None:
         recorder, runs = Recorder(LIBRARY), len(tensors_of(tree)[0])
         with torch.inference_mode(False), torch.no_grad():
             own = map_tensors(
@@ -36,22 +47,28 @@ class Recording:
             views = list(map(recorder.new, [*tensors_of(own), again]))
             with recorder.recording():
                 after, goes_on = step(own)
+                if _layouts(after) != _layouts(own):
+                    raise UnsettledError
                 overwrite([*tensors_of(own), again], [*tensors_of(after), goes_on])
         plan = planned(recorder.operations, {each.buffer for each in views})
         self._places, self._stages = plan.places, plan.repeated  # which keep their constants alive
         written = {at.view.buffer for each in plan.repeated for at in each.accesses if at.writes}
         self.changes = [each.buffer in written for each in views[:-1]]
 
-        self.calls_python = any(map(_is_on_host, plan.repeated))
+        once, repeated = plan.once, plan.repeated
+        if pause:
+            at = list(map(_host_function, repeated)).index(pause)
+            once, repeated = once + repeated[:at], repeated[at + 1 :] + repeated[:at]
+        self.calls_python = any(map(_host_function, repeated))
         self.runs = (
             runs if self.calls_python else min(runs, max(thread_count(), MEMORY_BYTES // plan.size))
         )
         with torch.inference_mode(False):
             self._memory = torch.empty(self.runs, plan.size, dtype=torch.uint8, device="cpu")
             *self.arrays, self._again = (self._tensor(each).numpy() for each in views)
-            self._once, self._repeated = (
-                list(self._parts(each)) for each in (plan.once, plan.repeated)
-            )
+            self._once, self._repeated = list(self._parts(once)), list(self._parts(repeated))
+        if pause:
+            (self.paused,) = _HostCall(plan.repeated[at], self._tensor).given(1)
         self._stop = np.zeros(self.runs, bool)
 
     def load(self, arrays: Sequence[np.ndarray]) -> None:
@@ -73,17 +90,8 @@ class Recording:
             for part in self._repeated:
                 part.run(stop)
 
-    def pausing_at(self, function: Callable[..., Any]) -> Iterator[tuple[list[Tensor], Any]]:
-        """Repeats one run for ever. In place of each call of `function`, it yields the tensors
-        for its results, and its arguments."""
-        for part in cycle(self._repeated):
-            if isinstance(part, _HostCall) and part.function is function:
-                yield part.given(1)[0]
-            else:
-                part.run(self._stop[:1])
-
     def _parts(self, stages: Sequence[Stage]) -> Iterator[Any]:
-        for on_host, some in groupby(stages, _is_on_host):
+        for on_host, some in groupby(stages, _host_function):
             if on_host:
                 yield from (_HostCall(each, self._tensor) for each in some)
             else:
@@ -104,12 +112,12 @@ class Recording:
 
 class _HostCall:
     def __init__(self, call: Any, tensor: Callable[[View, int | None], Tensor]) -> None:
-        self._call, self._tensor, (self.function, self._packed) = call, tensor, call.function
+        self._call, self._tensor, (self._function, self._packed) = call, tensor, call.function
         self._runs, self._given = 0, list[tuple[list[Tensor], Any]]()
 
     def run(self, stop: np.ndarray) -> None:
         for places, arguments in self.given(len(stop)):
-            results = self.function(*arguments)
+            results = self._function(*arguments)
             results = [results] if isinstance(results, Tensor) else tree_leaves(results)
             for place, result in zip(places, results, strict=False):
                 place.copy_(result)
@@ -117,13 +125,13 @@ class _HostCall:
     def given(self, runs: int) -> list[tuple[list[Tensor], Any]]:
         """For each call that so many runs need: the tensors for its results, and its arguments."""
         if self._runs != runs:
-            self._runs = runs
-            self._given = [self._of(run) for run in ([None] if self._packed else range(runs))]
+            given = [self._of(run, runs) for run in ([None] if self._packed else range(runs))]
+            self._runs, self._given = runs, given
         return self._given
 
-    def _of(self, run: int | None) -> tuple[list[Tensor], Any]:
+    def _of(self, run: int | None, runs: int) -> tuple[list[Tensor], Any]:
         def tensor(view: View) -> Tensor:
-            return self._tensor(view, run)[: self._runs] if run is None else self._tensor(view, run)
+            return self._tensor(view, run)[:runs] if run is None else self._tensor(view, run)
 
         with torch.inference_mode(False):
             leaves = [
@@ -133,8 +141,13 @@ class _HostCall:
         return tree_leaves(results), arguments
 
 
-def _is_on_host(stage: Stage) -> bool:
-    return isinstance(stage, Call) and isinstance(stage.function, OnHost)
+def _host_function(stage: Stage) -> Callable[..., Any] | None:
+    call = isinstance(stage, Call) and stage.function
+    return call.function if isinstance(call, OnHost) else None
+
+
+def _layouts(tree: Any) -> list[tuple[torch.Size, torch.dtype]]:
+    return [(each.shape, each.dtype) for each in tensors_of(tree)]
 
 
 def _instruction(stage: Stage) -> Instruction:

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from neuroevo.backends.bmm import Backend
-from neuroevo.backends.cpu.recordings import Recording
+from neuroevo.backends.cpu.recordings import Recording, UnsettledError
+from neuroevo.backends.graphs import repeat
 from neuroevo.state import map_tensors, tensors_of
 from neuroevo.threads import thread_count
 
@@ -34,7 +35,10 @@ class Replay:
         if not (recording := self._recordings.get(thread_count())):
             zero = torch.zeros(runs, dtype=torch.int64, device="cpu")
             block = Block(pack, zero, zero, rows.new_empty(1, MOST_ROWS, rows.shape[2]))
-            recording = Recording(self._advanced, block)
+            try:
+                recording = Recording(self._advanced, block)
+            except UnsettledError:
+                return repeat(self._step, pack, rows[:, :1])
             self._recordings[thread_count()] = recording
         if not most:
             return pack

@@ -22,7 +22,7 @@ from neuroevo.backends.cpu.lanes import INT32, INT64, Floats, Lanes
 from neuroevo.backends.cpu.launching import Launch, as_arrays, mapped
 from neuroevo.backends.cpu.routines import Routine
 from neuroevo.backends.recording.operations import Buffer, View
-from neuroevo.threads import share
+from neuroevo.threads import thread_count
 
 # Of an instruction's routine: its words, the first item and the end, and the thread.
 ARGUMENTS = (INT64.as_pointer(), INT64, INT64, INT64)
@@ -44,7 +44,8 @@ class Tape:
     def __init__(
         self, instructions: Sequence[Instruction], places: Mapping[Buffer, int], memory: np.ndarray
     ) -> None:
-        self._instructions = instructions  # they keep their routines and constants alive
+        self._alive = instructions, memory  # with all that the words point to
+        self._most_threads = thread_count()  # for which the kernels have scratch memory
         words, moves, rows = list[int](), list[bool](), []
         for routine, own, items, work in instructions:
             rows.append((routine.address, len(words), items, min(items, work // TASK_WORK)))
@@ -59,23 +60,19 @@ class Tape:
 
     def run(self, again: np.ndarray, turns: int = 1) -> None:
         """For as many runs as `again` has flags, until each one's is off: about `turns` times."""
-        threads = queues.threads_for(len(again) * turns * self._work)
+        threads = min(self._most_threads, queues.threads_for(len(again) * turns * self._work))
         if threads == 1:  # which Python may call for every generation, so it must cost little
             _work(0, self._alone, queues.new_queue(len(again)), self._rows, self._words, again)
             return
         leaders = min(threads, len(again))
         teams = queues.new_teams(leaders, min(threads // leaders, self._members))
-        arrays = teams, queues.new_queue(len(again)), self._rows, self._words, again
+        unclaimed = queues.new_queue(len(again))
 
         def work(thread: int) -> None:
-            """Leaders come first, so that no helper starts whose leader never will."""
-            try:
-                _work(thread, *arrays)
-            finally:
-                if thread < leaders:
-                    teams[thread, 0, queues.CLOSED] = 1
+            """It holds the tape, which a thread that outlasts Ctrl-C still needs."""
+            _work(thread, teams, unclaimed, self._rows, self._words, again)
 
-        share(work, leaders * teams.shape[1])
+        queues.share_in_teams(work, teams)
 
 
 def kernel_instruction(launch: Launch, arguments: tuple[Any, ...]) -> Instruction:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -51,7 +51,7 @@ class Recorder(TorchDispatchMode):
     def __init__(self, library: Mapping[str, Callable[..., Any]]) -> None:
         super().__init__()
         self.operations: list[Operation] = []
-        self._forms = {**DECOMPOSITIONS, **library}
+        self._library = library
         self._buffers: WeakKeyDictionary[Any, Buffer] = WeakKeyDictionary()
         self._numbers: dict[tuple[str, torch.dtype], View] = {}
 
@@ -79,6 +79,7 @@ class Recorder(TorchDispatchMode):
         storage = tensor.untyped_storage()
         if (buffer := self._buffers.get(storage)) is None:
             buffer = self._buffers[storage] = Buffer(storage.nbytes(), tensor)
+        buffer.size = storage.nbytes()  # which `out=` can enlarge
         layout = int(tensor.storage_offset()), tuple(tensor.shape), tensor.stride()
         return View(buffer, tensor.dtype, *layout)
 
@@ -96,14 +97,18 @@ class Recorder(TorchDispatchMode):
         _refuse_if(torch.Tag.data_dependent_output in op.tags, name)
         with self:
             result = op.decompose(*args, **kwargs)
-            if result is NotImplemented and compiles and full_name not in SCATTERS:
-                result = self._decomposed(op, full_name, args, kwargs)
+        if result is NotImplemented and compiles and full_name not in SCATTERS:
+            result = self._decomposed(op, full_name, args, kwargs)
         if result is not NotImplemented:
             return result
         masks = name != "index" or any(each.dtype == torch.bool for each in given[1:])
         _refuse_if(torch.Tag.dynamic_output_shape in op.tags and masks, name)
 
-        result = op(*args, **kwargs)
+        call = OnHost(partial(_called, op), packed=False)
+        if not op._schema.returns:  # it checks values, or changes a list of tensors
+            self.call(call, (), (args, kwargs), args[0] if op._schema.is_mutable else ())
+            return None
+        result = self._on_stand_ins(op, args, kwargs)
         if name == "lift_fresh":
             result = result.clone()
         own = {each.untyped_storage() for each in given}
@@ -121,15 +126,34 @@ class Recorder(TorchDispatchMode):
                 self._add("copy", result.dtype, result, [result.clone()])
             if is_fixed or self._added(full_name, result, args, kwargs):
                 return result
-        call = OnHost(partial(_called, op), packed=False)
         self.call(call, result if made else (), (args, kwargs), result)
         return result
 
     def _decomposed(self, op: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
-        form = self._forms.get(name) or self._forms.get(name.strip("_"))
-        result = form(*args, **kwargs) if form and "out" not in kwargs else NotImplemented
-        in_place = op._schema.is_mutable and result is not NotImplemented and result is not args[0]
-        return args[0].copy_(result) if in_place else result
+        own = self._library.get(name)
+        form = own or DECOMPOSITIONS.get(name) or DECOMPOSITIONS.get(name.strip("_"))
+        if not form or any(each.is_out for each in op._schema.arguments):
+            return NotImplemented
+        # A kernel checks no argument, and does not run now. So torch does both.
+        values = _tensors([self._on_stand_ins(op, args, kwargs)]) if own else []
+        with self:
+            result = form(*args, **kwargs)
+            if op._schema.is_mutable and result is not NotImplemented and result is not args[0]:
+                result = args[0].copy_(result)
+        for each, value in zip(_tensors([result]), values, strict=False):
+            each.copy_(value)
+        return result
+
+    def _on_stand_ins(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """No loss is real while recording, so an op may refuse values that it will never meet,
+        such as an index of -1 or a divisor of 0. Only its result's layout is needed."""
+        for value in (0, 1):
+            with suppress(RuntimeError, IndexError):
+                return op(*args, **kwargs)
+            for each in _tensors([*args, *kwargs.values()]):
+                if self.view(each).buffer.constant is None:
+                    each.fill_(value)
+        return op(*args, **kwargs)
 
     def _added(self, full_name: str, result: Tensor, args: Any, kwargs: dict[str, Any]) -> bool:
         """Whether this op is pointwise, and has been recorded as such."""
