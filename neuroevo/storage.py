@@ -81,7 +81,8 @@ def save_arrays(
 ) -> None:
     """As safetensors. That library's own writer takes five times as long on small arrays."""
     header: dict[str, Any] = {"__metadata__": {"neuroevo": stamped(kind, facts)}}
-    given, parts, end = {name: np.asarray(array) for name, array in arrays.items()}, [], 0
+    given = {name: np.asarray(array) for name, array in arrays.items()}
+    parts, end = list[Any](), 0
     for name in sorted(given, key=lambda name: -given[name].itemsize):  # which keeps all aligned
         array = given[name]
         label, stored = _stored_type(array.dtype)

@@ -37,7 +37,7 @@ class Momentum(Algorithm):
 
     def init(self, genomes: Tensor, losses: Tensor, generation: Generation) -> MomentumState:
         ranked = self.ga.init(genomes, losses, generation)
-        return MomentumState(*ranked, self._centre(ranked.genomes))
+        return MomentumState(ranked.genomes, ranked.losses, self._centre(ranked.genomes))
 
     def ask(self, state: MomentumState, generation: Generation) -> tuple[Tensor, Tensor]:
         ga, centre = self.ga, self._centre(state.genomes)
@@ -52,7 +52,8 @@ class Momentum(Algorithm):
     def tell(
         self, state: MomentumState, genomes: Tensor, losses: Tensor, notes: Tensor
     ) -> MomentumState:
-        return MomentumState(*self.ga.tell(state, genomes, losses, None), notes)
+        ranked = self.ga.tell(state, genomes, losses, None)
+        return MomentumState(ranked.genomes, ranked.losses, notes)
 
     def whole_generations(self, backend: Any) -> Callable[..., None] | None:
         return backend.ga_loop(self.ga.breeding, self.ga.momentum) if self.capturable else None

@@ -100,7 +100,10 @@ def _across_sizes(workload: Workload, populations: Sequence[int], seconds: float
         factors += [16, 64]
     for population in sorted(populations or [round(workload.population * f) for f in factors]):
         sized = replace(workload, population=population)
-        contenders = {place: partial(OwnSearch, sized, 0, *place.split()) for place in places}
+        contenders = {
+            f"{device} {backend}": partial(OwnSearch, sized, 0, device, backend)
+            for device, backend in map(str.split, places)
+        }
         timings = side_by_side(contenders, seconds, ROUNDS)
         yield Row(sized, timings)
         if not (places := [place for place in places if timings[place].median < SLOWEST]):
