@@ -8,7 +8,7 @@ from torch import Tensor
 
 from neuroevo.backends.cpu import breeding
 from neuroevo.backends.cpu.compiling import call, entry_point
-from neuroevo.backends.cpu.lanes import INT32, INT64, WIDTH, Floats, Lanes, each_vector, where
+from neuroevo.backends.cpu.lanes import INT32, INT64, WIDTH, Lanes, Pointer, each_vector, where
 from neuroevo.backends.cpu.launching import launch
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.backends.cpu.ranking import draw, generation_key
@@ -98,12 +98,12 @@ def _compiled_noise() -> tuple[Routine, Routine]:
     return Routine(_uniform, FLOATS, INT32, INT64), Routine(_made_normal, FLOATS, INT64)
 
 
-def _uniform(values: Floats, key: Lanes, genes: Lanes) -> None:
+def _uniform(values: Pointer, key: Lanes, genes: Lanes) -> None:
     with each_vector(genes) as (offset, gene, inside):
         (values + offset).store(formulas.draws.unit(formulas.draws.draw(key, gene)), inside)
 
 
-def _made_normal(values: Floats, count: Lanes) -> None:
+def _made_normal(values: Pointer, count: Lanes) -> None:
     """Each op waits for the one before, so several vectors go side by side."""
     with each_vector(count, 2 * WIDTH) as (offset, _, inside):
         chance = where(inside, (values + offset).load(2 * WIDTH, inside), 0.5)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from neuroevo.backends.cpu.compiling import call, kernel
-from neuroevo.backends.cpu.lanes import INT32, INT64, WIDTH, Floats, Lanes, each_vector
+from neuroevo.backends.cpu.lanes import INT32, INT64, WIDTH, Lanes, Pointer, each_vector
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.backends.cpu.routines import FLOATS, Routine, remembered
 from neuroevo.state import Box, Breeding, Rates
@@ -49,14 +49,14 @@ def _twins(
     crossover: str,
     mutation: str,
     per_gene: bool,
-    mother: Floats,
-    father: Floats,
-    first: Floats,
-    second: Floats,
+    mother: Pointer,
+    father: Pointer,
+    first: Pointer,
+    second: Pointer,
     first_key: Lanes,
     second_key: Lanes,
     genes: Lanes,
-    numbers: Floats,
+    numbers: Pointer,
 ) -> None:
     rules = getattr(formulas.crossovers, crossover), getattr(formulas.mutations, mutation)
     rates = [(numbers + index).load() for index in range(len(Rates._fields))]

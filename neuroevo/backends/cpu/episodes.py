@@ -16,8 +16,8 @@ from neuroevo.backends.cpu.lanes import (
     FLOAT32,
     INT32,
     INT64,
-    Floats,
     Lanes,
+    Pointer,
     Variable,
     loop,
     vector_at,
@@ -136,7 +136,7 @@ def _compiled(dynamics: Dynamics, topology: Topology) -> Routine:
 
 
 def _write_tape(
-    dynamics: Dynamics, tape: Floats, constants: Floats, key: Lanes, tile: Lanes, episodes: Lanes
+    dynamics: Dynamics, tape: Pointer, constants: Pointer, key: Lanes, tile: Lanes, episodes: Lanes
 ) -> None:
     split, builder = _split(dynamics), key.builder
     functions, episode = with_tables(constants + dynamics.tables), vector_at(tile * TILE, TILE)
@@ -164,11 +164,11 @@ def _write_tape(
 def _total_cost(
     dynamics: Dynamics,
     topology: Topology,
-    genome: Floats,
-    tape: Floats,
+    genome: Pointer,
+    tape: Pointer,
     count: Lanes,
-    scratch: Floats,
-    constants: Floats,
+    scratch: Pointer,
+    constants: Pointer,
 ) -> Lanes:
     """Of one tile of episodes, each times its weight."""
     split, seen = _split(dynamics), scratch + scratch_size(topology)
@@ -196,10 +196,10 @@ def _total_cost(
     return where(weight > 0.0, weight * state[TOTAL].get(), 0.0).fold(Lanes.__add__)
 
 
-def _step_of(tape: Floats, split: Split, step: Lanes) -> Floats:
+def _step_of(tape: Pointer, split: Split, step: Lanes) -> Pointer:
     return tape + (1 + len(split.own)) * TILE + step * (len(split.columns) * TILE)
 
 
-def _store_rows(place: Floats, rows: Any) -> None:
+def _store_rows(place: Pointer, rows: Any) -> None:
     for row, value in enumerate(rows):
         (place + row * TILE).store(value.spread(TILE))

@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from llvmlite import ir
 
-from neuroevo.backends.cpu.lanes import FLOAT32, WIDTH, Floats, Lanes
+from neuroevo.backends.cpu.lanes import FLOAT32, WIDTH, Lanes, Pointer
 from neuroevo.backends.cpu.primitives import with_tables
 from neuroevo.backends.cpu.routines import Routine, call_apart, remembered
 from neuroevo.backends.cpu.scoring import ACROSS_GENOMES, ARGUMENTS, KernelScorer, Scorer
@@ -31,17 +31,17 @@ def _compiled(program: Program, tables: int) -> Routine:
 def _losses(
     program: Program,
     tables: int,
-    genes: Floats,
-    tiles: Floats,
+    genes: Pointer,
+    tiles: Pointer,
     count: Lanes,
-    scratch: Floats,
-    constants: Floats,
+    scratch: Pointer,
+    constants: Pointer,
 ) -> None:
     *pieces, (last, _) = program.pieces(PIECE)
     slots = {place: slot for slot, place in enumerate(at for _, own in pieces for at in own)}
     types: dict[int, ir.Type] = {}  # of the values that pieces hand on, each in a slot
 
-    def run(piece: Program, genes: Floats, constants: Floats, carried: Floats) -> list[Lanes]:
+    def run(piece: Program, genes: Pointer, constants: Pointer, carried: Pointer) -> list[Lanes]:
         def read(at: tuple[str, int]) -> Lanes:
             kind, index = at
             if kind == "carried":
@@ -53,16 +53,16 @@ def _losses(
 
         return piece.run(with_tables(constants + tables), read)
 
-    def slot(carried: Floats, place: int) -> ir.Value:
+    def slot(carried: Pointer, place: int) -> ir.Value:
         pointer = (carried + slots[place] * WIDTH).pointer
         return carried.builder.bitcast(pointer, types[place].as_pointer())
 
-    def hand_on(piece: Program, places: list[int], *arrays: Floats) -> None:
+    def hand_on(piece: Program, places: list[int], *arrays: Pointer) -> None:
         for place, lanes in zip(places, run(piece, *arrays), strict=True):
             types[place] = lanes.value.type
             lanes.builder.store(lanes.value, slot(arrays[-1], place), align=1)
 
-    carried = Floats(genes.builder, genes.builder.alloca(FLOAT32, len(slots) * WIDTH))
+    carried = Pointer(genes.builder, genes.builder.alloca(FLOAT32, len(slots) * WIDTH))
     for piece, places in pieces:
         call_apart(partial(hand_on, piece, places), genes, constants, carried)
     scratch.store(run(last, genes, constants, carried)[0].spread(WIDTH))

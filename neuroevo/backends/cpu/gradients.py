@@ -8,8 +8,8 @@ from neuroevo.backends.cpu.lanes import (
     INT32,
     INT64,
     WIDTH,
-    Floats,
     Lanes,
+    Pointer,
     Variable,
     constant,
     in_passes,
@@ -65,7 +65,7 @@ def compiled_update(optimizer: str) -> Routine:
     return Routine(partial(_update, optimizer), *[FLOATS] * 5, INT64, *[FLOAT32] * 7)
 
 
-def _tiles_from_rows(width: int, rows: Floats, tiles: Floats, count: Lanes) -> None:
+def _tiles_from_rows(width: int, rows: Pointer, tiles: Pointer, count: Lanes) -> None:
     with loop(count.builder, count) as index:
         _transpose(rows + index * (width * TILE), tiles + index * (width * TILE), TILE, width)
 
@@ -73,12 +73,12 @@ def _tiles_from_rows(width: int, rows: Floats, tiles: Floats, count: Lanes) -> N
 def _add_gradient(
     topology: Topology,
     loss: str,
-    genome: Floats,
-    gradient: Floats,
-    rows: Floats,
-    tiles: Floats,
+    genome: Pointer,
+    gradient: Pointer,
+    rows: Pointer,
+    tiles: Pointer,
     count: Lanes,
-    scratch: Floats,
+    scratch: Pointer,
 ) -> None:
     """Add the gradient on `count` tiles. `rows` holds the same values, row by row."""
     layers, width = list(topology.layers()), row_width(topology)
@@ -103,7 +103,9 @@ def _add_gradient(
         _weight_slopes(layer, slope, below, wide, count, gradient + layer.offset)
 
 
-def _output_slopes(units: int, loss: str, targets: Floats, outputs: Floats, slopes: Floats) -> None:
+def _output_slopes(
+    units: int, loss: str, targets: Pointer, outputs: Pointer, slopes: Pointer
+) -> None:
     error_slope = getattr(formulas.learning, f"{ERROR_OF_LOSS[loss]}_slope")
     output = normalised(loss, outputs, units)
     with loop(outputs.builder, units) as unit:
@@ -111,7 +113,7 @@ def _output_slopes(units: int, loss: str, targets: Floats, outputs: Floats, slop
         (slopes + unit * TILE).store(slope * tile_row(slopes, unit))
 
 
-def _input_slopes(layer: Layer, weights: Floats, above: Floats, below: Floats) -> None:
+def _input_slopes(layer: Layer, weights: Pointer, above: Pointer, below: Pointer) -> None:
     zero = constant(weights.builder, 0.0)
     for first, count in in_passes(weights.builder, layer.inputs, UNITS):
         own = [weights + first + each for each in range(count)]
@@ -123,7 +125,7 @@ def _input_slopes(layer: Layer, weights: Floats, above: Floats, below: Floats) -
 
 
 def _weight_slopes(
-    layer: Layer, slopes: Floats, rows: Floats, width: int, tiles: Lanes, gradient: Floats
+    layer: Layer, slopes: Pointer, rows: Pointer, width: int, tiles: Lanes, gradient: Pointer
 ) -> None:
     """Here a vector runs along a unit's weights, so that summing over rows crosses no lanes."""
     builder, zero = rows.builder, constant(rows.builder, 0.0, WIDTH)
@@ -156,7 +158,7 @@ def _weight_slopes(
             bias.store(bias.load() + total.get().fold(Lanes.__add__))
 
 
-def _transpose(source: Floats, target: Floats, height: int, width: int) -> None:
+def _transpose(source: Pointer, target: Pointer, height: int, width: int) -> None:
     """`[height, width]` to `[width, height]`, a square of vectors at a time."""
     with loop(source.builder, height // WIDTH) as down, loop(source.builder, width // WIDTH) as on:
         corner = source + (down * width + on) * WIDTH
@@ -170,11 +172,11 @@ def _transpose(source: Floats, target: Floats, height: int, width: int) -> None:
 
 def _update(
     optimizer: str,
-    genome: Floats,
-    velocity: Floats,
-    variance: Floats,
-    in_use: Floats,
-    gradient: Floats,
+    genome: Pointer,
+    velocity: Pointer,
+    variance: Pointer,
+    in_use: Pointer,
+    gradient: Pointer,
     genes: Lanes,
     *numbers: Lanes,
 ) -> None:

@@ -140,8 +140,8 @@ class Lanes:
         return self.like(self.builder.shuffle_vector(self.value, other.value, chosen))
 
 
-class Floats:
-    """An address of values: float32, unless the pointer's type says otherwise."""
+class Pointer:
+    """An address of values of one type, from which whole vectors are loaded and stored."""
 
     def __init__(self, builder: ir.IRBuilder, pointer: ir.Value) -> None:
         self.builder = builder
@@ -149,9 +149,9 @@ class Floats:
         self._element = pointer.type.pointee
         self._alignment = min(4, getattr(self._element, "width", 32) // 8)
 
-    def __add__(self, offset: Lanes | int) -> "Floats":
+    def __add__(self, offset: Lanes | int) -> "Pointer":
         index = offset.value if isinstance(offset, Lanes) else INT64(offset)
-        return Floats(self.builder, self.builder.gep(self.pointer, [index], inbounds=True))
+        return Pointer(self.builder, self.builder.gep(self.pointer, [index], inbounds=True))
 
     def load(self, width: int = 1, mask: Lanes | None = None) -> Lanes:
         if mask is None:

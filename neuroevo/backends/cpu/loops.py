@@ -12,8 +12,8 @@ from neuroevo.backends.cpu.elementwise import ELEMENTS, OPERATIONS, Exact, conve
 from neuroevo.backends.cpu.lanes import (
     INT32,
     INT64,
-    Floats,
     Lanes,
+    Pointer,
     Variable,
     loop,
     vector_at,
@@ -129,7 +129,7 @@ def _compiled(form: Form) -> Routine:
     return Routine(partial(_emit, form), *ARGUMENTS, key=form)
 
 
-def _emit(form: Form, words: Floats, first: Lanes, last: Lanes, thread: Lanes) -> None:
+def _emit(form: Form, words: Pointer, first: Lanes, last: Lanes, thread: Lanes) -> None:
     _Nest(form, words, first, last).enter(0, {}, _Lanes(1, None, None))
 
 
@@ -144,18 +144,18 @@ class _Lanes(NamedTuple):
 class _Nest:
     """Emits a form's loops, one inside the other."""
 
-    def __init__(self, form: Form, words: Floats, first: Lanes, last: Lanes) -> None:
+    def __init__(self, form: Form, words: Pointer, first: Lanes, last: Lanes) -> None:
         self._form, self._builder = form, words.builder
         word = ((words + place).load() for place in range(1 << 30))
         self._spans = [(first.like(INT64(0)), next(word)) for _ in form.reduced]
         if form.divides:
             self._spans[form.order[0]] = first, last
-        self._memory: dict[int, tuple[Floats, list[Lanes | int]]] = {}
+        self._memory: dict[int, tuple[Pointer, list[Lanes | int]]] = {}
         for place, (dtype, kinds) in enumerate(form.operands):
             if kinds is not None:
                 start = self._builder.inttoptr(next(word).value, ELEMENTS[dtype].as_pointer())
                 strides = [next(word) if kind == ANY else kind for kind in kinds]
-                self._memory[place] = Floats(self._builder, start), strides
+                self._memory[place] = Pointer(self._builder, start), strides
         self._sums: dict[Step, Variable] = {}
         self._at: dict[int, Lanes] = {}
         self._lanes = _Lanes(1, None, None)
@@ -237,7 +237,7 @@ class _Nest:
             if place in self._memory:
                 self._store(place, value)
 
-    def _address(self, place: int) -> Floats:
+    def _address(self, place: int) -> Pointer:
         address, strides = self._memory[place]
         for axis, index in self._at.items():
             if (self._form.operands[place].strides or ())[axis]:
@@ -255,7 +255,7 @@ class _Nest:
         offsets = offsets if shift is None else offsets + shift
         return offsets if self._lanes.mask is None else where(self._lanes.mask, offsets, 0)
 
-    def _load(self, place: int, address: Floats, shift: Lanes | None = None) -> Lanes:
+    def _load(self, place: int, address: Pointer, shift: Lanes | None = None) -> Lanes:
         if (offsets := self._offsets(place, shift)) is not None:
             return address.gather(offsets)
         address = address if shift is None else address + shift
@@ -270,7 +270,7 @@ class _Nest:
         offsets, dtype = self._offsets(place, shift), self._form.operands[place].dtype
         moves = width > 1 and (self._form.operands[place].strides or ())[-1]
 
-        def put(address: Floats, value: Lanes, mask: Lanes | None) -> None:
+        def put(address: Pointer, value: Lanes, mask: Lanes | None) -> None:
             if name != "copy":
                 value = converted(OPERATIONS[name](value, address.load(value.width, mask)), dtype)
             address.store(value, mask)

@@ -12,8 +12,8 @@ from neuroevo.backends.cpu.elementwise import ELEMENTS
 from neuroevo.backends.cpu.lanes import (
     INT32,
     INT64,
-    Floats,
     Lanes,
+    Pointer,
     Variable,
     loop,
     vector_at,
@@ -78,9 +78,9 @@ def _compiled(dtype: torch.dtype) -> Routine:
 
 def _rows_of_product(
     width: int,
-    result: Floats,
-    a: Floats,
-    b: Floats,
+    result: Pointer,
+    a: Pointer,
+    b: Pointer,
     rows: Lanes,
     depth: Lanes,
     columns: Lanes,

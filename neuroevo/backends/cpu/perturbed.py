@@ -16,8 +16,8 @@ from neuroevo.backends.cpu.lanes import (
     FLOAT32,
     INT32,
     INT64,
-    Floats,
     Lanes,
+    Pointer,
     Variable,
     constant,
     in_passes,
@@ -111,7 +111,7 @@ def _scratch(topology: Topology, rank: int) -> tuple[int, ...]:
 class Units:
     """A layer's activations on one row, with their numbers. If `sparse`, not those that are 0."""
 
-    def __init__(self, place: Floats, units: int, *, sparse: bool) -> None:
+    def __init__(self, place: Pointer, units: int, *, sparse: bool) -> None:
         self.values, self._numbers, self._sparse = place, place + units * TILE, sparse
         self.count = Variable(Lanes(place.builder, INT64(0)))
 
@@ -139,13 +139,13 @@ def _add_errors(
     topology: Topology,
     loss: str,
     rank: int,
-    mean: Floats,
-    factors: Floats,
+    mean: Pointer,
+    factors: Pointer,
     vectors: Lanes,
-    sums: Floats,
-    tile: Floats,
+    sums: Pointer,
+    tile: Pointer,
     rows: Lanes,
-    scratch: Floats,
+    scratch: Pointer,
 ) -> None:
     """Add to `sums` the errors on one tile. `factors` is `[vectors, rank, width, PAIRS]`."""
     builder, layers, sizes = mean.builder, list(topology.layers()), _scratch(topology, rank)
@@ -176,7 +176,7 @@ def _add_errors(
                 total.store(total.load(TILE) + weighted)
 
 
-def _project_tile(layer: Layer, b: Floats, tile: Floats, result: Floats) -> None:
+def _project_tile(layer: Layer, b: Pointer, tile: Pointer, result: Pointer) -> None:
     """Bx as `[pairs, rows]`."""
     zero = constant(b.builder, 0.0)
     for first, count in in_passes(b.builder, PAIRS, UNITS):
@@ -187,7 +187,7 @@ def _project_tile(layer: Layer, b: Floats, tile: Floats, result: Floats) -> None
 
 
 def _first_layer(
-    layer: Layer, a: list[Floats], shared: Floats, seen: Floats, result: Units
+    layer: Layer, a: list[Pointer], shared: Pointer, seen: Pointer, result: Units
 ) -> None:
     pairs = vector_at(Lanes(seen.builder, INT64(0)), PAIRS) * TILE
     halves = [(seen + each * (PAIRS * TILE)).gather(pairs) for each in range(len(a))]
@@ -197,7 +197,7 @@ def _first_layer(
 
 
 def _later_layer(
-    layer: Layer, a: list[Floats], weights: Floats, signal: Units, result: Units
+    layer: Layer, a: list[Pointer], weights: Pointer, signal: Units, result: Units
 ) -> None:
     zero, b = constant(weights.builder, 0.0), [each + layer.units * PAIRS for each in a]
     changes = []
@@ -214,7 +214,7 @@ def _later_layer(
 
 
 def _finish(
-    layer: Layer, a: list[Floats], changes: list[Lanes], unit: Lanes, total: Lanes, result: Units
+    layer: Layer, a: list[Pointer], changes: list[Lanes], unit: Lanes, total: Lanes, result: Units
 ) -> None:
     """Activate a unit, given Wx as `total` and ±Bx as `changes`."""
     for each, change in zip(a, changes, strict=True):
@@ -222,6 +222,6 @@ def _finish(
     result.append(unit, program_of(layer.activation)(FUNCTIONS, total)[0])
 
 
-def _factor(factors: Floats, index: Lanes | int) -> Lanes:
+def _factor(factors: Pointer, index: Lanes | int) -> Lanes:
     half = (factors + index * PAIRS).load(PAIRS)
     return half.joined(half)

@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 
 from neuroevo.backends.cpu.compiling import has_wide_vectors
-from neuroevo.backends.cpu.lanes import FLOAT32, INT32, INT64, WIDTH, Floats, Lanes, fused, where
+from neuroevo.backends.cpu.lanes import FLOAT32, INT32, INT64, WIDTH, Lanes, Pointer, fused, where
 from neuroevo.formulas import bind
 
 # 2ᶠ ≈ (f² + EVEN + ODD f) / (f² + EVEN - ODD f), fitted for the least largest error on |f| ≤ ½.
@@ -127,5 +127,5 @@ FUNCTIONS = _SHARED | {
 }
 
 
-def with_tables(tables: Floats) -> dict[str, Callable[..., Lanes]]:
+def with_tables(tables: Pointer) -> dict[str, Callable[..., Lanes]]:
     return FUNCTIONS | {"take": lambda place: tables.gather(place.cast(INT32))}

@@ -12,7 +12,7 @@ from typing import Any
 
 from llvmlite import binding, ir
 
-from neuroevo.backends.cpu.lanes import FLOAT32, Floats, Lanes
+from neuroevo.backends.cpu.lanes import FLOAT32, Lanes, Pointer
 from neuroevo.backends.kernel_cache import cached_bytes, cpu_target, sources_digest
 
 FLOATS = FLOAT32.as_pointer()
@@ -22,7 +22,7 @@ _compiling = threading.Lock()
 
 
 class Routine:
-    """`emit`, a Python function of `Lanes` and `Floats`, as machine code that returns a float32.
+    """`emit`, a Python function of `Lanes` and `Pointer`, as machine code that returns a float32.
 
     The `address` is good for as long as this object lives. Code on disk is named after its
     instructions, so it is never stale. A `key` whose repr decides them saves emitting them again.
@@ -41,7 +41,7 @@ class Routine:
         self.address: int = self._engine.get_function_address("routine")
 
 
-def call_apart(emit: Callable[..., None], *arrays: Floats) -> None:
+def call_apart(emit: Callable[..., None], *arrays: Pointer) -> None:
     """`emit(*arrays)` as a function of its own. LLVM's time grows as the square of one's length."""
     builder, pointers = arrays[0].builder, [each.pointer for each in arrays]
     name = builder.module.get_unique_name("apart")
@@ -60,7 +60,7 @@ def _defined(
 ) -> ir.Function:
     function = ir.Function(module, ir.FunctionType(FLOAT32, arguments), name)
     builder = ir.IRBuilder(function.append_basic_block())
-    kinds = (Floats if isinstance(each, ir.PointerType) else Lanes for each in arguments)
+    kinds = (Pointer if isinstance(each, ir.PointerType) else Lanes for each in arguments)
     result = emit(*(kind(builder, value) for kind, value in zip(kinds, function.args, strict=True)))
     builder.ret(FLOAT32(0) if result is None else result.value)
     return function

@@ -10,8 +10,8 @@ from torch import Tensor
 from neuroevo.backends.cpu.compiling import has_wide_vectors
 from neuroevo.backends.cpu.lanes import (
     FLOAT32,
-    Floats,
     Lanes,
+    Pointer,
     Variable,
     constant,
     in_passes,
@@ -73,11 +73,11 @@ def _compiled(topology: Topology, loss: str) -> Routine:
 def _weighted_error(
     topology: Topology,
     loss: str,
-    genome: Floats,
-    tiles: Floats,
+    genome: Pointer,
+    tiles: Pointer,
     count: Lanes,
-    scratch: Floats,
-    constants: Floats,
+    scratch: Pointer,
+    constants: Pointer,
 ) -> Lanes:
     inputs, outputs = topology.sizes[0], topology.sizes[-1]
     error = getattr(formulas.losses, ERROR_OF_LOSS[loss])
@@ -91,7 +91,7 @@ def _weighted_error(
     return total.get().fold(Lanes.__add__)
 
 
-def forward(topology: Topology, genome: Floats, signal: Floats, scratch: Floats) -> Floats:
+def forward(topology: Topology, genome: Pointer, signal: Pointer, scratch: Pointer) -> Pointer:
     """Where in `scratch` the outputs are, for a tile of inputs."""
     halves = cycle([scratch, scratch + scratch_size(topology) // 2])
     for layer, result in zip(topology.layers(), halves, strict=False):
@@ -101,7 +101,7 @@ def forward(topology: Topology, genome: Floats, signal: Floats, scratch: Floats)
 
 
 def dense(
-    layer: Layer, weights: Floats, signal: Floats, result: Floats, slopes: Floats | None = None
+    layer: Layer, weights: Pointer, signal: Pointer, result: Pointer, slopes: Pointer | None = None
 ) -> None:
     """A layer's activations on a tile and, if there is a place for them, their `slopes`."""
     zero, activation = constant(weights.builder, 0.0), program_of(layer.activation)
@@ -117,7 +117,7 @@ def dense(
 
 
 def weighted_sums(
-    starts: list[Lanes], weights: list[Floats], stride: int, signal: Floats, count: int
+    starts: list[Lanes], weights: list[Pointer], stride: int, signal: Pointer, count: int
 ) -> list[Lanes]:
     """Sums over a tile's `count` values. They stay in registers, and each value is loaded once."""
     # A multiply-add waits for the one before, so a few long sums are each split into strands.
@@ -135,7 +135,7 @@ def weighted_sums(
     return [reduce(add, map(Variable.get, parts)) for parts in zip(*sums, strict=True)]
 
 
-def normalised(loss: str, signal: Floats, count: int) -> Callable[[Lanes], Lanes]:
+def normalised(loss: str, signal: Pointer, count: int) -> Callable[[Lanes], Lanes]:
     """A function from a unit's number to its output, as the loss sees it."""
     if loss not in NORMALISATION:
         return partial(tile_row, signal)
@@ -154,5 +154,5 @@ def normalised(loss: str, signal: Floats, count: int) -> Callable[[Lanes], Lanes
     return lambda unit: tile_row(signal, unit) - shift
 
 
-def tile_row(signal: Floats, index: Lanes | int) -> Lanes:
+def tile_row(signal: Pointer, index: Lanes | int) -> Lanes:
     return (signal + index * TILE).load(TILE)

@@ -18,7 +18,7 @@ from numba.core import cgutils
 
 from neuroevo.backends.cpu import queues
 from neuroevo.backends.cpu.compiling import call, entry_point, kernel
-from neuroevo.backends.cpu.lanes import INT32, INT64, Floats, Lanes
+from neuroevo.backends.cpu.lanes import INT32, INT64, Lanes, Pointer
 from neuroevo.backends.cpu.launching import Launch, as_arrays, mapped
 from neuroevo.backends.cpu.routines import Routine
 from neuroevo.backends.recording.operations import Buffer, View
@@ -111,7 +111,7 @@ def _caller(count: int) -> Routine:
     return Routine(partial(_call_kernel, count), *ARGUMENTS)
 
 
-def _call_kernel(count: int, words: Floats, *span: Lanes) -> None:
+def _call_kernel(count: int, words: Pointer, *span: Lanes) -> None:
     """Numba's functions first take places for their result and for an exception."""
     builder = words.builder
     address, *arguments = ((words + place).load().value for place in range(count + 1))
