@@ -232,7 +232,8 @@ class _Reader:
         parsed = [duration(text) for text in texts]
         if not any(each and each[1] for each in parsed):  # numbers, in the file's own format
             numbers = self._numbers(name)
-            counts, index = np.unique(numbers, return_inverse=True)
+            counts, places = np.unique(numbers, return_inverse=True)
+            index = places.astype(index.dtype)
             blank, parsed = np.isnan(numbers), [duration(each) for each in counts.tolist()]
         self._refuse(
             ~blank & np.array([each is None for each in parsed])[index],
