@@ -55,6 +55,17 @@ def orders(plan):
         ),
         ("Artikel;Bestand;Bestellt;VPE|a;50,0;120;25", {}, 50),
         ("SKU,Qty,Minimum stock|a,150,3", {}, 60),
+        ("SKU,Qty,Days on hand,Stock (EUR)|a,150,15,900", {}, 60),
+        ("SKU,Stock,Weeks of stock,Order qty,Delivery days|a,150,2,500,20", {}, 60),
+        # Dates within a period
+        ("item,on_hand,on_order,ETA|a,0,500,2024-03-30", {}, 50),
+        ("item,on_hand,on_order,ETA|a,0,20,2024-03-30", {}, 50),
+        ("item,on_hand,on_order,ETA|a,0,10,2024-03-30", {}, 60),
+        ("item,on_hand,on_order,ETA|a,0,900,2024-04-08", {"review": 3}, 140),
+        ("item,on_hand,on_order,ETA|a,0,60,2024-03-23", {}, 30),
+        ("item,on_hand,expiry|a,500,2024-03-28", {}, 30),
+        ("item,on_hand,expiry|a,500,2024-03-20|a,60,", {}, 50),
+        ("item,on_hand|a,0", {"shelf_life": "10 days", "review": 2}, 100),
         # Times
         ("item,on_hand|a,80", {"lead_time": "3 days"}, 20),
         ("item,on_hand|a,0", {"review": "3days"}, 30),
@@ -107,6 +118,7 @@ def test_the_order_meets_a_certain_demand(plan, stock, keys, order):
         ("item,on_hand,on_order,due_1|a,5,9,2", {}, "not the sum"),
         ("item,on_hand|b,3|c,4|a,lots", {}, "stock.csv.*line 4.*not a number"),
         ("item,stock,available|a,5,4", {}, "stock_columns.on_hand"),
+        ("Artikel;Lager;Menge|a;1;150", {}, "Menge and Lager could each be"),
         ("item,On hand (packs)|a,5", {}, "stock_columns.on_hand"),
         ("item,on_hand|b,5", {}, "No product is also in the sales"),
         ("item,on_hand,pack|,5,1|,6,1", {}, "It has nothing under item"),
@@ -154,6 +166,29 @@ def test_exceptions_come_in_order(plan):
         ("a", "9,000 on hand or due will last for 129 weeks."),
         ("e", "Nothing is ordered, as it is not in stock.csv. It sells 70 a week."),
     ]
+
+
+def test_a_pack_that_would_not_sell_in_time_is_an_exception(plan):
+    stock = "item,on_hand,pack,MOQ,Shelf life (weeks)|a,140,7000,,|b,140,,700,4|c,140,700,,"
+    found = plan(stock, steady("abc")).exceptions
+    assert list(zip(found.unique_id, found.detail, strict=True)) == [
+        ("a", "7,000 are ordered for a need of 70, and will last for 100 weeks."),
+        ("b", "700 are ordered for a need of 70, and will last for 10 weeks."),
+    ]
+
+
+def test_a_total_cost_is_no_unit_cost(plan):
+    assert plan("item,on_hand,Total cost,Cost (EUR)|a,150,300,2").orders.value[0] == 120
+
+
+def test_the_economic_order_does_not_depend_on_the_period_of_the_sales(plan):
+    keys = {"lead_time": 0, "review": "1day"}
+    costs = {"holding": 0.07, "shortage": 5, "order": 20}
+    weekly = plan("item,on_hand|a,0", costs=costs, **keys)
+    days = steady(dates=pd.date_range("2024-01-01", periods=10), rate=10)
+    daily = plan("item,on_hand|a,0", days, costs=costs | {"holding": 0.01}, **keys)
+    assert orders(weekly) == orders(daily)
+    assert orders(daily)["a"] == pytest.approx((2 * 10 * 20 / 0.01) ** 0.5, rel=0.05)
 
 
 def test_today_moves_the_days_that_are_covered(plan):

@@ -31,7 +31,8 @@ _PHRASES = {
     "unit_cost": "cost,cost price,purchase price,costo,coste,costo unitario,coste unitario,"
     "precio compra,custo,custo unitario,einkaufspreis,ek,ek preis,cout,cout unitaire,prix achat",
     "expiry": "expiry,expiry date,expires,expiration,expiration date,exp,exp date,best before,"
-    "use by,caducidad,fecha caducidad,vencimiento,fecha vencimiento,validade,data validade,"
+    "use by,use by date,best before date,"
+    "caducidad,fecha caducidad,vencimiento,fecha vencimiento,validade,data validade,"
     "verfall,verfall datum,verfalls datum,ablauf datum,mhd,peremption,date peremption,dlc",
     "batch": "batch,lot,lote,charge,chargennummer",
     "supplier": "supplier,vendor,proveedor,fornecedor,lieferant,fournisseur",
@@ -42,8 +43,10 @@ _MEANINGS = {
 }
 _FILLERS = words_in(
     "on in of per de d en em por pro im qty quantity units unit total current actual atual "
-    "aktueller cantidad unidades quantidade qtd menge stuck quantite usd eur gbp"
+    "aktueller cantidad unidades quantidade qtd menge stuck quantite"
 )
+_CURRENCIES = {"usd", "eur", "gbp"}
+_TIMES = ("lead_time", "shelf_life", "due", "expiry")
 _NUMBERS = ("no", "nr", "number", "id")  # of a batch or a purchase
 
 
@@ -57,6 +60,16 @@ def is_own_name(key: str, heading: str) -> bool:
     return [word for word in heading_words(heading) if word not in UNIT_WORDS] == key.split("_")
 
 
+def _may_be(key: str | None, heading: str) -> bool:
+    """Days on hand and Stock (EUR) are no stock, Total cost no unit's, and Order qty is not due."""
+    words = set(heading_words(heading))
+    if key == "unit_cost":
+        return "total" not in words
+    if key == "on_order" and words - _FILLERS == {"order"} and "on" not in words:
+        return False
+    return not words & _CURRENCIES and (key in _TIMES or not (words - _FILLERS) & set(UNIT_WORDS))
+
+
 def find_columns(table: Table, given: StockColumns) -> tuple[dict[str, str], dict[str, int]]:
     """Each meaning's heading, and the number of each heading such as due_2."""
     named = {key: names for key, names in vars(given).items() if names is not None}
@@ -64,19 +77,26 @@ def find_columns(table: Table, given: StockColumns) -> tuple[dict[str, str], dic
     found: dict[str | None, list[str]] = {}
     numbered = {}
     for name in [name for name in table.names if name not in taken]:
-        words = [w for w in heading_words(name) if w not in _FILLERS and w not in UNIT_WORDS]
+        words = [w for w in heading_words(name) if w not in {*_FILLERS, *UNIT_WORDS, *_CURRENCIES}]
         stem = _MEANINGS.get("".join(words[:-1]))
         if stem in ("due", "on_order") and words[-1].isdigit():
             numbered[name] = int(words[-1])
         elif stem in ("batch", "purchase", "on_order") and words[-1] in _NUMBERS:
             found.setdefault("batch" if stem == "batch" else "purchase", []).append(name)
         elif words:
-            found.setdefault(_MEANINGS.get("".join(words)), []).append(name)
-        elif table.kind(name) == "number" and heading_words(name) and not unit_of(name):
+            meaning = _MEANINGS.get("".join(words))
+            found.setdefault(meaning if _may_be(meaning, name) else None, []).append(name)
+        elif table.kind(name) == "number" and heading_words(name) and _may_be("on_hand", name):
             found.setdefault("quantity", []).append(name)
-    if "due" in found and "on_order" not in found | named and table.kind(found["due"][0]) != "date":
-        found["on_order"] = found.pop("due")
-    found.setdefault("on_hand", found.pop("quantity", []))
+    if "due" in found and "on_order" not in found | named:
+        due = found["due"][0]
+        if table.kind(due) != "date" and _may_be("on_order", due):
+            found["on_order"] = found.pop("due")
+    quantities = found.pop("quantity", [])
+    # Lager is the stock, or beside a quantity the warehouse that has it.
+    if quantities and list(map(heading_words, found.get("on_hand", []))) == [["lager"]]:
+        quantities += found.pop("on_hand")
+    found.setdefault("on_hand", quantities)
     found |= {key: [table.column(name).name for name in names] for key, names in named.items()}
     columns = {key: names for key, names in found.items() if key and key != "id" and names}
     for key, names in columns.items():

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuroevo.demand.catalogue import Catalogue
-from neuroevo.demand.forecast.arrays import grouped
 from neuroevo.demand.forecast.demand import Demand
 from neuroevo.demand.forecast.fitting import fit
 from neuroevo.demand.forecast.model import ForecastModel, spike_doubts
@@ -14,9 +13,10 @@ from neuroevo.demand.forecast.settings import MAX_HORIZON
 from neuroevo.demand.ordering.goal import Goal
 from neuroevo.demand.ordering.learning import Rule, learn, recorded, sample
 from neuroevo.demand.ordering.outlook import outlook
+from neuroevo.demand.ordering.present import present_scenario
 from neuroevo.demand.ordering.settings import DAYS, OrderSettings
-from neuroevo.demand.ordering.simulator import Reasons, Scenario, Terms, simulate
-from neuroevo.demand.ordering.stock import Lots, Stock
+from neuroevo.demand.ordering.simulator import Reasons, Terms, simulate
+from neuroevo.demand.ordering.stock import Stock
 from neuroevo.demand.periods import NAMES, counted
 from neuroevo.errors import require
 from neuroevo.state import ceil_div
@@ -86,13 +86,13 @@ def plan(catalogue: Catalogue, stock: Stock, settings: OrderSettings) -> Plan:
     some = catalogue.take(sample(catalogue, _MOST_CELLS // catalogue.periods))
     model = fit(some, settings.for_forecast(periods))
     mean, variance, signals, stopped, spikes = _ahead(model, catalogue, rule, int(stock.delay))
-    edges = _edges(exact, whole)
-    arrived, expired = _supply(stock, exact, edges)
-    times, unknown = edges + stock.delay % 1, np.full((len(edges), 1), np.nan)
-    steps, spreads = (_between(each[:, 0], times)[:, None] for each in (mean, variance))
-    scenario = Scenario(whole, arrived, expired, unknown, steps, spreads, signals)
     goal = Goal.of(settings, review, catalogue.freq)
-    orders, _, reasons = simulate(scenario, goal.aim(exact), rule.genes)
+    today = present_scenario(
+        stock, exact, DAYS[catalogue.freq], mean[:, 0], variance[:, 0], signals
+    )
+    aim, step = goal.aim(exact), float(review / today.terms.review[0])
+    aim = aim._replace(order_cost=aim.order_cost / step, stocked_from=aim.stocked_from * step)
+    orders, _, reasons = simulate(today, aim, rule.genes)
     return Plan(
         catalogue,
         stock,
@@ -120,49 +120,3 @@ def _ahead(
     blocks = ceil_div(catalogue.values.size, _MOST_CELLS)
     parts = map(of, np.array_split(np.arange(len(catalogue.ids)), blocks))
     return [np.concatenate(each) for each in zip(*parts, strict=True)]
-
-
-def _edges(exact: Terms, whole: Terms) -> np.ndarray:
-    """`[products, steps + 1]`: in periods from today. A short step ends at each delivery."""
-    steps = np.arange(whole.reach.max() + 1)
-    after = (steps - whole.lead_time[:, None]).clip(0, exact.review[:, None])
-    return np.asarray(np.minimum(steps, exact.lead_time[:, None]) + after)
-
-
-def _between(amounts: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Each period's amount, spread evenly over it, and added up from edge to edge."""
-    period = edges.astype(int).clip(max=amounts.shape[1] - 1)
-    total, own = (np.take_along_axis(each, period, 1) for each in (amounts.cumsum(1), amounts))
-    return np.ascontiguousarray(np.diff(total - own * (period + 1 - edges)).clip(min=0))
-
-
-def _supply(stock: Stock, terms: Terms, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The running totals that have arrived by the start of each step, and expired by its end."""
-    steps, middles = edges.shape[1], (edges[:, 1:] + edges[:, :-1]) / 2
-    batches, dues = stock.batches, _dated(stock.dues, terms)
-    product, units = np.r_[batches.product, dues.product], np.r_[batches.units, dues.units]
-    arrival = np.r_[np.zeros(len(batches.units)), dues.time]
-    expiry = np.r_[batches.time, np.full(len(dues.units), np.nan)]
-    expiry = np.where(np.isnan(expiry), arrival + terms.shelf_life[product], expiry)
-    # A delivery counts from the start of its step, and a batch until the edge nearest its expiry.
-    first = (edges[product, 1:] <= arrival[:, None] + 1e-9).sum(1)
-    last = np.maximum((middles[product] < expiry[:, None]).sum(1) - 1, -1)
-    last = np.where(expiry > edges[product, -1], steps - 1, last)
-
-    def running(step: np.ndarray) -> np.ndarray:
-        cells = (product * steps + step.clip(min=0))[None]
-        sums = grouped((units * (last >= first))[None], cells, len(edges) * steps)
-        return np.asarray(sums.reshape(-1, steps).cumsum(1), float)
-
-    return running(first), running(last)
-
-
-def _dated(dues: Lots, terms: Terms) -> Lots:
-    """What has no date is shared between the earlier orders that can still be on their way."""
-    lead_time, review = terms.lead_time[dues.product], terms.review[dues.product]
-    count = np.where(np.isnan(dues.time), np.maximum(lead_time // review, 1), 1).astype(int)
-    lot = np.arange(len(count)).repeat(count)
-    earlier = np.arange(len(lot)) - (count.cumsum() - count)[lot] + 1
-    time = np.maximum(lead_time[lot] - earlier * review[lot], 0)
-    time = np.where(np.isnan(dues.time[lot]), time, dues.time[lot])
-    return Lots(dues.product[lot], (dues.units / count)[lot], time)

@@ -9,9 +9,10 @@ from neuroevo.demand.ordering.planning import Plan
 from neuroevo.demand.ordering.settings import DAYS
 from neuroevo.demand.periods import NAMES, counted
 
-RUNS_OUT, EXPIRES, OVERSTOCKED, STOPPED, NO_STOCK, NO_SALES = REASONS = (
+RUNS_OUT, EXPIRES, LARGE_LOT, OVERSTOCKED, STOPPED, NO_STOCK, NO_SALES = REASONS = (
     "will run out before the delivery",
     "will expire unsold",
+    "pack or minimum too large",
     "overstocked",
     "stopped selling",
     "stock unknown",
@@ -27,17 +28,26 @@ def order_exceptions(plan: Plan, labels: pd.DataFrame) -> pd.DataFrame:
     usual = np.nan_to_num(known_mean(plan.catalogue.values[:, -YEAR[freq] :], 1))
     rate = np.maximum(plan.expected.mean(1), usual)  # beyond the forecast
     on_hand, supply, expiring = stock.on_hand, stock.on_hand + stock.due, _expiring(plan, rate)
-    needed = reasons.before + reasons.target + np.maximum(stock.pack_size, stock.minimum_order)
+    lot = np.maximum(stock.pack_size, stock.minimum_order)
+    needed = reasons.before + reasons.target + lot
+    wanted = np.maximum(reasons.target - reasons.left, 1)
+    unsold = plan.orders - rate * np.minimum(stock.shelf_life, YEAR[freq] / 2)
+    is_large = lot > _OVERSTOCK * wanted
     is_overstocked = stock.counted & (supply > _OVERSTOCK * needed) & (expiring < 0.5)
     has_stopped = (plan.stopped > 0) & (plan.stopped < YEAR[freq])
     runs_out = (reasons.unmet > _LIKELY * reasons.spread) & ~has_stopped
     stakes = {
         RUNS_OUT: reasons.unmet * (stock.counted & runs_out),
         EXPIRES: expiring,
+        LARGE_LOT: unsold * is_large,
         OVERSTOCKED: (supply - rate * YEAR[freq] / 2) * is_overstocked,
         STOPPED: (1 + usual) * (stock.counted & has_stopped),
         NO_STOCK: (1 + usual) * ~stock.counted,
     }
+
+    def lasts(units: float, row: int) -> str:
+        time = counted(round(units / rate[row]), NAMES[freq]) if rate[row] > 0 else "ever"
+        return f"will last for {time}"
 
     def detail(reason: str, row: int) -> str:
         has, unit = f"{figure(on_hand[row])} on hand", NAMES[freq]
@@ -46,9 +56,11 @@ def order_exceptions(plan: Plan, labels: pd.DataFrame) -> pd.DataFrame:
             return f"About {short} short of a demand of {figure(reasons.before[row])} in {wait}."
         if reason == EXPIRES:
             return f"About {figure(expiring[row])} of the {has}."
+        if reason == LARGE_LOT:
+            order, need = plan.orders[row], figure(wanted[row])
+            return f"{figure(order)} are ordered for a need of {need}, and {lasts(order, row)}."
         if reason == OVERSTOCKED:
-            lasts = counted(round(supply[row] / rate[row]), unit) if rate[row] > 0 else "ever"
-            return f"{figure(supply[row])} on hand or due will last for {lasts}."
+            return f"{figure(supply[row])} on hand or due {lasts(supply[row], row)}."
         if reason == STOPPED:
             idle = counted(plan.stopped[row], unit)
             return f"No sale for {idle}, and {has}. If it was only out of stock, order more."
