@@ -86,6 +86,16 @@ def orders(plan):
         ("item,expiry,on_hand|a,2024-03-17,500|a,2025-01-31,100", {}, 40),
         ("item,expiry,on_hand|a,2024-03-01,500|a,2025-01-31,150", {}, 60),
         ("item,expiry,on_hand|a,03/2024,500", {}, 0),
+        *(
+            (f"item;expiry;on_hand|a;{month};500", {}, 0)
+            for month in ("03/24", "3.2024", "Mar-24", "März 2024", "202403", "2024-03")
+        ),
+        ("item,expiry,on_hand|a,1900-01-01,150", {}, 60),
+        ("item,batch,on_hand|a,x,100|a,y,50|a,Total,150", {}, 60),
+        ("item,batch,on_hand|a,,150|a,x,100|a,y,50", {}, 60),
+        ("item,batch,on_hand|a,,50|a,x,100", {}, 60),
+        ("item,store,on_hand|a,North,75|a,South,75|a,Total,150", {}, 60),
+        ("item,store,batch,on_hand|a,North,,75|a,South,x,75", {}, 60),
         ("item,on_hand|a,500", {"shelf_life": "14 days"}, 70),
         ("item,on_hand|a,0", {"shelf_life": 1, "review": 3}, 70),
         ("item,batch,on_hand,on_order|a,x,25,120|a,y,25,120", {}, 40),
@@ -113,6 +123,7 @@ def test_the_order_meets_a_certain_demand(plan, stock, keys, order):
         ("item,batch,on_hand|a,x,75|a,x,75", {}, "stock_repeats=sum"),
         ("item,batch,on_hand,pack|a,x,5,6|a,y,5,12", {}, "differs from a later line"),
         ("item,batch,on_hand|a,x,5|,y,5|b,z,1", {}, "is of no product"),
+        ("item,on_hand,on_order|a,5,20|,,100|b,1,1", {}, "on_order, is of no product"),
         ("item,on_hand,pack|a,5,2.5", {}, "no whole number"),
         ("item,on_hand,on_order|a,5,-2", {}, "is negative"),
         ("item,on_hand,on_order,due_1|a,5,9,2", {}, "not the sum"),
@@ -203,6 +214,21 @@ def test_old_sales_and_the_default_aim_are_named(plan):
     found = plan("item,on_hand|a,150")
     assert "95% of order cycles (the default" in found.summary
     assert any(f"today={date.today()}" in note for note in found.notes)
+
+
+def test_expired_stock_is_named(plan):
+    found = plan("item,expiry,on_hand|a,2024-03-10,5|b,2024-03-11,5", steady("ab"))
+    assert "Stock that has expired is taken as none: a." in found.notes
+
+
+def test_the_day_that_dates_count_from_is_named_once_it_has_passed(plan):
+    weeks = pd.date_range(
+        end=pd.Timestamp(date.today()) - pd.Timedelta(days=13), periods=10, freq="7D"
+    )
+    stock = f"item,on_hand,on_order,ETA|a,5,5,{date.today()}"
+    for today in (None, date.today()):
+        notes = plan(stock, steady(dates=weeks), today=today).notes
+        assert any("ETA are counted from" in note for note in notes) == (today is None)
 
 
 def test_a_product_whose_rows_ended_long_ago_is_not_ordered(plan):

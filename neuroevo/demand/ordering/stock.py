@@ -1,15 +1,17 @@
 """A stock file, read into what each product of the sales has, awaits and is bought on."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from neuroevo.data.tables.column import NO_VALUE, matches
+from neuroevo.data.tables.sums import TOTAL_WORD
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.catalogue import Catalogue, Doubt
 from neuroevo.demand.ordering.headings import find_columns, is_own_name, unit_of
@@ -30,7 +32,11 @@ from neuroevo.errors import UserError, require
 
 LIKE_DAYS = 7  # a lead time of so many weeks or months may well be one of days
 STALE_DAYS = 14  # and a period, after the end of the sales
+FRESH_DAYS = 3  # after the end of the sales, in which dates need no `today`
 MAX_STOCK_ROWS = 5_000_000
+_NO_DATE = np.datetime64("1970-01-01")  # programs write this day or an earlier one for none
+_SHORT_MONTH = r"^(\d\d?)[-./](?:20)?([2-9]\d)$"  # 03/27 or 03.2027, as on a pack
+_WHOLE_MONTH = r"^(\D+\d\d(\d\d)?|\d\d?\W+\d{4}|\d{4}(\D+|\W\d|\W?\d\d))$"
 
 
 class Lots(NamedTuple):
@@ -114,8 +120,6 @@ class _Reader:
 
     def stock(self) -> Stock:
         table, on_hand = self.table, self._numbers(self.columns["on_hand"], signed=True)
-        nameless = np.array([not each.strip(" /") for each in self.ids]) & (on_hand > 0)
-        self._refuse(nameless, self.columns["on_hand"], "is of no product. Name it on that line")
         if (negative := self.rows & (on_hand < 0)).any():
             self._doubt(f"Stock below zero is taken as none: {self._named(negative)}.")
         if unused := [n for n in self.free if n not in (*self.columns.values(), *self.places)]:
@@ -128,6 +132,8 @@ class _Reader:
                 self._doubt(f"The stock of every {place} is added up. where={place}=… chooses one.")
 
         batches = self._lots(self.columns["on_hand"], on_hand, self._times("expiry"), "batch")
+        if (expired := batches.product[batches.time <= 0]).size:
+            self._doubt(f"Stock that has expired is taken as none: {self._listed(expired)}.")
         known = (
             np.bincount(self.products[self.rows], ~np.isnan(on_hand[self.rows]), self._count) > 0
         )
@@ -135,9 +141,8 @@ class _Reader:
         lead_time = self._term("lead_time", np.nan)
         if (lacking := known & np.isnan(lead_time)).any():
             raise UserError(
-                f"{listed([self.catalogue.ids[each] for each in np.flatnonzero(lacking)])} "
-                "lack a lead time. Add a column lead_time, or pass one for all, as in "
-                "lead_time=2weeks."
+                f"There is no lead time for {self._listed(np.flatnonzero(lacking))}. Add a column "
+                "lead_time, or pass one for all, as in lead_time=2weeks."
             )
         labels = {key: self._texts(key) for key in ("name", "supplier") if key in self.columns}
         if "supplier" in labels:
@@ -189,6 +194,8 @@ class _Reader:
 
         A product's stock may also stand again beside each of its orders, or the other way round.
         """
+        nameless = np.array([not each.strip(" /") for each in self.ids]) & (units > 0)
+        self._refuse(nameless, name, "is of no product. Name it on that line")
         marks = {key: self._texts(key) for key in ("batch", "expiry", "purchase", "due")}
         places = {n: self.table.column(n).distinct()[1] for n in self.places}
         rows = pd.DataFrame(marks | places).assign(product=self.products, units=units, time=time)
@@ -197,6 +204,10 @@ class _Reader:
             own = ["product", "time", label, *places]
             copies = rows.duplicated([*own, "units"]) & ~rows.duplicated([*own, *marks])
             rows = rows[~copies]
+            if (totals := self._are_totals(rows, label)).any():
+                named = self._listed(rows["product"][totals].to_numpy())
+                self._doubt(f"A line that totals a product's {name} is left out: {named}.")
+                rows = rows[~totals]
             self._refuse(
                 np.isin(np.arange(len(units)), rows.index[rows.duplicated(own)]),
                 name,
@@ -206,6 +217,18 @@ class _Reader:
             if copies.any():
                 self._doubt(f"Where a product's {name} is the same on its lines, it counts once.")
         return Lots(*(rows[key].to_numpy() for key in ("product", "units", "time")))
+
+    def _are_totals(self, rows: pd.DataFrame, label: str) -> np.ndarray:
+        """Lines that are called a product's total, or only sum its labelled and dated ones."""
+        labels = [self.columns[key] for key in ("batch", "purchase") if key in self.columns]
+        called = np.zeros(len(rows), bool)
+        for name in (*labels, *self.places):
+            called |= matches(self.table.column(name).text, rf"(?i)^{TOTAL_WORD}:?$")[rows.index]
+        bare = (rows[label] == "") & rows["time"].isna()
+        parts = rows["units"].where(~bare & ~called, 0)
+        groups = [rows[key] for key in ("product", *self.places)]
+        sums = bare & np.isclose(rows["units"], parts.groupby(groups).transform("sum"))
+        return np.asarray(sums | (called & rows.duplicated("product", keep=False)))
 
     def _term(self, key: str, otherwise: float) -> np.ndarray:
         """From its column, or where that is empty from its key."""
@@ -261,9 +284,16 @@ class _Reader:
         if self.table.column(name).all_match(r"(?i)^\d{1,3}( ?[dwm][a-z]{0,5})?$"):
             return self._durations(key)
         require(not self.catalogue.anchor.numbered, f"{name} has dates, and the sales have none.")
-        days = self.table.dates(name).astype("M8[D]")
+        column = self.table.column(name)
         if key == "expiry":
-            whole = matches(self.table.column(name).text, r"^(\w+\W+\d{4}|\d{4}\W\d\d?)$")
+            cells = pc.replace_substring_regex(column.text, _SHORT_MONTH, r"\1/20\2")
+            column = replace(column, cells=cells)
+        days = self.table.dates_in(column).astype("M8[D]")
+        days[days <= _NO_DATE] = np.datetime64("NaT", "D")
+        if np.isnat(days).all():
+            return np.full(len(self.table), np.nan)
+        if key == "expiry":
+            whole = matches(column.text, _WHOLE_MONTH)
             month, day = np.timedelta64(1, "M"), np.timedelta64(1, "D")
             days = np.where(whole, (days.astype("M8[M]") + month).astype("M8[D]"), days + day)
         require(
@@ -272,6 +302,11 @@ class _Reader:
             f"{self.catalogue.spelled(self.catalogue.ends.max())}. Add the newer sales, or say "
             f"when the stock was counted, as in today={date.today()}.",
         )
+        if not (self.settings.today or self.is_stale) and self._days(date.today()) > FRESH_DAYS:
+            self._doubt(
+                f"The dates in {name} are counted from {self.today}, just after the sales. If the "
+                f"stock was counted later, say when, as in today={date.today()}."
+            )
         return self._days(days) / DAYS[self.catalogue.freq]
 
     def _delay(self) -> float:
@@ -319,6 +354,9 @@ class _Reader:
 
     def _named(self, rows: np.ndarray) -> str:
         return listed(list(dict.fromkeys(self.ids[row] for row in np.flatnonzero(rows))))
+
+    def _listed(self, products: np.ndarray) -> str:
+        return listed([self.catalogue.ids[each] for each in np.unique(products)])
 
     def _refuse(self, rows: np.ndarray, name: str, complaint: str) -> None:
         if rows.any():
