@@ -114,7 +114,14 @@ class NSGA2(SetSearch):
 
     def tell(self, state: NSGAState, genomes: Tensor, losses: Tensor, notes: Any) -> NSGAState:
         both = torch.cat([state.genomes, genomes], 1), torch.cat([state.losses, losses], 1)
-        return NSGAState(*self._survivors(*both, notes), state.reference)
+        genomes, losses = self._survivors(*both, notes)
+        reference = state.reference
+        if self.constraints and not self.reference:
+            # Meeting them has a price, so the reference gives way until a candidate does.
+            unmet = self._split(state.losses)[1].amin(1, keepdim=True) > 0
+            wider = beyond_the_worst(self._split(losses)[0]).maximum(reference)
+            reference = wider.where(unmet, reference)
+        return NSGAState(genomes, losses, reference)
 
     def statistics(self, state: NSGAState, generation: Generation) -> Tensor:
         losses, violations = self._split(state.losses)

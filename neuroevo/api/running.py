@@ -1,5 +1,6 @@
 """What `train` and `minimize` share: runs in memory, alone or in packs, and a run in a folder."""
 
+import warnings
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from neuroevo.engine.devices import placed
 from neuroevo.engine.packing import packs, require_room
 from neuroevo.engine.result import Result
 from neuroevo.engine.runs import Callback, Run, follow, start
+from neuroevo.engine.sets import SolutionSet
 from neuroevo.engine.snapshot import Snapshot
 from neuroevo.errors import UserError, require
 from neuroevo.interrupts import Interrupted
@@ -61,7 +63,7 @@ def new_run(
 
 def run_one(run: Run, callback: Callback | None) -> Result:
     ((snapshot,),) = deque(follow(placed([run]), callback=callback), maxlen=1)
-    return Result.of(snapshot, run.instance)
+    return _result(snapshot, run)
 
 
 def run_many(runs: Sequence[Run]) -> list[Result | UserError]:
@@ -70,7 +72,7 @@ def run_many(runs: Sequence[Run]) -> list[Result | UserError]:
     for pack in packs(runs):
         for index, snapshot in zip(pack, start([runs[each] for each in pack]).run(), strict=True):
             try:
-                results[index] = Result.of(snapshot, runs[index].instance)
+                results[index] = _result(snapshot, runs[index])
             except UserError as error:
                 results[index] = error
     return [results[index] for index in range(len(runs))]
@@ -92,4 +94,11 @@ def run_in_folder(
             train(LoadedJob(job, problem, run.given), callback)
     except Interrupted as interruption:
         raise KeyboardInterrupt(f"Saved in {job.out}. Repeat the call to go on.") from interruption
-    return Result.of(Snapshot.load(job.out / CHECKPOINT), run.instance)
+    return _result(Snapshot.load(job.out / CHECKPOINT), run)
+
+
+def _result(snapshot: Snapshot, run: Run) -> Result:
+    result, found = Result.of(snapshot, run.instance), SolutionSet.of(snapshot)
+    for doubt in found.doubts() if found else ():
+        warnings.warn(doubt, stacklevel=4)
+    return result

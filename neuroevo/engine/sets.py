@@ -19,6 +19,7 @@ class SolutionSet:
     """Solutions in order of their first loss."""
 
     KIND: ClassVar[str]
+    WORTH: ClassVar[str]
 
     genomes: np.ndarray
     numbers: np.ndarray  # [solutions, numbers]: the whole of each score
@@ -75,6 +76,21 @@ class SolutionSet:
         """The first says how good it is, and higher is better."""
         raise NotImplementedError
 
+    @property
+    def uncounted(self) -> int:
+        """How many have a loss that is not below the reference, and so are worth nothing."""
+        return int((self.numbers[:, : len(self.reference)] >= self.reference).any(1).sum())
+
+    def doubts(self) -> list[str]:
+        if 2 * self.uncounted <= len(self):
+            return []
+        worst = self.numbers[:, : len(self.reference)].max(0)
+        return [
+            f"{self.uncounted:,} of the {self.KIND}'s {len(self):,} solutions add nothing to its "
+            f"{self.WORTH}, as their losses are not below the reference, "
+            f"{_listed(self.reference)}. Give an algorithm.reference above {_listed(worst)}."
+        ]
+
     def against(self, reference: Any) -> Self:
         """The same solutions, measured from another reference."""
         given = np.atleast_1d(np.asarray(reference, float))
@@ -103,7 +119,7 @@ class SolutionSet:
 class Front(SolutionSet):
     """Those that meet the constraints, and that no other beats in every loss."""
 
-    KIND = "front"
+    KIND, WORTH = "front", "hypervolume"
 
     @property
     def losses(self) -> np.ndarray:
@@ -124,7 +140,7 @@ class Front(SolutionSet):
 class Archive(SolutionSet):
     """The best in each cell that has any."""
 
-    KIND = "archive"
+    KIND, WORTH = "archive", "QD score"
     grid: np.ndarray
 
     @property
@@ -174,3 +190,8 @@ def common_reference(sets: Sequence[np.ndarray]) -> np.ndarray:
     """One that lies beyond all these losses."""
     losses = torch.tensor(np.concatenate(sets)[None])
     return pareto.beyond_the_worst(losses)[0].numpy()
+
+
+def _listed(losses: np.ndarray) -> str:
+    numbers = ",".join(f"{loss:.6g}" for loss in losses)
+    return f"[{numbers}]" if len(losses) > 1 else numbers

@@ -12,6 +12,7 @@ from neuroevo.algorithms.base import Generation, first_loss
 from neuroevo.algorithms.bounds import clamped
 from neuroevo.backends import Backend, Score
 from neuroevo.engine.convergence import Convergence, watch
+from neuroevo.engine.stopping import score_of_set
 from neuroevo.errors import require
 from neuroevo.formulas.on_torch import formulas
 from neuroevo.formulas.progress import CONVERGED, RUNNING
@@ -207,8 +208,8 @@ def _observed(
     algorithm, counted = pack.algorithm, scores
     if algorithm.STATISTICS:
         own = algorithm.statistics(pack.state, generation).to(scores.loss.dtype)
-        # For patience, a set has improved when it is worth more.
-        counted = scores._replace(score=-own[:, 0]) if algorithm.FINDS_SET else scores
+        if algorithm.FINDS_SET:
+            counted = scores._replace(score=score_of_set(own[:, 0], generation.number))
     progress, row = observer(counted)
     if algorithm.STATISTICS:
         row = torch.cat([row[:, :2], scores.score[:, None], row[:, 3:], own], 1)

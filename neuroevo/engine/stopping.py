@@ -27,11 +27,16 @@ def pack_limits(stops: Sequence[Stop], dtype: torch.dtype) -> Limits:
     )
 
 
+def score_of_set(worth: Tensor, generation: Tensor) -> Tensor:
+    """For patience: a set has improved when it is worth more, or is not yet worth anything."""
+    return torch.where(worth > 0, -worth, 1 / (generation.to(worth.dtype) + 1))
+
+
 def earlier_stop(snapshot: Snapshot, stop: Stop) -> int | None:
     """The generation before the last at which `stop` would have ended this run, if any."""
     loss, _, score, diversity, *own = torch.tensor(snapshot.history).T
-    score = -own[0] if snapshot.has_set else score
-    generation, record = torch.arange(len(loss)), score.cummin(0).values
+    generation = torch.arange(len(loss))
+    record = (score_of_set(own[0], generation) if snapshot.has_set else score).cummin(0).values
     improved = record < torch.cat([record[:1], record[:-1]])
     crowned = (generation * improved).cummax(0).values
     evaluations = torch.from_numpy(snapshot.evaluations())

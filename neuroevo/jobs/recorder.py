@@ -89,6 +89,9 @@ class Recorder:
             measure = digest_of(measure, found.names, found.grid)[:YARDSTICK]
             reference = found.reference.tolist()
             facts["set"] = {"kind": found.KIND, "solutions": len(found), "reference": reference}
+            if found.uncounted and getattr(job.settings.algorithm, "reference", None) is None:
+                facts["set"]["outgrown"] = True
+            facts["notes"] = [*facts["notes"], *found.doubts()]
         facts |= {"statistics": statistics} if statistics else {}
         if job.plots:
             problem.illustrate(job.out, result, job.settings)

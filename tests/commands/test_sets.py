@@ -13,6 +13,9 @@ from tests.reference import same_bits
 SOURCE = """
 def corners(x, count=2):
     return (x[:, None] - x.new_ones(4, 4).tril()[:count]).square().sum(2)
+
+def line(x):
+    return x.sum(1), -x.sum(1)
 """
 FUNCTION = ("train", "problem.function=several.corners", "problem.genes=4", *QUICK)
 FRONT = (*FUNCTION, "algorithm=nsga2")
@@ -108,6 +111,15 @@ def test_a_sweep_ranks_fronts_from_one_reference(neuroevo, given):
     assert Path("sweep/report.html").read_text("utf-8").count("<img") == 1 + given
     earlier = neuroevo("report", "sweep", "evaluations=64", status=0 if given else 2)
     assert given or "algorithm.reference" in earlier.err
+
+
+def test_a_front_that_outgrows_its_reference_is_noted_and_ranked_by_all_of_it(neuroevo):
+    line = (*FRONT, "problem.function=several.line", "problem.genes=100", "algorithm.bounds=[0,1]")
+    printed = neuroevo(*line, "stop.generations=200", "out=run").out
+    assert "solutions add nothing to its hypervolume" in printed
+    neuroevo(*line, "-m", "stop.generations=10,200", "out=sweep")
+    short, long = (float(job["hypervolume"]) for job in rows("sweep/results.csv"))
+    assert long > short
 
 
 def test_archives_on_other_grids_are_ranked_apart(neuroevo):

@@ -26,6 +26,7 @@ from neuroevo import (
     train_policy,
 )
 from neuroevo.api.running import new_run, run_one
+from neuroevo.engine.stopping import earlier_stop
 from neuroevo.problems.config import Gym
 from neuroevo.problems.policies import GymProblem
 
@@ -97,6 +98,31 @@ def test_constraints_are_met_even_if_no_first_candidate_meets_them(place):
     assert (result.front.constraints <= 0).all()
     assert np.linalg.norm(result.front.losses - 3, axis=1) == pytest.approx([0.1] * 30, abs=0.02)
     assert result.loss == pytest.approx(2.9, abs=0.02)
+
+
+def dear(x):
+    """Whatever meets its constraint is worse than all of generation 0."""
+    return x.sum(1), (x * x).sum(1) + 5 * (1 - x[:, 0]), 18 - x.sum(1)
+
+
+@pytest.mark.filterwarnings("ignore:.*add nothing")
+def test_the_reference_and_patience_wait_until_the_constraints_are_met(place):
+    algorithm = NSGA2(population=30, bounds=(0, 1), constraints=1)
+    result = minimize(dear, 20, Settings(algorithm=algorithm, stop=Stop(patience=3), **place))
+    front, curve = result.front, result.statistics["hypervolume"]
+    assert not curve[:5].any()
+    assert (result.stop_reason, result.generations) == ("patience", curve.argmax() + 3)
+    assert curve[-1] == pytest.approx(moocore.hypervolume(front.losses, front.reference))
+    assert curve[-1] > 0
+    assert earlier_stop(result.snapshot, Stop(patience=3)) is None
+
+
+@pytest.mark.parametrize(
+    "algorithm", [NSGA2(reference=(0, 0, 0)), replace(ARCHIVES[1], reference=0)]
+)
+def test_a_reference_that_leaves_out_most_solutions_is_warned_of(algorithm):
+    with pytest.warns(UserWarning, match=r"(\d+) of the \w+'s \1 solutions add nothing"):
+        minimize(lambda x: bowl(x), 3, settings(algorithm, 2))
 
 
 def test_a_candidate_with_any_number_that_is_not_finite_is_in_no_set():

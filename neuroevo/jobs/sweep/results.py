@@ -55,13 +55,14 @@ def read_outcomes(sweep: Sweep) -> list[Outcome]:
 
 
 def _from_common_references(sweep: Sweep, outcomes: list[Outcome]) -> list[Outcome]:
-    """Sets that are to be compared, but were measured from different references, measured again."""
+    """Rival sets measured again, if their references differ, or one has outgrown a default one."""
     rivals: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
     for place, outcome in enumerate(outcomes):
         if outcome.found:
             rivals[outcome.measure_id][place] = outcome.found
     for sets in rivals.values():
-        if len({tuple(found["reference"]) for found in sets.values()}) > 1:
+        references = {tuple(found["reference"]) for found in sets.values()}
+        if len(references) > 1 or any(found.get("outgrown") for found in sets.values()):
             losses = {at: _losses_of(sweep, outcomes[at].entry, sets[at]) for at in sets}
             reference = common_reference(list(losses.values()))
             for place, own in losses.items():
@@ -83,8 +84,8 @@ def at_evaluations(sweep: Sweep, outcomes: Sequence[Outcome], budget: int) -> li
     def earlier(outcome: Outcome) -> Outcome:
         require(
             not outcome.remeasured,
-            "evaluations= compares curves, and each job's is from a reference of its own. Leave "
-            "it out, or sweep again with algorithm.reference.",
+            "evaluations= compares curves, which need one reference beyond the losses of all jobs. "
+            "Leave it out, or sweep again with algorithm.reference.",
         )
         if not outcome.result or outcome.result["evaluations"] <= budget:
             return outcome
