@@ -174,6 +174,10 @@ class Algorithm(Node):
         """Which of the solutions with these losses make the result, `[runs, count]`."""
         raise NotImplementedError
 
+    def continues(self, found: Any) -> bool:
+        """Whether these settings measure solutions as those of this saved set were."""
+        return True
+
     def check_numbers(self, numbers: int) -> None:
         """Refuse a score of this many numbers. Several make losses `[runs, count, numbers]`."""
         require(

@@ -123,6 +123,14 @@ def _box(
         high = np.minimum(ceiling, low + width)
         across = (floor > -far) & (ceiling < far) & ((nearest != 0) | (not is_network))
         low, high = np.where(across, floor, low), np.where(across, ceiling, high)
+    exact = 2 ** (np.finfo(dtype).nmant + 1)
+    require(
+        not (whole & (np.maximum(-low, high) > exact)).any(),
+        f"A gene in algorithm.integers starts beyond ±{exact:,}, where {dtype} skips whole "
+        "numbers. Use narrower algorithm.bounds"
+        + ", or dtype=float64" * (dtype != "float64")
+        + ".",
+    )
     low, high = low - whole / 2, high + whole / 2  # so that rounding is fair to the ends
     follows = (high > low) & (not (is_network and start))
     box = np.stack(np.broadcast_arrays(low, high, floor, ceiling, (high - low) / usual_width))

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 from neuroevo.algorithms.base import Algorithm, Generation, Solutions, Usage
 from neuroevo.algorithms.sets import SetSearch, numbered
 from neuroevo.errors import as_plain_values, is_number, require, require_integer, require_positive
-from neuroevo.lazy import Tensor, torch
+from neuroevo.lazy import Tensor, np, torch
 from neuroevo.operators.archives import Elites, coordinates, no_elites, winners
 from neuroevo.operators.pareto import beyond_the_worst
 from neuroevo.operators.variation import pick
@@ -69,8 +69,7 @@ class Grid(SetSearch):
 
     @classmethod
     def pack(cls, runs: Sequence[Self], task: Any) -> Algorithm:
-        sides = runs[0]._sides
-        grid = [*zip(*runs[0].measures or (), strict=True), sides]
+        sides, grid = runs[0]._sides, runs[0]._grid
         strides = [[math.prod(sides[place + 1 :]) for place in range(len(sides))]]
         own = {
             "grid": torch.tensor([grid] * len(runs), dtype=torch.float64, device=task.device),
@@ -81,6 +80,9 @@ class Grid(SetSearch):
     @property
     def size(self) -> int:
         return math.prod(self._sides)
+
+    def continues(self, found: Any) -> bool:
+        return np.array_equal(found.grid, self._grid) and super().continues(found)
 
     def check_numbers(self, numbers: int) -> None:
         require(
@@ -146,6 +148,10 @@ class Grid(SetSearch):
     def chosen(self, losses: Tensor, backend: Any) -> Tensor:
         loss, place = losses[:, :, 0], torch.arange(losses.shape[1], device=losses.device)
         return (winners(loss, self.cell_of(losses), self.size) == place) & loss.isfinite()
+
+    @property
+    def _grid(self) -> list[tuple[Any, ...]]:
+        return [*zip(*self.measures or (), strict=True), self._sides]
 
     @property
     def _sides(self) -> tuple[Any, ...]:

@@ -35,6 +35,11 @@ def whole_genes(integers: Any, genes: int) -> Any:
         f"algorithm.integers={list(integers)} does not fit {genes:,} genes, which are counted "
         "from 0.",
     )
+    require(
+        mask or not genes == len(integers) == 2,
+        f"algorithm.integers={list(integers)} can be read in two ways. Give true for both genes, "
+        "or a true or false for each.",
+    )
     return np.array(integers) if mask else np.isin(np.arange(genes), integers)
 
 

@@ -73,6 +73,9 @@ class NSGA2(SetSearch):
     def task_for(self, task: Any) -> Any:
         return task.with_weights_in_use() if task.is_network else task
 
+    def continues(self, found: Any) -> bool:
+        return found.constraints.shape[1] == self.constraints and super().continues(found)
+
     def check_numbers(self, numbers: int) -> None:
         losses, rest = numbers - self.constraints, f", and then {self.constraints} constraints"
         require(

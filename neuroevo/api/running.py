@@ -56,6 +56,12 @@ def new_run(
             "The snapshot is of another algorithm, population, or number of genes or restarts. "
             "Resume with the settings that made it; only the stop may differ.",
         )
+        found = SolutionSet.of(resume)
+        require(
+            found is None or algorithm.continues(found),
+            "The snapshot's solutions were measured with other constraints, measures, cells or "
+            "reference. Resume with the settings that made it; only the stop may differ.",
+        )
     run = Run(instance, settings, resume, genomes)
     require_room(*placed([run]))
     return run

@@ -81,8 +81,14 @@ def test_an_ensembles_members_are_whole():
         ({"integers": [3]}, "does not fit 3 genes"),
         ({"integers": [True, False]}, "does not fit 3 genes"),
         ({"integers": [1], "bounds": (0.2, 0.8)}, "no whole number"),
+        ({"integers": [1], "bounds": (0, 1e9)}, "16,777,216, where float32 skips"),
     ],
 )
 def test_mistakes_name_their_cause(options, message):
     with pytest.raises(UserError, match=message):
         Search(3, Settings(algorithm=GA(**options)))
+
+
+def test_two_places_are_not_taken_for_two_switches():
+    with pytest.raises(UserError, match="read in two ways"):
+        minimize(lambda x: x.sum(1), 2, Settings(algorithm=DE(integers=[1, 0])))

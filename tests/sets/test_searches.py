@@ -312,7 +312,24 @@ def test_a_policy_in_gymnasium_trades_its_cost_against_its_weights():
     assert front.losses[:, 1].tolist() == np.count_nonzero(front.genomes, axis=1).tolist()
 
 
+@pytest.mark.parametrize(
+    ("algorithm", "change"),
+    [
+        (ARCHIVES[0], {"measures": [(0, 1), (-1, 1)]}),
+        (ARCHIVES[0], {"cells": (5, 10)}),
+        (ARCHIVES[1], {"reference": 5}),
+        (NSGA2(population=8), {"constraints": 1}),
+        (NSGA2(population=8), {"reference": (9, 9, 9)}),
+    ],
+)
+def test_a_set_is_not_resumed_under_other_measures(algorithm, change):
+    saved = minimize(bowl, 3, settings(algorithm, 1)).snapshot
+    with pytest.raises(UserError, match="were measured with other"):
+        minimize(bowl, 3, settings(replace(algorithm, **change)), resume=saved)
+
+
 def test_an_archive_is_not_resumed_on_another_grid():
     saved = minimize(bowl, 3, settings(ARCHIVES[0], 1)).snapshot
+    saved = replace(saved, labels={})  # as in a damaged file
     with pytest.raises(UserError, match="has 50 cells, not 81"):
         minimize(bowl, 3, settings(replace(ARCHIVES[0], cells=9)), resume=saved)
