@@ -94,13 +94,17 @@ class Search:
             f"algorithm={settings.algorithm.name} needs gradients, which tell() cannot give. "
             "Use minimize().",
         )
-        self.generation = 0  # that `ask` returns
         self.best: Tensor | None = None
         self.loss = torch.inf
         self.restarts = 0  # so far
         self._settings = settings
         first = None if given is None else torch.tensor(given[None]).to(task.device, task.dtype)
-        self._go_on_from(pack_runs(task, [settings]), first)
+        self._go_on_from(pack_runs(task, [settings]), 0, first)
+
+    @property
+    def generation(self) -> int:
+        """The one that `ask` returns."""
+        return int(self._turns.tree.generation)
 
     @property
     def converged(self) -> bool:
@@ -140,21 +144,21 @@ class Search:
         with torch_threads(1):
             self._turns.tell(scores)
             self._turns.ask()
-        self.generation += 1
         if self.restarts < algorithm.restarts and self.converged:
             self.restarts += 1
-            self._go_on_from(pack_runs(self._backend.task, [self._settings], None, self.restarts))
+            pack = pack_runs(self._backend.task, [self._settings], None, self.restarts)
+            self._go_on_from(pack, self.generation)
         elif not state:
-            self._go_on_from(self._pack)
+            self._go_on_from(self._pack, self.generation)
 
     @property
     def _pack(self) -> Pack:
         pack: Pack = self._turns.tree.pack
         return pack
 
-    def _go_on_from(self, pack: Pack, known: Tensor | None = None) -> None:
+    def _go_on_from(self, pack: Pack, generation: int, known: Tensor | None = None) -> None:
         halves = partial(_asked, self._backend, known), partial(_told, self._backend)
-        number = pack.runs.instance + self.generation
+        number = pack.runs.instance + generation
         at = _Position(pack, number, torch.full_like(number, self.loss, dtype=torch.float64))
         with torch_threads(1):
             self._turns = self._backend.turns(*halves, pack, at)

@@ -153,6 +153,7 @@ def test_a_search_goes_on_after_ctrl_c_at_any_line(algorithm):
     for asked in course:
         assert whole.ask().equal(asked)
         whole.tell(bowl(asked))
+    assert search.generation == whole.generation
 
 
 def test_a_search_takes_no_more_threads_than_it_has_memory_for(monkeypatch, request):

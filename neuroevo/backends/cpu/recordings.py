@@ -36,7 +36,10 @@ class Recording:
     """
 
     def __init__(
-        self, step: Callable[[Any], tuple[Any, Tensor]], tree: Any, pause: object = None
+        self,
+        step: Callable[[Any], tuple[Any, Tensor]],
+        tree: Any,
+        pause: Callable[..., Any] | None = None,
     ) -> None:
         recorder, runs = Recorder(LIBRARY), len(tensors_of(tree)[0])
         with torch.inference_mode(False), torch.no_grad():
