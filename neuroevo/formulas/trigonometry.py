@@ -8,11 +8,12 @@ PI_HIGH, PI_LOW, ONE_OVER_PI = 3.140625, 9.67653589793e-4, 0.318309886184
 
 def near_zero(angle: Array, half_turns: Array, whole: Array) -> Array:
     """The sine of `angle` - π · `half_turns`, which is within ±π/2, times (-1)^`whole`."""
-    rest = at_most(at_least(angle - half_turns * PI_HIGH - half_turns * PI_LOW, -1.58), 1.58)
+    rest = angle - half_turns * PI_HIGH - half_turns * PI_LOW
     rest = rest * (1.0 - 2.0 * whole + 4.0 * floor(0.5 * whole))
     square = rest * rest
     series = ((2.60005441e-6 * square - 1.98066150e-4) * square + 8.33301729e-3) * square
-    return rest + rest * square * (series - 0.166666571)  # fitted for the least largest error
+    sine = rest + rest * square * (series - 0.166666571)  # fitted for the least largest error
+    return at_most(at_least(sine, -1.0), 1.0)
 
 
 def sin(angle: Array) -> Array:

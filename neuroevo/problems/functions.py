@@ -49,7 +49,7 @@ class FunctionProblem(Problem):
     def finish(self, out: Path, result: Result, settings: Settings) -> dict[str, Any]:
         self.save(out, result)
         genes, name = self._instance.genes, name_of(self._instance.function)
-        facts: dict[str, Any] = {"subject": f"{genes:,} genes to minimise {name}"}
+        facts: dict[str, Any] = {"subject": f"{genes:,} gene{'s' * (genes > 1)} to minimise {name}"}
         return facts | ({"genome": result.genome.tolist()} if genes <= MOST_GENES_IN_RESULT else {})
 
 

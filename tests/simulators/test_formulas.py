@@ -45,6 +45,15 @@ def test_each_backend_computes_the_formula(place):
     assert_agrees(place)
 
 
+def test_a_sine_or_cosine_is_never_beyond_one():
+    extreme = formula(lambda x: ops.maximum(abs(ops.sin(x[0])), abs(ops.cos(x[0]))))
+    near_peaks = torch.arange(-8, 8)[:, None] * np.pi / 2 + torch.linspace(-1e-3, 1e-3, 501)
+    x = torch.cat([near_peaks.flatten(), torch.logspace(4, 38, 100)]).view(1, -1, 1)
+    instance, zero = function_instance(extreme, 1), torch.zeros(1, dtype=torch.int64)
+    task = instance.task([instance], Settings(), torch.device("cpu"))
+    assert choose_backend("fused", task).score(x, zero, zero.int()).max() == 1
+
+
 def test_a_formula_that_is_compiled_in_pieces_carries_every_kind_of_value():
     def long(x, scale=3.0):
         signs, factor = [gene > 0 for gene in x], ops.take([1, scale], x[0] > 0)
