@@ -259,3 +259,28 @@ def test_a_slow_seller_is_kept_in_stock_though_most_days_would_not_miss_it(plan)
     )
     assert orders(plan("item,on_hand|a,0", sales)) == {"a": 1}
     assert orders(plan("item,on_hand|a,1", sales)) == {"a": 0}
+
+
+@pytest.mark.parametrize("review", [3, 7, 18])
+def test_the_order_is_what_a_shelf_would_lack_day_by_day(review):
+    random, today = np.random.default_rng(review), WEEKS[-1] + pd.Timedelta(days=7)
+    rows, lacking = [], {}
+    for name in (f"p{number}" for number in range(60)):
+        lead, days = random.integers(0, 20), random.choice(40, 4, replace=False)
+        units = random.integers(1, 150, 4)
+        batches, dues = (dict(zip(days[at], units[at], strict=True)) for at in ([0, 1], [2, 3]))
+        for lots, count, when in ((batches, "on_hand", "expiry"), (dues, "on_order", "ETA")):
+            terms = {"item": name, "lead_time": f"{lead} days"}
+            rows += [
+                terms | {count: n, when: today + pd.Timedelta(days=d)} for d, n in lots.items()
+            ]
+        lacking[name], fresh = 0, 0
+        for day in range(lead + review):
+            wanted, fresh = 10, fresh + dues.get(day, 0)
+            for expiry in sorted(each for each in batches if each >= day):
+                sold = min(wanted, batches[expiry])
+                wanted, batches[expiry] = wanted - sold, batches[expiry] - sold
+            lacking[name] += max(wanted - fresh, 0) * (day >= lead)
+            fresh = max(fresh - wanted, 0)
+    found = plan_orders(steady(lacking), pd.DataFrame(rows), review=f"{review} days")
+    assert orders(found) == lacking
