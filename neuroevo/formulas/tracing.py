@@ -17,6 +17,17 @@ from neuroevo.formulas.program import CONDITIONS, Program, Step
 
 MAX_OPERATIONS = 100_000
 _NOT_THE_USERS = (str(Path(__file__).parent), sysconfig.get_path("stdlib"), "<")
+# What to do about Python's own errors, by their words. The first that fits is shown.
+_HINTS = (
+    (
+        "TypeError.*(operand.*'tuple'|between.*'tuple'|multiply sequence|concatenate tuple)",
+        "An action, a state and a candidate are tuples: take their numbers one by one, as in x[0].",
+    ),
+    (
+        r"Value\b|only integers",
+        "Compute with neuroevo.ops, and read an array with ops.take(values, index).",
+    ),
+)
 
 
 class Trace:
@@ -161,7 +172,8 @@ class Value:
         raise UserError(
             "A formula cannot branch on a number that is known only as it runs. Use "
             "ops.where(condition, a, b) for if, & | ~ for and, or and not, and ops.minimum, "
-            "ops.maximum or ops.clip for min and max."
+            "ops.maximum or ops.clip for min and max. Comparing a whole array branches too: take "
+            "its numbers one by one, as in x[0] > 0."
         )
 
     def __float__(self) -> NoReturn:
@@ -197,8 +209,8 @@ def pointing_at_the_users_line() -> Iterator[None]:
         cause = error.__cause__ or error.__context__  # NumPy wraps what a Value raises
         problem = cause if isinstance(cause, UserError) else error
         text = str(problem) if isinstance(problem, UserError) else f"{error!r}."
-        if not isinstance(problem, UserError) and re.search("Value\\b|only integers", text):
-            text += " Compute with neuroevo.ops, and read an array with ops.take(values, index)."
+        if not isinstance(problem, UserError):
+            text += next((f" {hint}" for sign, hint in _HINTS if re.search(sign, text)), "")
         frames = traceback.extract_tb(error.__traceback__)
         ours = str(Path(__file__).parents[1])
         theirs = [

@@ -39,7 +39,7 @@ class PolicyProblem(Problem):
     plots = (EPISODE, "episode.png")
 
     def __init__(self, title: str, warm_start: Path | None, names: Sequence[str] = ()) -> None:
-        self._title, self._names = title, tuple(map(str, names))
+        self._title, self._names = title, names
         self._instances: dict[Hashable, Any] = {}
         self._start = warm_start and load_model(warm_start)
 
@@ -105,7 +105,7 @@ class SimulatorProblem(PolicyProblem):
         given = [each for each in (config.simulator, config.validation) if each is not None]
         simulators = [_made(each, config.options) for each in given]
         title = given[0] if isinstance(given[0], str) else type(simulators[0]).__name__
-        super().__init__(title, warm_start, getattr(simulators[0], "observed", ()))
+        super().__init__(title, warm_start, _observed(simulators[0]))
         self._config = config
         self._traced = [
             trace_simulator(each, config.memory, config.episodes) for each in simulators
@@ -174,6 +174,17 @@ def _made(simulator: Any, options: Mapping[str, Any]) -> Any:
         raise UserError(
             f"{name_of(maker)} cannot be made from problem.options: {error}."
         ) from error
+
+
+def _observed(simulator: Any) -> tuple[str, ...]:
+    given = getattr(simulator, "observed", ())
+    names = (given,) if isinstance(given, str) else tuple(map(str, given))  # ("x") is no tuple
+    require(
+        len(set(names)) == len(names),
+        f"observed has a name twice: {', '.join(names)}. Give each input its own, "
+        "because predict finds them by name.",
+    )
+    return names
 
 
 def _named(word: str, count: int) -> tuple[str, ...]:

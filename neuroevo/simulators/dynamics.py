@@ -1,11 +1,12 @@
 """A simulator, traced into the two programs that every backend runs."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from neuroevo.errors import require, require_flag, require_integer
+from neuroevo.errors import UserError, require, require_flag, require_integer
 from neuroevo.formulas import ops
 from neuroevo.formulas.constants import Constants
 from neuroevo.formulas.program import Program
@@ -14,6 +15,7 @@ from neuroevo.lazy import np
 from neuroevo.simulators.draws import TracedDraws
 
 MAX_STEPS, MAX_NUMBERS = 1_000_000, 4096  # the second for a state, an observation and an action
+METHODS = {"reset": ("draws",), "observe": ("state",), "step": ("state", "action", "draws")}
 
 # Before the simulator's own state: the cost so far, 1 until the episode ends, and what rounding
 # has taken from the cost.
@@ -131,14 +133,23 @@ def _check(simulator: Any, memory: int) -> None:
         not isinstance(simulator, type),
         f"Give a simulator, not its class: {getattr(simulator, '__name__', '')}().",
     )
-    needed = ("steps", "actions", "reset", "observe", "step")
-    missing = [name for name in needed if not hasattr(simulator, name)]
+    missing = [name for name in ("steps", "actions", *METHODS) if not hasattr(simulator, name)]
     require(
         not missing,
         "A simulator has the numbers steps and actions, and the methods reset(draws), "
         f"observe(state) and step(state, action, draws). {type(simulator).__name__} lacks "
         f"{', '.join(missing)}.",
     )
+    for name, parameters in METHODS.items():
+        try:
+            inspect.signature(getattr(simulator, name), follow_wrapped=False).bind(*parameters)
+        except ValueError:  # a built-in function may not tell its parameters
+            continue
+        except TypeError:
+            raise UserError(
+                f"Write {type(simulator).__name__}.{name} as `def {name}(self, "
+                f"{', '.join(parameters)})`, even if it does not use them all."
+            ) from None
     require_integer("The simulator's steps", simulator.steps, 1, MAX_STEPS)
     require_integer("The simulator's actions", simulator.actions, 1, MAX_NUMBERS)
     require_flag("The simulator's discrete", getattr(simulator, "discrete", False))

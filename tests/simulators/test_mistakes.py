@@ -24,6 +24,9 @@ ON_A_LINE = {
     "read an array with": lambda x, a, draws: (x, np.ones(2)[ops.floor(a[0])], False),
     "use // and %": lambda x, a, draws: (x, ops.floor(a[0]) & 1, False),
     "IndexError": lambda x, a, draws: (x, a[1], False),
+    "are tuples": lambda x, a, draws: (x, a * 2.0, False),
+    "tuples: take their numbers": lambda x, a, draws: (x, 1 - a, False),
+    "Comparing a whole array": lambda x, a, draws: (x, a[0], ops.clip(a, 0, 1) > 0),
     "most=": lambda x, a, draws: (x, draws.poisson(a[0]), False),
 }
 OTHERS = {
@@ -60,6 +63,11 @@ def test_a_step_that_breaks_the_interface_is_refused(message):
     ("simulator", "options", "message"),
     [
         (object(), {}, "lacks steps, actions, reset"),
+        (
+            type("Sure", (Heater,), {"step": lambda self, x, a: (x, a[0], False)})(),
+            {},
+            r"Sure.step as `def step\(self, state, action, draws\)`",
+        ),
         ("pendulm", {}, "pendulum"),
         (Heater(steps=10**7), {}, "steps"),
         (Heater(), {"episodes": 0}, "episodes"),
@@ -70,6 +78,16 @@ def test_a_step_that_breaks_the_interface_is_refused(message):
 def test_bad_arguments_are_named(simulator, options, message):
     with pytest.raises(UserError, match=message):
         train_policy(simulator, **options)
+
+
+def test_observed_takes_a_lone_name_whole_and_no_name_twice(tmp_path):
+    def named(observed):
+        return type("Named", (Heater,), {"observed": observed})()
+
+    train_policy(named("inside"), SHORT, out=tmp_path / "lone")
+    assert (tmp_path / "lone/episode.csv").read_text("utf-8-sig").startswith("step,inside,")
+    with pytest.raises(UserError, match="a name twice"):
+        train_policy(named(("x", "x")), SHORT, out=tmp_path / "twice")
 
 
 def test_an_edited_simulator_never_runs_the_old_kernel_or_resumes(tmp_path):
