@@ -125,12 +125,17 @@ class DatasetProblem(Problem):
         self, model: Model, outputs: dict[str, np.ndarray], settings: Settings
     ) -> dict[str, Any]:
         targets = self._dataset.schema.targets
+        assessment = assess(model, outputs, self._dataset, self._baselines)
+        if self.instance(settings).is_the_line(model.genome):
+            assessment["notes"].append(
+                "The search did not clearly beat a linear fit, so the network computes that fit."
+            )
         return {
             "subject": f"a {model.topology} network to predict {', '.join(targets[:3])}",
             "loss_function": self._loss(settings),
             "network": str(model.topology),
             "targets": list(targets),
-        } | assess(model, outputs, self._dataset, self._baselines)
+        } | assessment
 
     def _outputs(self, model: Model) -> dict[str, np.ndarray]:
         splits = self._dataset.splits

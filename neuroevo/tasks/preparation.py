@@ -125,6 +125,10 @@ class Prepared(Instance):
         loss, score = (errors.sum() for errors in self._line_errors)
         return {"genome": line.genome, "loss": loss, "validation_loss": score, "best_generation": 0}
 
+    def is_the_line(self, genome: np.ndarray) -> bool:
+        line = self._line and self._line.genome
+        return line is not None and np.array_equal(genome, line)
+
     def model(self, genome: np.ndarray) -> Model:
         scalings = (self.input_scaling, self.target_scaling)
         softmax = self.loss in NORMALISATION

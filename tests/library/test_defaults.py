@@ -89,13 +89,16 @@ def test_a_linear_start_is_as_good_as_least_squares(network, scaling):
     assert (np.mean(misses**2, 0) < 1.01 * np.mean(best**2, 0)).all()
 
 
-def test_the_line_stays_unless_a_network_clearly_beats_it():
-    def result(targets):
-        held_out = (X[250:], targets[250:])
-        return train(X[:250], targets[:250], Settings(start="linear"), validation=held_out)
+def test_the_line_stays_unless_a_network_clearly_beats_it(tmp_path):
+    def result(name, targets):
+        held_out, settings = (X[250:], targets[250:]), Settings(start="linear")
+        return train(X[:250], targets[:250], settings, validation=held_out, out=tmp_path / name)
 
     noise = np.random.default_rng(1).normal(size=300)
-    straight, curved = result(X[:, 0] + noise), result(X[:, 0] ** 2 + 0.1 * noise)
+    straight = result("straight", X[:, 0] + noise)
+    curved = result("curved", X[:, 0] ** 2 + 0.1 * noise)
+    assert "a linear fit" in (tmp_path / "straight/result.json").read_text()
+    assert "a linear fit" not in (tmp_path / "curved/result.json").read_text()
     assert straight.best_generation == 0 < straight.history.validation.argmin()
     misses = straight.model.predict(X[250:]) - (X[:, 0] + noise)[250:]
     assert straight.validation_loss == pytest.approx(np.mean(misses**2), rel=1e-4)
