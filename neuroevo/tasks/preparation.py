@@ -126,7 +126,7 @@ class Prepared(Instance):
         return {"genome": line.genome, "loss": loss, "validation_loss": score, "best_generation": 0}
 
     def is_the_line(self, genome: np.ndarray) -> bool:
-        line = self._line and self._line.genome
+        line = self._line.genome if self._line else None
         return line is not None and np.array_equal(genome, line)
 
     def model(self, genome: np.ndarray) -> Model:
