@@ -215,7 +215,8 @@ def _as_columns(given: Any, candidates: Tensor, may_be_constant: bool) -> Tensor
     )
     try:
         if isinstance(given, np.ndarray):  # of any type and strides. A masked loss is no loss
-            given = np.ma.filled(given.astype(np.float64), np.nan)
+            numbers = np.vectorize(float)(given) if given.dtype == object else given  # not None
+            given = np.ma.filled(numbers.astype(np.float64), np.nan)
         losses = torch.as_tensor(given, dtype=torch.float64, device=candidates.device)
     except (TypeError, ValueError):
         raise UserError(f"Expected a loss for each candidate, but got {given!r:.80}.") from None

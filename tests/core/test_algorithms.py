@@ -183,6 +183,7 @@ def test_nan_ranks_last_and_a_failed_run_spoils_no_other(place, run):
     assert end.generation == 10
     assert np.isfinite(end.progress["champion"]).all()
 
+    run = run | {"integers": False}  # which may not start so far out
     pack = evolution(task, place, run | {"start_range": (1e30, 2e30)}, run)
     pack.advance(10)
     ends = [(end.stop_reason, end.generation) for end in pack.snapshots()]
