@@ -23,7 +23,7 @@ def arguments(doc: str | None) -> argparse.ArgumentParser:
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = (header, ["---"] + ["---:"] * (len(header) - 1), *rows)
-    return "".join(f"| {' | '.join(map(_plain, line))} |\n" for line in lines)
+    return "".join(f"| {' | '.join(map(plain, line))} |\n" for line in lines)
 
 
 def show(header: Sequence[str], rows: Iterable[Sequence[object]], name: str = "") -> None:
@@ -72,7 +72,7 @@ def _code() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
 
 
-def _plain(cell: object) -> str:
+def plain(cell: object) -> str:
     if not isinstance(cell, float):
         return str(cell)
     return f"{cell:.3g}" if abs(cell) < 999.5 else f"{cell:,.0f}"

@@ -17,6 +17,7 @@ STRATEGIES = {
     "pgpe": algorithms.PGPE,
 }
 LAYOUTS = ("sharded", "one device", "plain")
+LIFETIME = 500  # generations
 
 
 class StrategyProgram(Program):
@@ -49,9 +50,19 @@ class RastriginProgram(StrategyProgram):
         return loss, 4 * self.workload.genes
 
 
+class YoungSearch(EvosaxSearch):
+    """It starts again and again. Long after converging, CMA-ES takes five times as long a step."""
+
+    def advance(self, generations: int) -> None:
+        first = self._runs
+        for done in range(0, generations, LIFETIME):
+            super().advance(min(LIFETIME, generations - done))
+            self._runs = first
+
+
 def _strongly_typed(value: Any) -> jax.Array:
     return jnp.asarray(value, jnp.asarray(value).dtype)
 
 
 def start_on_rastrigin(name: str, cell: Any, layout: str, step: float, device: str) -> EvosaxSearch:
-    return EvosaxSearch(RastriginProgram(name, cell, layout, step, device), 0, Tunables())
+    return YoungSearch(RastriginProgram(name, cell, layout, step, device), 0, Tunables())

@@ -89,7 +89,13 @@ def report(timings: dict[Workload, dict[str, Timing]], rate: float) -> None:
     reporting.show(
         ["ms per generation", *titles],
         [
-            [name, *(f"{1e3 * t[name].median:.3g} ±{_spread(t[name]):.0%}" for t in columns)]
+            [
+                name,
+                *(
+                    f"{reporting.plain(1e3 * t[name].median)} ±{_spread(t[name]):.0%}"
+                    for t in columns
+                ),
+            ]
             for name in names
         ],
         "generations",
