@@ -83,7 +83,8 @@ def save_arrays(
     header: dict[str, Any] = {"__metadata__": {"neuroevo": stamped(kind, facts)}}
     given = {name: np.asarray(array) for name, array in arrays.items()}
     parts, end = list[Any](), 0
-    for name in sorted(given, key=lambda name: -given[name].itemsize):  # which keeps all aligned
+    # The widest first keeps all aligned, and the names make equal arrays give equal bytes.
+    for name in sorted(given, key=lambda name: (-given[name].itemsize, name)):
         array = given[name]
         label, stored = _stored_type(array.dtype)
         span = end, (end := end + array.nbytes)

@@ -19,3 +19,11 @@ def test_the_library_reads_every_type_and_layout(tmp_path):
     for name, array in arrays.items():
         expected = np.asarray(array, array.dtype.newbyteorder("="))
         np.testing.assert_array_equal(read[name], expected, strict=True)
+
+
+def test_the_order_of_the_arrays_changes_no_byte(tmp_path):
+    """A resumed forecast saves again a model that it has loaded."""
+    arrays = {"b": np.ones(3), "a": np.zeros(2)}
+    save_arrays(tmp_path / "first", "model", arrays, {})
+    save_arrays(tmp_path / "second", "model", dict(reversed(arrays.items())), {})
+    assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
