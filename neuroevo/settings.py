@@ -140,16 +140,17 @@ class Settings:
             isinstance(self.algorithm, Algorithm),
             f"algorithm={self.algorithm!r} must be settings, such as GA() or Hybrid().",
         )
-        for rule in ("converged", "target") if self.algorithm.FINDS_SET else ():
+        name = self.algorithm.name
+        for rule in ("converged", "target"):
             require(
-                getattr(self.stop, rule) is None,
-                f"stop.{rule} is for one loss, and algorithm={self.algorithm.name} finds a set. "
+                not self.algorithm.FINDS_SET or getattr(self.stop, rule) is None,
+                f"stop.{rule} is for one loss, and algorithm={name} finds a set. "
                 "Use stop.patience.",
             )
-        for rule in ("converged", "diversity") if self.algorithm.HOLDS_MEAN_ONLY else ():
+        for rule in ("converged", "diversity"):
             require(
-                getattr(self.stop, rule) is None,
-                f"stop.{rule} watches a population, and algorithm={self.algorithm.name} holds only "
+                not self.algorithm.HOLDS_MEAN_ONLY or getattr(self.stop, rule) is None,
+                f"stop.{rule} watches a population, and algorithm={name} holds only "
                 "a mean. Use stop.patience.",
             )
         if not callable(self.loss):

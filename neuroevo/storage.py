@@ -6,11 +6,9 @@ import json
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-import orjson
 import safetensors
 
 from neuroevo.errors import UserError, require
@@ -79,27 +77,10 @@ def unstamped(kind: str, text: str | bytes, path: AnyPath) -> dict[str, Any]:
 def save_arrays(
     path: AnyPath, kind: str, arrays: Mapping[str, "np.ndarray"], facts: Mapping[str, Any]
 ) -> None:
-    """As safetensors. That library's own writer takes five times as long on small arrays."""
-    header: dict[str, Any] = {"__metadata__": {"neuroevo": stamped(kind, facts)}}
-    given = {name: np.asarray(array) for name, array in arrays.items()}
-    parts, end = list[Any](), 0
-    # The widest first keeps all aligned, and the names make equal arrays give equal bytes.
-    for name in sorted(given, key=lambda name: (-given[name].itemsize, name)):
-        array = given[name]
-        label, stored = _stored_type(array.dtype)
-        span = end, (end := end + array.nbytes)
-        header[name] = {"dtype": label, "shape": array.shape, "data_offsets": span}
-        parts.append(np.ascontiguousarray(array, stored))
-    text = orjson.dumps(header)
-    text += b" " * (-len(text) % 8)
-    write_atomically(path, b"".join([len(text).to_bytes(8, "little"), text, *parts]))
+    import safetensors.numpy  # NumPy is slow to import
 
-
-@cache
-def _stored_type(dtype: "np.dtype") -> tuple[str, "np.dtype"]:
-    bits = 8 * dtype.itemsize
-    labels = {"b": "BOOL", "f": f"F{bits}", "i": f"I{bits}", "u": f"U{bits}"}
-    return labels[dtype.kind], dtype.newbyteorder("<")
+    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    write_atomically(path, safetensors.numpy.save(contiguous, {"neuroevo": stamped(kind, facts)}))
 
 
 def load_arrays(

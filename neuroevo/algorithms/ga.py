@@ -82,7 +82,7 @@ class GA(Breeder):
         island: Any = super().pack([run._island() for run in runs], task)
         if runs[0].momentum:
             return Momentum.of(island)
-        island = island.with_attributes(momentum=0.0)
+        island = island.with_attributes(momentum=0.0)  # no tensor, as `state_type` tests it
         return Islands.of(island, runs, task) if runs[0].islands > 1 or island.adaptive else island
 
     def family(self) -> tuple[int, int, int]:

@@ -231,8 +231,9 @@ class Hybrid(Breeder):
         key = generation.key(LEARNT_ROWS)
         after = generation.backend.descend(learners, self.descent, key, runs.instance)._asdict()
         learnt = {name: after[name] for name in ("genomes", "velocity", "variance", "age")}
-        for name in learnt if count < self.population else ():
-            learnt[name] = torch.cat([after[name], getattr(state, name)[:, count:]], 1)
+        if count < self.population:
+            for name in learnt:
+                learnt[name] = torch.cat([after[name], getattr(state, name)[:, count:]], 1)
         return state._replace(**learnt)
 
     def _whole(self, state: HybridState, generation: Generation) -> Tensor:

@@ -105,6 +105,7 @@ def run_in_folder(
 
 def _result(snapshot: Snapshot, run: Run) -> Result:
     result, found = Result.of(snapshot, run.instance), SolutionSet.of(snapshot)
-    for doubt in found.doubts() if found else ():
-        warnings.warn(doubt, stacklevel=4)
+    if found:
+        for doubt in found.doubts():
+            warnings.warn(doubt, stacklevel=4)
     return result

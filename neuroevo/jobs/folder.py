@@ -2,7 +2,6 @@
 
 import math
 import pickle
-import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -33,7 +32,6 @@ SET_TABLES, SET_PLOTS = ("front.csv", "archive.csv"), ("front.png", "archive.png
 ANOTHER_FOLDER = "Choose another out=. Nothing was changed."
 # By 0.1.0, which had none of these.
 UNRECORDED = {"algorithm.integers": False, "algorithm.restarts": 0, "algorithm.momentum": 0}
-_PLAIN_PATH = re.compile(r"/[\w/.=,+-]*", re.ASCII)  # that YAML writes as it is
 _JSON = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
 
 
@@ -98,8 +96,9 @@ class JobFolder:
             write_atomically(self.path / MARKER, marker)
         parts = (_as_yaml(pickle.dumps(item)) for item in self.config.items())
         write_atomically(self.path / CONFIG, "".join(parts))
-        for stale in (RESULT, ERROR, *self.stale) if is_old else ():
-            (self.path / stale).unlink(missing_ok=True)
+        if is_old:
+            for stale in (RESULT, ERROR, *self.stale):
+                (self.path / stale).unlink(missing_ok=True)
 
     def finish(self, result: Mapping[str, Any]) -> dict[str, Any]:
         """Write the result, which lists the job's `files`. It is there only when all else is."""
@@ -179,8 +178,6 @@ def _in_force(rules: Mapping[str, Any]) -> dict[str, Any]:
 def _as_yaml(item: bytes) -> str:
     """A key and its value, pickled to be hashable. Dumping is slow, and jobs share most keys."""
     key, value = pickle.loads(item)
-    if key == "out" and _PLAIN_PATH.fullmatch(value):  # which no two jobs share
-        return f"out: {value}\n"
     return yaml.dump({key: value}, None, _Dumper, sort_keys=False, allow_unicode=True)
 
 

@@ -131,7 +131,7 @@ class DatasetProblem(Problem):
                 "The search did not clearly beat a linear fit, so the network computes that fit."
             )
         return {
-            "subject": f"a {model.topology} network to predict {', '.join(targets[:3])}",
+            "subject": f"a network ({model.topology}) to predict {', '.join(targets[:3])}",
             "loss_function": self._loss(settings),
             "network": str(model.topology),
             "targets": list(targets),

@@ -50,8 +50,8 @@ class PolicyProblem(Problem):
             if self._start:
                 require(
                     self._start.topology == instance.topology,
-                    f"warm_start holds a {self._start.topology} network, and this run has a "
-                    f"{instance.topology} one. Give the network that it was trained with.",
+                    f"warm_start's network is {self._start.topology}, and this run's is "
+                    f"{instance.topology}. Give the network that it was trained with.",
                 )
                 instance.known = self._start.genome[None]
         return self._instances[key]
@@ -66,7 +66,7 @@ class PolicyProblem(Problem):
         self.save(out, result)
         network, tested = str(result.model.topology), self.instance(settings).test_episodes
         return {
-            "subject": f"a {network} policy for {self._title}",
+            "subject": f"a policy ({network}) for {self._title}",
             "network": network,
             "test_episodes": tested,
         }
@@ -90,7 +90,7 @@ class PolicyProblem(Problem):
 
     def _columns(self, model: Model) -> tuple[tuple[str, ...], tuple[str, ...]]:
         inputs, outputs = model.topology.sizes[0], model.topology.sizes[-1]
-        names = (*self._names, *_named("input", inputs)[len(self._names) :])[:inputs]
+        names = (*self._names, *_named("input", inputs)[len(self._names) :])
         return names, _named("action", 1 if model.classes else outputs)
 
     def _new_instance(self, settings: Settings) -> Any:
@@ -105,11 +105,12 @@ class SimulatorProblem(PolicyProblem):
         given = [each for each in (config.simulator, config.validation) if each is not None]
         simulators = [_made(each, config.options) for each in given]
         title = given[0] if isinstance(given[0], str) else type(simulators[0]).__name__
-        super().__init__(title, warm_start, _observed(simulators[0]))
         self._config = config
         self._traced = [
             trace_simulator(each, config.memory, config.episodes) for each in simulators
         ]
+        observations = self._traced[0].dynamics.observations - config.memory
+        super().__init__(title, warm_start, _observed(simulators[0], observations))
         self.code = tuple(simulators)
         tables = [each.constants[each.dynamics.tables :] for each in self._traced]
         self.digest = digest_of(*tables, self._start and self._start.genome)
@@ -176,9 +177,13 @@ def _made(simulator: Any, options: Mapping[str, Any]) -> Any:
         ) from error
 
 
-def _observed(simulator: Any) -> tuple[str, ...]:
+def _observed(simulator: Any, count: int) -> tuple[str, ...]:
     given = getattr(simulator, "observed", ())
     names = (given,) if isinstance(given, str) else tuple(map(str, given))  # ("x") is no tuple
+    require(
+        len(names) in (0, count),
+        f"observed must name each input: observe returns {count}, and observed has {len(names)}.",
+    )
     require(
         len(set(names)) == len(names),
         f"observed has a name twice: {', '.join(names)}. Give each input its own, "

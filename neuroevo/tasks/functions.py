@@ -183,10 +183,8 @@ def _refuse_a_loss_per_gene(function: Fitness, square: Tensor) -> None:
 def as_losses(given: Any, candidates: Tensor) -> Tensor:
     """`[count]` or `[count, numbers]`. Several numbers may come as a tuple of columns."""
     count = candidates.shape[0]
-    if type(given) is np.ndarray and given.dtype.kind == "f":
-        given = torch.from_numpy(given.astype(np.float64, order="C"))
-    if isinstance(given, Tensor) and given.shape == (count,) and not given.is_complex():
-        return given.to(candidates.device, torch.float64)  # the usual case, in a single op
+    if getattr(given, "shape", None) == (count,):
+        return _as_numbers(given, candidates)  # the usual case, in a single op
     parts = given if _are_columns(given, count) else [given]
     columns = [_as_columns(part, candidates, len(parts) > 1) for part in parts]
     return (torch.cat(columns, 1) if len(columns) > 1 else columns[0]).squeeze(1)
@@ -207,19 +205,23 @@ def _are_columns(given: Any, count: int) -> bool:
     return True
 
 
-def _as_columns(given: Any, candidates: Tensor, may_be_constant: bool) -> Tensor:
-    count = len(candidates)
+def _as_numbers(given: Any, candidates: Tensor) -> Tensor:
+    dtype = getattr(given, "dtype", None)
     require(
-        "complex" not in str(getattr(given, "dtype", "")),
+        not getattr(dtype, "is_complex", getattr(dtype, "kind", "") == "c"),
         "The losses are complex numbers, which have no order. Return their abs() or real part.",
     )
     try:
         if isinstance(given, np.ndarray):  # of any type and strides. A masked loss is no loss
             numbers = np.vectorize(float)(given) if given.dtype == object else given  # not None
             given = np.ma.filled(numbers.astype(np.float64), np.nan)
-        losses = torch.as_tensor(given, dtype=torch.float64, device=candidates.device)
+        return torch.as_tensor(given, dtype=torch.float64, device=candidates.device)
     except (TypeError, ValueError):
         raise UserError(f"Expected a loss for each candidate, but got {given!r:.80}.") from None
+
+
+def _as_columns(given: Any, candidates: Tensor, may_be_constant: bool) -> Tensor:
+    count, losses = len(candidates), _as_numbers(given, candidates)
     losses = losses.expand(count) if may_be_constant and not losses.ndim else losses
     require(
         losses.numel() == count or (losses.ndim == 2 and len(losses) == count),

@@ -44,7 +44,7 @@ def test_python_has_the_defaults_of_the_command(neuroevo):
 
 def test_a_run_plots_an_episode_that_its_model_repeats(neuroevo):
     printed = neuroevo(*HEATER, "stop.generations=3", "plots=true", "out=run").out
-    assert "policy for Heater" in printed
+    assert "policy (1-12-1) for Heater" in printed
     episode = rows("run/episode.csv")
     assert len(episode) == Heater.steps
     assert Path("run/episode.png").read_bytes() in next(Path("run").glob("events*")).read_bytes()

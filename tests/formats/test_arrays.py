@@ -1,4 +1,4 @@
-"""Our writer of safetensors, against the library's reader."""
+"""Arrays are stored whole, whatever their layout, and always as the same bytes."""
 
 import numpy as np
 import safetensors.numpy

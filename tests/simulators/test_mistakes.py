@@ -80,14 +80,16 @@ def test_bad_arguments_are_named(simulator, options, message):
         train_policy(simulator, **options)
 
 
-def test_observed_takes_a_lone_name_whole_and_no_name_twice(tmp_path):
-    def named(observed):
-        return type("Named", (Heater,), {"observed": observed})()
+def test_observed_takes_a_lone_name_whole_and_needs_a_name_for_each_input(tmp_path):
+    def named(observed, **more):
+        return type("Named", (Heater,), {"observed": observed, **more})()
 
     train_policy(named("inside"), SHORT, out=tmp_path / "lone")
     assert (tmp_path / "lone/episode.csv").read_text("utf-8-sig").startswith("step,inside,")
     with pytest.raises(UserError, match="a name twice"):
-        train_policy(named(("x", "x")), SHORT, out=tmp_path / "twice")
+        train_policy(named(("x", "x"), observe=lambda _, state: state * 2), SHORT)
+    with pytest.raises(UserError, match="observe returns 1, and observed has 2"):
+        train_policy(named(("x", "y")), SHORT)
 
 
 def test_an_edited_simulator_never_runs_the_old_kernel_or_resumes(tmp_path):
