@@ -24,7 +24,7 @@ def observed(
 
     `scored` individuals were evaluated, of which `failed` had no finite loss.
     """
-    generation, evaluations, overflows, _, _, champion_loss, champion_score, crowned = before
+    generation, evaluations, overflows, _, _, champion_loss, champion_score, found_at = before
     better = (score < champion_score) & (loss < INFINITY)
     return better, (
         generation + 1,
@@ -34,7 +34,7 @@ def observed(
         diversity,
         where(better, loss, champion_loss),
         where(better, score, champion_score),
-        where(better, generation + 1, crowned),
+        where(better, generation + 1, found_at),
     )
 
 

@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 import torch
 
-from neuroevo import DE, Algorithm, Search, Settings, Stop, minimize
+from neuroevo import DE, Algorithm, Search, Settings, Stop, formula, minimize
 from neuroevo.backends.cpu import queues
+from neuroevo.errors import UserError
 
 
 def bowl(x):
@@ -117,6 +118,34 @@ def test_what_it_keeps_from_a_recording_is_right():
 def test_its_mistakes_get_torchs_errors(following, message):
     with pytest.raises(RuntimeError, match=message):
         minimize(bowl, 3, settings(Around(following=following)))
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda count, best: best.gather(2, count),
+        lambda count, best: best.gather(2, 2 - count),
+        lambda count, best: best.scatter(2, count.expand(-1, 8, -1), 1.0),
+        lambda count, best: best[0][count * 0, count],
+        lambda count, best: 6 // (count - 3),
+    ],
+    ids=["past the end", "negative", "written", "into the next row", "divisor"],
+)
+def test_a_mistake_of_a_later_generation_is_an_error(mistake):
+    def following(state, best):
+        return state.spread + 1 + 0 * mistake(state.spread.long(), best).sum()
+
+    algorithm = Around(following=following)
+    with pytest.raises((RuntimeError, IndexError)):
+        minimize(bowl, 3, settings(algorithm, "bmm"))
+    for function in (bowl, formula(lambda x: sum(x))):
+        with pytest.raises(UserError, match="out of range"):
+            minimize(function, 3, settings(algorithm))
+    search = Search(3, settings(algorithm))
+    for _ in range(3):
+        search.tell(bowl(search.ask()))
+    with pytest.raises(UserError, match="out of range"):
+        search.tell(bowl(search.ask()))
 
 
 def interrupt_at(line, call):

@@ -14,7 +14,7 @@ from neuroevo.backends.cpu.episodes import EpisodeScorer
 from neuroevo.backends.cpu.formulas import formula_scorer
 from neuroevo.backends.cpu.learning import Descender
 from neuroevo.backends.cpu.perturbed import PerturbedScorer
-from neuroevo.backends.cpu.replay import Replay
+from neuroevo.backends.cpu.replay import RecordedBlocks
 from neuroevo.backends.cpu.rows import RowScorer
 from neuroevo.backends.cpu.scoring import KernelScorer
 from neuroevo.backends.cpu.turns import RecordedTurns
@@ -44,15 +44,13 @@ class FusedCpu(Backend):
         self.name = self.fused_name()
 
     def scorer(self, task: Task) -> Score:
-        kernels = (
-            SCORERS.get(type(task)) if task.capturable and task.dtype == torch.float32 else None
-        )
-        return kernels(task) if kernels else task.score
+        compiles = type(task) in SCORERS and task.capturable and task.dtype == torch.float32
+        return SCORERS[type(task)](task) if compiles else task.score
 
     def replay(self, step: Callable[..., Any], pack: Any) -> Callable[..., Any] | None:
-        return (
-            Replay(partial(step, self._for_recording(pack)), self) if self.records(pack) else None
-        )
+        if not self.records(pack):
+            return None
+        return RecordedBlocks(partial(step, self._for_recording(pack)), self)
 
     def turns(self, ask: Ask, tell: Tell, pack: Any, tree: Any) -> Turns:
         if pack.state and self.records(pack):

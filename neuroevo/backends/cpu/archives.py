@@ -33,7 +33,8 @@ def _insert_runs(
             loss, old = losses[run, index, 0], elite_losses[run, cell, 0]
             if loss < old:
                 if old == np.inf:
-                    filled[run, coverage[run] % filled.shape[1]] = cell  # it may be a file's
+                    # The remainder keeps a damaged checkpoint's count within the array.
+                    filled[run, coverage[run] % filled.shape[1]] = cell
                     coverage[run] += 1
                 qd_score[run] += max(worst - loss, 0.0) - max(worst - old, 0.0)
                 copy(genomes[run, index], elites[run, cell])

@@ -40,7 +40,7 @@ MAX_TAPE_ROWS = 1 << 24
 DRAW_WORK = 32  # multiply-adds that take as long as writing one number of a tape
 
 
-class Split(NamedTuple):
+class SplitTurn(NamedTuple):
     """A turn in two parts. A tile's tape has its episodes' weights, the first value of each `own`
     part of the state, and then the `columns` of each step."""
 
@@ -63,10 +63,8 @@ class EpisodeScorer(KernelScorer):
         super().__init__(Scorer(routine, 1, tiles, task.constants), scratch, work)
 
     def __call__(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
-        tiles, room = (
-            ceil_div(self._task.episodes, TILE),
-            max(1, TAPE_FLOATS // (self._rows * TILE)),
-        )
+        tiles = ceil_div(self._task.episodes, TILE)
+        room = max(1, TAPE_FLOATS // (self._rows * TILE))
         if len(genomes) > (runs := max(1, room // tiles)):
             parts = (each.split(runs) for each in (genomes, instance, key))
             return torch.cat(list(map(self, *parts)))
@@ -102,7 +100,7 @@ def _write_tiles(
 
 
 @remembered
-def _split(dynamics: Dynamics) -> Split:
+def _split(dynamics: Dynamics) -> SplitTurn:
     turn, own = dynamics.turn, steered(dynamics.turn, TOTAL, ALIVE, ROUNDING)
     reached = following(turn, own)
     common = [part for part in range(len(turn.outputs)) if part not in own]
@@ -122,7 +120,7 @@ def _split(dynamics: Dynamics) -> Split:
         f"An episode draws or reads {rows:,} numbers, and the limit is {MAX_TAPE_ROWS:,}. "
         "Use fewer steps.",
     )
-    return Split(sorted(own), common, columns, writing, reading, rows)
+    return SplitTurn(sorted(own), common, columns, writing, reading, rows)
 
 
 @remembered
@@ -173,6 +171,7 @@ def _total_cost(
     """Of one tile of episodes, each times its weight."""
     split, seen = _split(dynamics), scratch + scratch_size(topology)
     state = {part: Variable(tile_row(tape, 1 + row)) for row, part in enumerate(split.own)}
+    column_of = {place: column for column, place in enumerate(split.columns)}
 
     def policy(*observation: Lanes) -> list[Lanes]:
         _store_rows(seen, observation)
@@ -182,7 +181,7 @@ def _total_cost(
     def read(at: tuple[str, int]) -> Lanes:
         kind, index = at
         if kind == "tape":
-            return tile_row(_step_of(tape, split, step), split.columns.index(index))
+            return tile_row(_step_of(tape, split, step), column_of[index])
         return state[index].get() if kind == "state" else (constants + index).load()
 
     def any_alive() -> Lanes:
@@ -196,7 +195,7 @@ def _total_cost(
     return where(weight > 0.0, weight * state[TOTAL].get(), 0.0).fold(Lanes.__add__)
 
 
-def _step_of(tape: Pointer, split: Split, step: Lanes) -> Pointer:
+def _step_of(tape: Pointer, split: SplitTurn, step: Lanes) -> Pointer:
     return tape + (1 + len(split.own)) * TILE + step * (len(split.columns) * TILE)
 
 

@@ -7,6 +7,7 @@ gives each thread runs of its own, and a single run has the other threads as hel
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from numba import float32, int32
 from torch import Tensor
 
@@ -16,23 +17,10 @@ from neuroevo.backends.cpu.lanes import WIDTH
 from neuroevo.backends.cpu.launching import as_arrays
 from neuroevo.backends.cpu.primitives import formulas
 from neuroevo.backends.cpu.progress import copy, diversity, is_running, record
-from neuroevo.backends.cpu.scoring import (
-    KernelScorer,
-    Scorer,
-    Scratch,
-    aligned_empty,
-    group_size,
-    score_group,
-)
+from neuroevo.backends.cpu.scoring import KernelScorer, Scorer, Scratch, group_size, score_group
 from neuroevo.formulas.breeding import LEADERS
 from neuroevo.operators.selection import SELECTIONS
-from neuroevo.state import (
-    Breeding,
-    Progress,
-    Runs,
-    ceil_div,
-    map_tensors,
-)
+from neuroevo.state import Breeding, Progress, Runs, ceil_div, map_tensors
 
 HELPER_WORK = 300_000  # multiply-adds in each generation that are worth one more helper
 
@@ -53,8 +41,8 @@ class Setup(NamedTuple):
     runs: Any
 
 
-class Moving(NamedTuple):
-    """The population, and with momentum the centre of its leaders a generation ago."""
+class CentredPopulation(NamedTuple):
+    """With momentum, `centre` is that of its leaders a generation ago. Without, it is empty."""
 
     genomes: Tensor
     losses: Tensor
@@ -91,7 +79,7 @@ def run(
 ) -> None:
     (pack, size, genes), children = state.genomes.shape, settings.operators.children
     centre = state.genomes[:0] if momentum is None else state.centre
-    population = Moving(state.genomes, state.losses, centre)
+    population = CentredPopulation(state.genomes, state.losses, centre)
     each = train.work + genes * breeding.WORK
     threads = queues.threads_for(pack * history.shape[1] * each * children)
     leaders = min(pack, threads)
@@ -120,9 +108,10 @@ def run(
 
 def _new_workspace(population: int, children: int, genes: int, members: int) -> Workspace:
     children += children % 2
+    shape = population + children, genes + -genes % WIDTH
     return Workspace(
         team=queues.new_teams(1, members)[0],
-        genomes=aligned_empty(population + children, genes + -genes % WIDTH),
+        genomes=torch.empty(shape, dtype=torch.float32, device="cpu").numpy(),  # on a cache line
         slots=np.empty(population + children, np.uint32),
         child_losses=np.empty(children, np.float32),
         wheel=np.empty(population, np.int64),

@@ -1,8 +1,8 @@
-"""Vector registers for Numba kernels.
+"""Vector registers for routines and Numba kernels.
 
-Numba leaves vectorising to LLVM, which gives up on `exp` and on most loop nests. Inside a Numba
-intrinsic, a `Lanes` value is an explicit vector instead: Python's operators on it emit the
-instructions, so the shared formulas run on it as they are. LLVM splits a vector to fit any CPU.
+Numba leaves vectorising to LLVM, which gives up on `exp` and on most loop nests. A `Lanes` value is
+an explicit vector instead: Python's operators on it emit the instructions, so the shared formulas
+run on it as they are. LLVM splits a vector to fit any CPU.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -112,9 +112,8 @@ class Lanes:
     def interleaved(self, other: Self) -> tuple[Self, Self]:
         """The lanes of both in turn, as two vectors."""
         turns = [lane + side for lane in range(self.width) for side in (0, self.width)]
-        return self._shuffled(other, turns[: self.width]), self._shuffled(
-            other, turns[self.width :]
-        )
+        low, high = turns[: self.width], turns[self.width :]
+        return self._shuffled(other, low), self._shuffled(other, high)
 
     def fold(self, combine: Callable[["Lanes", "Lanes"], "Lanes"]) -> "Lanes":
         """All lanes combined into one, by halves."""
@@ -205,9 +204,8 @@ def loop(
     builder: ir.IRBuilder, count: Lanes | int, goes_on: Callable[[], Lanes] | None = None
 ) -> Iterator[Lanes]:
     """A loop in the kernel. A Python loop, in contrast, repeats its body's instructions."""
-    with cgutils.for_range(
-        builder, count.value if isinstance(count, Lanes) else INT64(count)
-    ) as at:
+    end = count.value if isinstance(count, Lanes) else INT64(count)
+    with cgutils.for_range(builder, end) as at:
         yield Lanes(builder, at.index)
         if goes_on:
             with builder.if_then((~goes_on()).value, likely=False):

@@ -44,8 +44,8 @@ def launch(kernel: Any, items: int, work: int, results: Any, *arguments: Any) ->
 
 
 def for_each_thread(count: int, dtype: Any = np.float32) -> np.ndarray:
-    """Zeros, `[threads, count or more]`. Each thread's start a cache line: a vector across two
-    loads half as fast."""
+    """Zeros, `[threads, count or more]`. Each row starts on a cache line, since a vector that
+    crosses two lines loads half as fast."""
     width = count + -count % (ALIGNMENT // np.dtype(dtype).itemsize)
     size = thread_count() * width * np.dtype(dtype).itemsize
     memory = np.zeros(size + ALIGNMENT, np.uint8)

@@ -70,10 +70,8 @@ def _cumsum(x: Tensor, axis: int, dtype: torch.dtype | None = None) -> Any:
 def _searchsorted(ordered: Tensor, values: Any, right: bool = False, **others: Any) -> Any:
     if others or getattr(values, "dtype", None) != ordered.dtype or not ordered.numel():
         return NotImplemented
-    places, ordered = (
-        values.new_empty(values.shape, dtype=torch.int64),
-        ordered.reshape(-1, ordered.shape[-1]),
-    )
+    places = values.new_empty(values.shape, dtype=torch.int64)
+    ordered = ordered.reshape(-1, ordered.shape[-1])
     rows = places.view(len(ordered), -1), ordered, values.reshape(len(ordered), -1)
     launch(_search_rows, len(ordered), ITEM_WORK * values.numel(), *rows, int(right))
     return places

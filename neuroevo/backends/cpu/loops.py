@@ -63,7 +63,8 @@ class Form(NamedTuple):
         return not all(self.reduced) and all(step.indexed != step.target for step in self.steps)
 
 
-def loop_instruction(stage: Loop) -> Instruction:
+def loop_instruction(stage: Loop, refused: View) -> Instruction:
+    """Where torch would raise, the loop sets the int64 `refused`, and goes on."""
     views: dict[View, int] = {}
 
     def place(view: View) -> int:
@@ -83,18 +84,15 @@ def loop_instruction(stage: Loop) -> Instruction:
     in_memory = [
         each for each in views if each.buffer.constant is not None or each.buffer in stage.stored
     ]
-    shape, reduced = (
-        stage.operations[0].target.shape,
-        max(each.reduced for each in stage.operations),
-    )
+    shape = stage.operations[0].target.shape
+    reduced = max(each.reduced for each in stage.operations)
     axes, sizes = _merged(shape, reduced, in_memory)
-    operands, words = dict.fromkeys(views), list[int | View](sizes)
+    operands, words = dict.fromkeys(views), list[int | View]([refused, *sizes])
     for view in in_memory:
         strides = [view.strides[axis] for axis in axes]
         # Only along the lanes does a stride of 1 make for other code.
-        kinds = [ANY * bool(each) for each in strides[:-1]] + [
-            min(each, ANY) for each in strides[-1:]
-        ]
+        kinds = [ANY * bool(each) for each in strides[:-1]]
+        kinds += [min(each, ANY) for each in strides[-1:]]
         operands[view] = tuple(kinds)
         words += [view, *(each for each, kind in zip(strides, kinds, strict=True) if kind == ANY)]
     form = Form(
@@ -147,6 +145,7 @@ class _Nest:
     def __init__(self, form: Form, words: Pointer, first: Lanes, last: Lanes) -> None:
         self._form, self._builder = form, words.builder
         word = ((words + place).load() for place in range(1 << 30))
+        self._refused = self._builder.inttoptr(next(word).value, INT64.as_pointer())
         self._spans = [(first.like(INT64(0)), next(word)) for _ in form.reduced]
         if form.divides:
             self._spans[form.order[0]] = first, last
@@ -214,8 +213,9 @@ class _Nest:
         for step in self._form.steps:
             if step.indexed is not None:
                 index, size, stride = (read(each, torch.int64) for each in step.sources[1:])
-                # Torch refuses an index that is out of range, which a kernel cannot do.
-                shift = where(index < size, where(index > 0, index, 0), size - 1) * stride
+                outside = (index < 0) | (index >= size)
+                self._refuse(outside)
+                shift = where(outside, 0, index) * stride
                 if step.indexed == step.target:
                     self._store(step.target, read(step.sources[0], step.dtype), shift, step.name)
                     continue
@@ -229,6 +229,8 @@ class _Nest:
                 continue
             else:
                 operands = [read(each, step.dtype) for each in step.sources]
+                if step.name in ("div", "fmod") and not step.dtype.is_floating_point:
+                    self._refuse(operands[1] == 0)
                 width = max(each.width for each in operands)
                 result = OPERATIONS[step.name](*(each.spread(width) for each in operands))
             result = converted(result, self._form.operands[step.target].dtype)
@@ -236,6 +238,12 @@ class _Nest:
         for place, value in written.items():
             if place in self._memory:
                 self._store(place, value)
+
+    def _refuse(self, wrong: Lanes) -> None:
+        if (mask := self._lanes.mask) is not None:
+            wrong = wrong & mask
+        with self._builder.if_then(wrong.any().value, likely=False):
+            self._builder.store(INT64(1), self._refused)
 
     def _address(self, place: int) -> Pointer:
         address, strides = self._memory[place]

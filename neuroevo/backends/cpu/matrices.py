@@ -139,19 +139,8 @@ def _factorise(
         for row in range(size):
             top, own = row - row % ROWS, root[row][row:]
             if row == top:
-                above = root[0][top:]
-                call(
-                    routine,
-                    own,
-                    above,
-                    above,
-                    min(ROWS, size - top),
-                    top,
-                    size - top,
-                    1,
-                    size,
-                    size,
-                )
+                above, rows = root[0][top:], min(ROWS, size - top)
+                call(routine, own, above, above, rows, top, size - top, 1, size, size)
             for earlier in range(top, row):
                 other = root[earlier][row:]
                 share = other[0]

@@ -176,7 +176,7 @@ def _covered(xs: np.ndarray, ys: np.ndarray, steps: int, x: float, y: float) -> 
 
 @kernel
 def _at_most(rising: np.ndarray, count: int, value: float) -> int:
-    """How many of the first `count` are."""
+    """How many of the first `count` are at most `value`."""
     low = 0
     while low < count:
         middle = (low + count) // 2

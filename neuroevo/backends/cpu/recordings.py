@@ -13,9 +13,10 @@ from neuroevo.backends.cpu.launching import Launch
 from neuroevo.backends.cpu.library import LIBRARY
 from neuroevo.backends.cpu.loops import loop_instruction
 from neuroevo.backends.cpu.tape import Instruction, Tape, kernel_instruction
-from neuroevo.backends.recording.fusion import Loop, Stage, planned
+from neuroevo.backends.recording.fusion import Loop, Stage, scheduled
 from neuroevo.backends.recording.operations import Call, View
 from neuroevo.backends.recording.recorder import OnHost, Recorder
+from neuroevo.errors import UserError
 from neuroevo.state import map_tensors, overwrite, tensors_of
 from neuroevo.threads import thread_count
 
@@ -53,25 +54,26 @@ class Recording:
                 if _layouts(after) != _layouts(own):
                     raise UnsettledError
                 overwrite([*tensors_of(own), again], [*tensors_of(after), goes_on])
-        plan = planned(recorder.operations, {each.buffer for each in views})
-        self._places, self._stages = plan.places, plan.repeated  # which keep their constants alive
-        written = {at.view.buffer for each in plan.repeated for at in each.accesses if at.writes}
+        schedule = scheduled(recorder.operations, {each.buffer for each in views})
+        once, repeated = schedule.once, schedule.repeated
+        self._places, self._stages = schedule.places, repeated  # which keep their constants alive
+        written = {at.view.buffer for each in repeated for at in each.accesses if at.writes}
         self.changes = [each.buffer in written for each in views[:-1]]
 
-        once, repeated = plan.once, plan.repeated
         if pause:
             at = list(map(_host_function, repeated)).index(pause)
             once, repeated = once + repeated[:at], repeated[at + 1 :] + repeated[:at]
         self.calls_python = any(map(_host_function, repeated))
-        self.runs = (
-            runs if self.calls_python else min(runs, max(thread_count(), MEMORY_BYTES // plan.size))
-        )
+        fitting = max(thread_count(), MEMORY_BYTES // schedule.size)
+        self.runs = runs if self.calls_python else min(runs, fitting)
+        flag = torch.zeros(1, dtype=torch.int64, device="cpu")
+        self._flag, self._refused = recorder.view(flag), flag.numpy().data
         with torch.inference_mode(False):
-            self._memory = torch.empty(self.runs, plan.size, dtype=torch.uint8, device="cpu")
+            self._memory = torch.empty(self.runs, schedule.size, dtype=torch.uint8, device="cpu")
             *self.arrays, self._again = (self._tensor(each).numpy() for each in views)
             self._once, self._repeated = list(self._parts(once)), list(self._parts(repeated))
         if pause:
-            (self.paused,) = _HostCall(plan.repeated[at], self._tensor).given(1)
+            (self.paused,) = _HostCall(schedule.repeated[at], self._tensor).given(1)
         self._stop = np.zeros(self.runs, bool)
 
     def load(self, arrays: Sequence[np.ndarray]) -> None:
@@ -85,20 +87,32 @@ class Recording:
         """Until the first `runs` have stopped, in about `turns` steps. If they share calls to
         Python, until any has."""
         again = self._again[:runs]
-        if not self.calls_python:
+        if self.calls_python:
+            stop, again[:] = self._stop[:runs], True
+            while all(again.tolist()) and not self._refused[0]:
+                for part in self._repeated:
+                    part.run(stop)
+        else:
             self._repeated[0].run(again, turns)
-            return
-        stop, again[:] = self._stop[:runs], True
-        while all(again.tolist()):
-            for part in self._repeated:
-                part.run(stop)
+        if self._refused[0]:
+            raise UserError(
+                "The algorithm used an index that is out of range, or divided a whole number by 0. "
+                "Run it with backend=bmm to see where."
+            )
 
     def _parts(self, stages: Sequence[Stage]) -> Iterator[Any]:
         for on_host, some in groupby(stages, _host_function):
             if on_host:
                 yield from (_HostCall(each, self._tensor) for each in some)
             else:
-                yield Tape(list(map(_instruction, some)), self._places, self._memory.numpy())
+                yield Tape(list(map(self._instruction, some)), self._places, self._memory.numpy())
+
+    def _instruction(self, stage: Stage) -> Instruction:
+        if isinstance(stage, Loop):
+            return loop_instruction(stage, self._flag)
+        assert isinstance(stage.function, Launch)
+        results, arguments = tree_unflatten(stage.leaves, stage.structure)
+        return kernel_instruction(stage.function, (results, *arguments))
 
     def _tensor(self, view: View, run: int | None = None) -> Tensor:
         """One run's, or else all of theirs along the first axis."""
@@ -151,11 +165,3 @@ def _host_function(stage: Stage) -> Callable[..., Any] | None:
 
 def _layouts(tree: Any) -> list[tuple[torch.Size, torch.dtype]]:
     return [(each.shape, each.dtype) for each in tensors_of(tree)]
-
-
-def _instruction(stage: Stage) -> Instruction:
-    if isinstance(stage, Loop):
-        return loop_instruction(stage)
-    assert isinstance(stage.function, Launch)
-    results, arguments = tree_unflatten(stage.leaves, stage.structure)
-    return kernel_instruction(stage.function, (results, *arguments))

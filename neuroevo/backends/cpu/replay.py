@@ -23,7 +23,7 @@ class Block(NamedTuple):
     rows: Tensor
 
 
-class Replay:
+class RecordedBlocks:
     """Takes each of a pack's runs on until it stops, or has filled its `rows` of history."""
 
     def __init__(self, step: Callable[[Any], tuple[Any, Tensor]], backend: Backend) -> None:
@@ -65,6 +65,5 @@ class Replay:
         pack, row = self._step(block.pack)
         block.rows.index_copy_(1, block.done, row[:, None])
         done = block.done + 1
-        return block._replace(pack=pack, done=done), pack.running(self._backend) & (
-            done < block.most
-        )
+        goes_on = pack.running(self._backend) & (done < block.most)
+        return block._replace(pack=pack, done=done), goes_on

@@ -15,7 +15,8 @@ from neuroevo.threads import thread_count
 
 # A scoring routine takes a genome, some tiles and their number, scratch memory, and constants.
 ARGUMENTS = (FLOATS, FLOATS, INT64, FLOATS, FLOATS)
-# As a block: it takes a vector of candidates for each gene, and leaves their losses in the scratch.
+# A `block` of this size marks a routine that takes a vector of candidates for each gene, and leaves
+# their losses in the scratch.
 ACROSS_GENOMES = 0
 
 TASK_WORK = 150_000  # multiply-adds that are worth claiming as one task
@@ -66,11 +67,6 @@ def group_size(work: int, count: int) -> int:
     sharing = min(8, count // (8 * thread_count()))
     size = min(LARGEST_GROUP, max(sharing, TASK_WORK // work))
     return size - size % WIDTH if size > WIDTH else max(2, size - size % 2)
-
-
-def aligned_empty(*shape: int) -> np.ndarray:
-    """A float32 array on a cache line's boundary: a vector across two lines loads half as fast."""
-    return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()  # as torch aligns all
 
 
 @kernel

@@ -57,6 +57,7 @@ class Tape:
         self._work = sum(each.work for each in instructions)
         self._alone = queues.new_teams(1, 1)
         self._members = max(1, self._rows[:, 3].max(initial=0))
+        self.run(np.zeros(0, bool))  # so that Numba compiles now, and not on a run's clock
 
     def run(self, again: np.ndarray, turns: int = 1) -> None:
         """For as many runs as `again` has flags, until each one's is off: about `turns` times."""

@@ -61,5 +61,5 @@ class RecordedTurns(Turns):
         return self._tell(tree, genomes, scored, notes), torch.zeros(1, dtype=torch.bool)
 
 
-def _scored_by_the_user(*_: Any) -> Tensor:
-    raise NotImplementedError
+def _scored_by_the_user(*_: Any) -> Any:
+    """Marks the pause in a recording, and is never called."""

@@ -72,10 +72,8 @@ def _norm(x: Tensor, order: float = 2, axes: Axes = None, keep: bool = False, **
     return NotImplemented if order != 2 or other else (x * x).sum(axes, keep).sqrt()
 
 
-def _truth(reduce: Any, x: Tensor, axes: Any = (), keepdim: bool = False) -> Any:
-    return (
-        reduce(x != 0, axes or (() if axes != 0 else 0), keepdim) if x.numel() else NotImplemented
-    )
+def _truth(reduce: Any, x: Tensor, axes: Any = None, keepdim: bool = False) -> Any:
+    return reduce(x != 0, () if axes is None else axes, keepdim) if x.numel() else NotImplemented
 
 
 def _extreme(reduce: Any, x: Tensor, axis: int | None = None, keepdim: bool = False) -> Any:
@@ -129,9 +127,13 @@ def _index_select(x: Tensor, axis: int, index: Tensor) -> Tensor:
 def _index(x: Tensor, indices: Sequence[Any]) -> Any:
     if any(each is None or each.dtype == torch.bool for each in indices):
         return NotImplemented
-    rows: Any = 0
-    for index, size in zip(indices, x.shape, strict=False):
-        rows = rows * size + torch.where(index < 0, index + size, index).long()
+    rows, *others = (
+        torch.where(index < 0, index + size, index).long()
+        for index, size in zip(indices, x.shape, strict=False)
+    )
+    for index, size in zip(others, x.shape[1:], strict=False):
+        # One that is out of range must not land in the next row.
+        rows = torch.where((index < 0) | (index >= size), -1, rows * size + index)
     picked = x.flatten(0, len(indices) - 1).index_select(0, rows.flatten())
     return picked.view((*rows.shape, *x.shape[len(indices) :]))
 

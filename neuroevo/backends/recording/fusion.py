@@ -25,7 +25,7 @@ Stage = Loop | Call
 
 
 @dataclass
-class Plan:
+class Schedule:
     """`once` prepares what does not change while `repeated` runs again and again."""
 
     once: list[Stage]
@@ -34,7 +34,7 @@ class Plan:
     size: int
 
 
-def planned(operations: Sequence[Operation], carried: set[Buffer]) -> Plan:
+def scheduled(operations: Sequence[Operation], carried: set[Buffer]) -> Schedule:
     """The `carried` buffers hold the inputs, and take them from each repetition to the next."""
     operations = _needed(operations, carried)
     repeats = _repeating(operations, carried)
@@ -49,7 +49,7 @@ def planned(operations: Sequence[Operation], carried: set[Buffer]) -> Plan:
             if isinstance(stage, Loop) and (len(stages) > 1 or buffer in carried):
                 stage.stored.add(buffer)
     lasting = carried | {each for stage in once for each in _in_memory(stage)}
-    return Plan(once, repeated, *_placed(repeated, lasting))
+    return Schedule(once, repeated, *_placed(repeated, lasting))
 
 
 def _needed(operations: Sequence[Operation], carried: set[Buffer]) -> list[Operation]:
