@@ -10,7 +10,7 @@ from neuroevo.networks.model import Model
 from neuroevo.reports.baselines import Baselines
 from neuroevo.reports.metrics import metrics_by_split
 
-SWAMPED = 1e8  # growth over the rows after which one root is all that the loss can see
+DOMINANT_GROWTH = 1e8  # over the rows, after which one root is all that the loss can see
 
 
 def assess(
@@ -39,7 +39,7 @@ def assess(
 
 def _explosion(true: tuple[float, ...], found: list[float], rows: int) -> list[str]:
     dominant = max(_roots(true), key=abs)
-    if abs(dominant) < SWAMPED ** (1 / rows):
+    if abs(dominant) < DOMINANT_GROWTH ** (1 / rows):
         return []
     nearest = min(_roots(found), key=lambda root: abs(root - dominant))
     return [

@@ -1,4 +1,4 @@
-"""Watching work while it runs."""
+"""The names of TensorBoard's files, for code that must not wait for its import."""
 
 from pathlib import Path
 

@@ -85,9 +85,8 @@ def _literal(cell: str) -> str:
 
 def _cells(values: np.ndarray, names: list[str]) -> list[Any]:
     if not names and len(values) and np.isfinite(values).all():
-        return (
-            orjson.dumps(values.tolist()).decode()[1:-1].split(",")
-        )  # as repr, in a tenth of the time
+        # As repr, in a tenth of the time.
+        return orjson.dumps(values.tolist()).decode()[1:-1].split(",")
     return [
         "" if math.isnan(value) else names[int(value)] if names else value
         for value in values.tolist()

@@ -19,7 +19,7 @@ from hydra.experimental.callback import Callback
 from neuroevo.cli.hydra_app import CONF
 from neuroevo.engine import packing, runs
 from neuroevo.jobs.folder import JobFolder
-from neuroevo.jobs.sweep import runner, summary, workers, writers
+from neuroevo.jobs.sweep import open_packs, runner, summary, workers, writers
 from tests.commands.running import (
     QUICK,
     assert_same_run,
@@ -78,7 +78,7 @@ def forks(monkeypatch):
         pytest.skip("writers are forked on Linux only")
     started, fork = [], writers._fork
     monkeypatch.setattr(writers, "JOBS_PER_PROCESS", 2)
-    monkeypatch.setattr(runner, "BATCH", 2)
+    monkeypatch.setattr(open_packs, "BATCH", 2)
     monkeypatch.setattr(writers, "thread_count", lambda: 3)
     monkeypatch.setattr(writers, "_fork", lambda jobs: started.append(fork(jobs)) or started[-1])
     return started

@@ -14,7 +14,7 @@ from neuroevo.backends.cuda.learning import Descender
 from neuroevo.backends.cuda.noise import noise, stream_key
 from neuroevo.backends.cuda.progress import observe, running
 from neuroevo.backends.cuda.replacement import Survivors, survivors
-from neuroevo.backends.cuda.scoring import RowScorer, fits_on_chip
+from neuroevo.backends.cuda.scoring import MOST_GENES, RowScorer
 from neuroevo.backends.graphs import Replay
 from neuroevo.state import (
     Breeding,
@@ -69,7 +69,7 @@ class FusedCuda(Backend):
     def scorer(self, task: Task) -> Score:
         if not task.capturable:
             return task.score
-        if isinstance(task, Rows) and fits_on_chip(task.topology):
+        if isinstance(task, Rows) and task.genes <= MOST_GENES:
             return RowScorer(task)
         if isinstance(task, Episodes) and episodes.fits_on_chip(task.topology):
             return episodes.EpisodeScorer(task)

@@ -16,7 +16,8 @@ from torch import Tensor
 from neuroevo.backends.cuda import narrow
 from neuroevo.backends.cuda.primitives import STRIP, WARP, Array, draws, finite_or_worst, to_int64
 from neuroevo.backends.cuda.programs import EXACT, activation, function_from, statements
-from neuroevo.backends.cuda.scoring import NARROW_REGISTERS, in_spans
+from neuroevo.backends.cuda.scoring import is_narrow
+from neuroevo.backends.cuda.spans import in_spans
 from neuroevo.formulas.activations import program_of
 from neuroevo.formulas.program import Program
 from neuroevo.networks.topology import Layer, Topology
@@ -74,9 +75,8 @@ def score_episodes(
 
 @lru_cache(32)
 def episode_options(dynamics: Dynamics, topology: Topology) -> dict[str, Any]:
-    live = max(layer.inputs + layer.units for layer in topology.layers())
-    is_narrow = topology.genes + live <= NARROW_REGISTERS or len(topology.sizes) == 2
-    loads, policy = (_narrow if is_narrow else _wide)(topology)
+    unrolled = is_narrow(topology) or len(topology.sizes) == 2
+    loads, policy = (_narrow if unrolled else _wide)(topology)
     parts = ", ".join(f"state{part}" for part in range(len(dynamics.reset.outputs)))
     expressions = EXACT | {"take": f"tl.load(constants + {dynamics.tables} + to_int32({{}}))"}
     expressions |= {"policy": f"policy(({'{}, ' * dynamics.observations}), weights)"}
@@ -104,7 +104,7 @@ def episode_options(dynamics: Dynamics, topology: Topology) -> dict[str, Any]:
         f"return state{TOTAL}",
         policy=policy,
     )
-    warps = 1 if is_narrow else 4 if max(topology.sizes[1:]) <= 64 else 8
+    warps = 1 if unrolled else 4 if max(topology.sizes[1:]) <= 64 else 8
     return {"genes": topology.genes, "total_cost": total_cost, "num_warps": warps, "num_stages": 1}
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from neuroevo.backends.cuda.primitives import WARP, Array, finite_or_worst
 from neuroevo.backends.cuda.programs import EXACT, function_from, statements
-from neuroevo.backends.cuda.scoring import in_spans
+from neuroevo.backends.cuda.spans import in_spans
 from neuroevo.formulas.program import Program
 from neuroevo.tasks.formulas import Formula
 

@@ -16,7 +16,7 @@ from neuroevo.formulas.program import Program
 from neuroevo.formulas.slopes import with_slope
 from neuroevo.networks.topology import Topology
 
-_EXPRESSIONS = {
+EXPRESSIONS = {
     "add": "{} + {}",
     "subtract": "{} - {}",
     "multiply": "{} * {}",
@@ -41,14 +41,16 @@ _EXPRESSIONS = {
     "tanh": "2.0 * logistic({}, 2.0) - 1.0",
     "sigmoid": "logistic({}, 1.0)",
 }
-
-
 # Rounded as on a CPU, or floor(21 / 7) could be 2.
-EXACT = _EXPRESSIONS | {"divide": "tl.div_rn({}, {})", "sqrt": "tl.sqrt_rn({})"}
+EXACT = EXPRESSIONS | {"divide": "tl.div_rn({}, {})", "sqrt": "tl.sqrt_rn({})"}
+APPROXIMATE = EXPRESSIONS | {
+    "tanh": "approximate_tanh({})",
+    "sigmoid": "0.5 + 0.5 * approximate_tanh(0.5 * {})",
+}
 
 
 def statements(
-    program: Program, inputs: Any, prefix: str = "v", expressions: Mapping[str, str] = _EXPRESSIONS
+    program: Program, inputs: Any, prefix: str, expressions: Mapping[str, str]
 ) -> tuple[list[str], list[str]]:
     """Lines that compute the program, and its outputs' names. `inputs` has expressions by key."""
     names: list[str] = []
@@ -79,8 +81,8 @@ def function_from(parameters: str, *lines: str, **called: Any) -> Any:
     return triton.jit(scope[name])
 
 
-def activation(program: Program) -> Any:
-    lines, outputs = statements(program, ["x"])
+def activation(program: Program, expressions: Mapping[str, str] = EXPRESSIONS) -> Any:
+    lines, outputs = statements(program, ["x"], "v", expressions)
     blocks = [each if each[0] == "v" else f"tl.zeros_like(x) + {each}" for each in outputs]
     return function_from("x", *lines, f"return {', '.join(blocks)}")
 

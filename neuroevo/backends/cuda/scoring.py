@@ -1,36 +1,25 @@
 """Losses on rows: which kernels a network gets, and how exactly they compute."""
 
 from functools import cached_property
-from typing import Any
 
 import triton
 from torch import Tensor
 
 from neuroevo.backends.cuda import narrow
 from neuroevo.backends.cuda.primitives import WARP, formulas
-from neuroevo.backends.cuda.programs import EXACT, function_from, network_options, statements
-from neuroevo.backends.cuda.spans import in_spans as in_spans
+from neuroevo.backends.cuda.programs import APPROXIMATE, activation, network_options
+from neuroevo.backends.cuda.spans import in_spans
 from neuroevo.backends.cuda.tables import Table
 from neuroevo.backends.cuda.tiling import WideScorer
-from neuroevo.formulas.activations import Activation, program_of
+from neuroevo.formulas.activations import program_of
 from neuroevo.formulas.losses import ERROR_OF_LOSS
 from neuroevo.networks.topology import Topology
 from neuroevo.operators.perturbations import Perturbed
 from neuroevo.tasks.rows import Rows, tiled
 
 NARROW_REGISTERS = 208  # for weights and activations, of the 255 that a thread can have
-PAIRED_REGISTERS = 212
-APPROXIMATE = EXACT | {
-    "divide": "{} / {}",
-    "sqrt": "tl.sqrt({})",
-    "tanh": "approximate_tanh({})",
-    "sigmoid": "0.5 + 0.5 * approximate_tanh(0.5 * {})",
-}
-
-
-def fits_on_chip(topology: Topology) -> bool:
-    """Within a genome, the kernels count in 32 bits."""
-    return topology.genes < 2**31
+PAIRED_REGISTERS = 212  # likewise, for a thread that takes two rows
+MOST_GENES = 2**31 - 1  # within a genome, the kernels count in 32 bits
 
 
 def is_narrow(topology: Topology) -> bool:
@@ -43,7 +32,7 @@ class RowScorer:
         self._options = network_options(topology, task.loss)
         self._options["error"] = getattr(formulas.losses, ERROR_OF_LOSS[task.loss])
         if task.fast:
-            self._options["hidden"] = _approximate(topology.activation)
+            self._options["hidden"] = activation(program_of(topology.activation), APPROXIMATE)
 
     def __call__(self, genomes: Tensor, instance: Tensor, key: Tensor) -> Tensor:
         task, group = self._task, narrow.INDIVIDUALS.value
@@ -82,8 +71,3 @@ class RowScorer:
 
 def _live(topology: Topology) -> int:
     return max(layer.inputs + layer.units for layer in topology.layers())
-
-
-def _approximate(activation: Activation) -> Any:
-    lines, (output,) = statements(program_of(activation), ["x"], expressions=APPROXIMATE)
-    return function_from("x", *lines, f"return {output}")

@@ -96,9 +96,8 @@ class WideScorer:
         along, twins = (members.factors, 2) if isinstance(members, Perturbed) else (members, 1)
         stored = task.layers[int(self._shares(members)) : self._in_memory]
         shared = triton.cdiv(task.layers[0].inputs + task.layers[0].units, along.shape[1])
-        size = max([shared, *(twins * each.units for each in stored)]) * min(
-            table.shape[1], CHUNK_ROWS
-        )
+        widest = max([shared, *(twins * each.units for each in stored)])
+        size = widest * min(table.shape[1], CHUNK_ROWS)
         parts = list(chunks(along.shape[:2], max(1, CHUNK_ELEMENTS["cuda"] // size)))
         if len(parts) == 1 and table.shape[1] <= CHUNK_ROWS:
             return self._losses(members, table, instance)

@@ -1,4 +1,8 @@
-"""A file's bytes as text, or a message that names `encoding`."""
+"""A file's bytes as text, or a message that names `encoding`.
+
+Windows-1252 is the only code page that is read unasked. A table has so few words that detectors
+misjudge many, so the detector's guess can refuse that page, but never chooses another.
+"""
 
 import codecs
 import re
@@ -41,6 +45,7 @@ def decode(data: bytes, source: str, named: str | None, earlier: str | None) -> 
 
 
 def _text(data: bytes, encoding: str) -> str | None:
+    """None if it does not decode, or has the control characters of a binary file."""
     with suppress(UnicodeError, LookupError):
         text = data.decode(encoding).removeprefix("\ufeff")
         if len(re.findall(r"[\0-\x08]", text[:1000])) <= 2 + len(text[:1000]) / 50:
@@ -49,7 +54,6 @@ def _text(data: bytes, encoding: str) -> str | None:
 
 
 def _likely_encoding(data: bytes) -> str:
-    """Fit to veto Windows-1252, but not to decode by: a table has too few words to be sure."""
     words = b" ".join(filter(_ACCENTED.search, dict.fromkeys(_WORD.findall(_sample(data)))))
     guess = chardetng_py.detect(words).lower()
     is_latin = guess in _LATIN and all(re.search(rb"[A-Za-z]", word) for word in words.split())

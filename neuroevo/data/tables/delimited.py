@@ -45,7 +45,8 @@ def read_delimited(path: Path, options: ReadOptions, earlier: Reading) -> Table:
         separator != '"',
         f"The first line of {path.name} makes the quotation mark its separator. Delete that line.",
     )
-    if separator not in ("," + _ONE_COLUMN):
+    is_csv = separator in (",", _ONE_COLUMN)
+    if not is_csv:
         name = next((n for n, mark in SEPARATORS.items() if mark == separator), separator)
         notes.append(f"Columns are separated by {name}s.")
 
@@ -66,7 +67,6 @@ def read_delimited(path: Path, options: ReadOptions, earlier: Reading) -> Table:
         encoding=encoding if options.encoding or encoding == "cp1252" else None,
         separator=None if separator == _ONE_COLUMN else separator,
     )
-    is_csv = separator in "," + _ONE_COLUMN
     return Table(path.name, columns, options, notes + layout_notes, is_csv, found)
 
 
@@ -109,7 +109,7 @@ def _split_regular(data: str, separator: str, width: int) -> Body | None:
     if separator == " " or not separator.isascii() or f'{separator} "' in data:
         return None
     names = [str(c) for c in range(width)]
-    # Arrow's own memory: a thread of its that let go of Python's during exit would abort.
+    # A copy in Arrow's memory: its threads abort the process if they free Python's during exit.
     buffer = pa.scalar(data + "\n", pa.large_string()).as_buffer()
     try:
         table = pyarrow.csv.read_csv(

@@ -242,8 +242,8 @@ def _are_codes(cells: pa.Array) -> bool:
     if not padded.any() or matches(cells, "[.,]").any():
         return False
     widths = pc.unique(pc.utf8_length(cells.filter(matches(cells, r"^\d+$")))).to_pylist()
-    is_habit = padded.sum() > 1 and padded.mean() >= 0.05
-    return bool(padded.mean() >= 0.25 or (len(widths) == 1 and (is_habit or widths[0] >= 5)))
+    is_common = padded.sum() > 1 and padded.mean() >= 0.05
+    return bool(padded.mean() >= 0.25 or (len(widths) == 1 and (is_common or widths[0] >= 5)))
 
 
 def _sample(text: pa.Array) -> pa.Array:

@@ -7,12 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from neuroevo.jobs.sweep.manifest import RESULTS, SUMMARY, Sweep
 from neuroevo.jobs.sweep.results import Outcome
-from neuroevo.reports.terminal import shown, table
 
 SEEDS = ("seed", "problem.seed")
-SHOWN = 10
 
 Values = tuple[tuple[str, str], ...]  # swept keys and their values
 
@@ -53,7 +50,7 @@ class Ranking:
 
     @property
     def key(self) -> str:
-        """Of the figure in a result that it is by."""
+        """The name, in a result, of the figure that the settings are ranked by."""
         if self.leader.found:
             return self.leader.statistics[0]
         return "validation_loss" if self.validated else "loss"
@@ -90,38 +87,6 @@ def _ranking(by_setting: dict[Values, list[Outcome]], *, named: bool) -> Ranking
     sign = -1 if by_setting[first][0].found else 1
     settings.sort(key=lambda each: sign * each.quartiles[1])
     return Ranking(_label(common), validated, settings)
-
-
-def describe_sweep(sweep: Sweep, outcomes: Sequence[Outcome], summarised: bool) -> str:
-    parts = []
-    for ranking in rankings(outcomes):
-        header = (
-            ranking.task or "setting",
-            "jobs",
-            f"median {ranking.measure}",
-            "25%",
-            "75%",
-            "evaluations",
-        )
-        rows = [
-            (
-                each.label,
-                len(each.outcomes),
-                each.quartiles[1],
-                *each.quartiles[::2],
-                f"{each.evaluations:,}",
-            )
-            for each in ranking.settings[:SHOWN]
-        ]
-        more = len(ranking.settings) - SHOWN
-        parts.append(table([header, *rows]) + (f"\n… and {more:,} more" if more > 0 else ""))
-    finished = sum(bool(outcome.result) for outcome in outcomes)
-    parts.append(
-        f"{finished:,} of {len(outcomes):,} jobs finished: {shown(sweep.out / RESULTS)}\n"
-        f"Report: neuroevo report {shown(sweep.out)}\n"
-        f"Curves: tensorboard --logdir {shown(sweep.out / SUMMARY if summarised else sweep.out)}"
-    )
-    return "\n\n".join(parts)
 
 
 def _label(values: Iterable[tuple[str, str]]) -> str:

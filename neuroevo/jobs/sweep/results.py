@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
     device: str
     statistics: tuple[str, ...] = ()  # the names of the algorithm's own, which are in the result
     found: dict[str, Any] | None = None  # of a set, as in result.json. Its first statistic ranks it
-    remeasured: bool = False  # whether that is from another reference than its curve
+    remeasured: bool = False  # whether that statistic is from another reference than its curve
 
     @property
     def status(self) -> str:
@@ -96,9 +96,8 @@ def at_evaluations(sweep: Sweep, outcomes: Sequence[Outcome], budget: int) -> li
         best = last if snapshot.concluded else snapshot.history[: last + 1, 2].argmin()
         loss, _, validation, _, *own = snapshot.history[best].tolist()
         changes = {"loss": loss, "evaluations": int(used[last]), "generations": last}
-        changes |= (
-            {} if outcome.result["validation_loss"] is None else {"validation_loss": validation}
-        )
+        if outcome.result["validation_loss"] is not None:
+            changes["validation_loss"] = validation
         changes |= dict(zip(outcome.statistics, own, strict=True))
         return outcome._replace(result=outcome.result | changes)
 

@@ -8,12 +8,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import (
-    FIRST_COMPLETED,
-    CancelledError,
-    Future,
-    wait,
-)
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
@@ -78,25 +73,25 @@ class Pool:
         self, packs: Iterator[Pack], should_pause: Callable[[], object]
     ) -> Iterator[tuple[Pack, News]]:
         due: deque[tuple[Pack, list[Run]]] = deque()
-        away: dict[Future[list[Snapshot]], tuple[Pack, list[Run]]] = {}
+        sent: dict[Future[list[Snapshot]], tuple[Pack, list[Run]]] = {}
         while not should_pause():
             # One more than there are workers, so that none waits while results are written.
-            room = max(0, self._capacity.threads + 1 - len(away) - len(due))
+            room = max(0, self._capacity.threads + 1 - len(sent) - len(due))
             due.extend((pack, pack.runs) for pack in islice(packs, room))
-            if not (due or away):
+            if not (due or sent):
                 return
             if self._slices_are_stranded():
-                due.extend(away.pop(future) for future in list(away) if not future.done())
+                due.extend(sent.pop(future) for future in list(sent) if not future.done())
             while due and self._capacity.threads:
-                away[self._executor.submit(evolve_slice, due[0][1], SLICE_SECONDS)] = due[0]
+                sent[self._executor.submit(evolve_slice, due[0][1], SLICE_SECONDS)] = due[0]
                 due.popleft()
             if due and time.monotonic() > self._idle_since + GRACE_SECONDS:
-                away[_evolved_here(due[0][1])] = due[0]
+                sent[_evolved_here(due[0][1])] = due[0]
                 due.popleft()
-            if not away:
+            if not sent:
                 time.sleep(0.5)
-            for future in wait(away, timeout=0.5, return_when=FIRST_COMPLETED).done:
-                pack, runs = away.pop(future)
+            for future in wait(sent, timeout=0.5, return_when=FIRST_COMPLETED).done:
+                pack, runs = sent.pop(future)
                 try:
                     snapshots = future.result()
                 except CancelledError:  # with its scheduler
@@ -111,7 +106,7 @@ class Pool:
                 yield pack, snapshots
 
     def _slices_are_stranded(self) -> bool:
-        """Ask after the workers, and say so when none is left."""
+        """Whether they may never return. It counts the workers, and says if none is left."""
         before, now = self._capacity, self._executor.capacity()
         self._capacity = now
         if before.threads:
