@@ -21,7 +21,7 @@ FORMS = {
     "cuda": [Form("sums"), Form("sums", 5), Form("units"), Form("units", 5)],
 }
 CONTENDERS = {
-    "cmaes": "neuroevo's CMA-ES",
+    "cmaes": "neuroevo's separable CMA-ES",
     "pgpe": "neuroevo's PGPE",
     "evosax": "evosax's PGPE over JAX by hand",
     "gymnax": "The same over gymnax",
@@ -48,7 +48,7 @@ def main() -> None:
 
 
 def show(results: list[dict[str, Any]], titles: list[str], device: str) -> None:
-    """The headline is of CMA-ES, which is the default."""
+    """The headline is of separable CMA-ES, which is the default."""
     times = {who: [each["ms"].get(who, [""])[0] for each in results] for who in CONTENDERS}
     rows = [[f"{CONTENDERS[who]}, ms", *own, ""] for who, own in times.items() if any(own)]
     ratios = [peer / own for peer, own in zip(times["evosax"], times["cmaes"], strict=True)]
@@ -67,8 +67,8 @@ def compared(name: str, population: int, args: Any) -> dict[str, Any]:
     trial = side_by_side({key: lambda own=own: own for key, own in peers.items()}, 0.05, 3)
     fastest = min(trial, key=trial.__getitem__)
     contenders = {
-        kind.name: partial(ours, name, kind(population=population), args.device)
-        for kind in (PGPE, CMAES)
+        each.name: partial(ours, name, each, args.device)
+        for each in (PGPE(population=population), CMAES(population=population, separable=True))
     }
     contenders["evosax"] = lambda: peers[fastest]
     if name == "pendulum" and args.device == "cpu":

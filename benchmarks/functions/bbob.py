@@ -71,6 +71,7 @@ IPOP: dict[str, Search] = {
 KINDS: dict[str, Search] = {
     f"`{kind.name}`, `restarts=9`": partial(ours, kind(restarts=9)) for kind in (CMAES, SNES)
 } | {f"`{kind.name}`": partial(ours, kind()) for kind in (CMAES, SNES, DE, PSO, GA, PGPE, OpenES)}
+KINDS["`ga`, `momentum=0.8`"] = partial(ours, GA(momentum=0.8))
 
 
 def reached(search: Search, function: int, instance: int) -> int:

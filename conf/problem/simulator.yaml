@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - override /algorithm: cmaes
+  - override /algorithm: cmaes_separable
 
 problem:
   name: simulator

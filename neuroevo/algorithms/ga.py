@@ -48,7 +48,7 @@ class GA(Breeder):
         require(
             not self.momentum or (self.islands == 1 and not self.adaptive),
             "algorithm.momentum moves one population as a whole, so it does not go with "
-            "algorithm.islands or algorithm.adaptive.",
+            "algorithm.islands or algorithm.adaptive. Use algorithm.momentum=0.",
         )
         require_integer("algorithm.migration_interval", self.migration_interval, 1, 2**31 - 1)
         require(

@@ -28,7 +28,7 @@ def train_policy(
     callback: Callback | None = None,
     out: AnyPath | None = None,
 ) -> Result:
-    """Evolve a network from a simulator's observations to its actions, by default with CMA-ES.
+    """Evolve a network from a simulator's observations to its actions.
 
     Each generation is scored on new `episodes`. The result is chosen on others, of the `validation`
     simulator if there is one, and its `loss` is the mean total cost of `test_episodes` more. With
@@ -38,7 +38,7 @@ def train_policy(
     >>> round(train_policy("cartpole", Settings(stop=Stop(generations=40))).loss, -1)
     -500.0
     """
-    settings = checked(settings).with_defaults(algorithm=CMAES(population=64))
+    settings = checked(settings).with_defaults(algorithm=CMAES(population=64, separable=True))
     config = Simulator(
         simulator=simulator,
         episodes=episodes,

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from neuroevo.algorithms import GA
 from neuroevo.algorithms.base import first_loss
 from neuroevo.api.running import checked, new_run, run_in_folder, run_many, run_one
 from neuroevo.backends import Backend, choose_backend, choose_device
@@ -50,7 +51,8 @@ def minimize(
     [3.0, 3.0]
     """
     given: dict[str, Any] = {"noisy": noisy, "validation": validation, "repeats": repeats}
-    run = new_run(function_instance(fitness, genes, **given), checked(settings), known, resume)
+    settings = _for_function(settings, resume)
+    run = new_run(function_instance(fitness, genes, **given), settings, known, resume)
     if out is None:
         return run_one(run, callback)
 
@@ -75,7 +77,7 @@ def minimize_many(
     instance = function_instance(
         fitness, genes, noisy=noisy, validation=validation, repeats=repeats
     )
-    return run_many([new_run(instance, checked(each), known) for each in settings])
+    return run_many([new_run(instance, _for_function(each), known) for each in settings])
 
 
 class Search:
@@ -84,7 +86,7 @@ class Search:
     def __init__(
         self, genes: int, settings: Settings | None = None, *, known: ArrayLike | None = None
     ) -> None:
-        settings = checked(settings)
+        settings = _for_function(settings)
         instance = FunctionInstance(torch.empty_like, genes)  # which is never called
         given = new_run(instance, settings, known).known
         task = instance.task([instance], settings, choose_device(settings.device))
@@ -172,6 +174,12 @@ class Search:
         found = collect(self._backend, self._pack, anew=False)
         outcome = only_chosen({name: each[0].cpu().numpy() for name, each in found.items()})
         return SolutionSet.collected(outcome, algorithm.solutions(state).names)
+
+
+def _for_function(settings: Settings | None, resume: Snapshot | None = None) -> Settings:
+    """A function's genes have no known scale, and only with momentum do the GA's steps grow."""
+    began_without = resume is not None and "centre" not in resume.state
+    return checked(settings).with_defaults(algorithm=GA(momentum=0.0 if began_without else 0.8))
 
 
 class _Position(NamedTuple):

@@ -87,6 +87,12 @@ def by_name(inputs: Any, features: tuple[str, ...]) -> Any:
     return inputs[list(features)]
 
 
+def by_stored_name(values: Any, names: Sequence[str]) -> Any:
+    """Likewise for the columns of a model's file. A frame with none of them goes by position."""
+    is_named = not set(names).isdisjoint(getattr(values, "columns", ()))
+    return by_name(values, tuple(names)) if is_named else values
+
+
 def as_matrix(values: ArrayLike, name: str) -> np.ndarray:
     """Finite float64 `[rows, columns]`. One dimension is taken as one column."""
     array = _as_array(values, name)

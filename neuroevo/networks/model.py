@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from neuroevo.errors import require
 from neuroevo.formulas.program import Program
 from neuroevo.networks import export
-from neuroevo.networks.examples import as_matrix, by_name
+from neuroevo.networks.examples import as_matrix, by_name, by_stored_name
 from neuroevo.networks.module import ModuleTopology
 from neuroevo.networks.scaling import Scaling, affine, unscaled
 from neuroevo.networks.topology import Topology
@@ -28,7 +28,7 @@ class Model:
     target_scaling: Scaling
     classes: tuple[Any, ...] = ()  # empty for regression
     schema: dict[str, Any] = field(default_factory=dict)  # the columns, if it came from a file
-    features: tuple[str, ...] = ()  # the inputs' names, if they came in a data frame
+    features: tuple[str, ...] = ()  # the inputs' names, from a data frame or a simulator
     softmax: bool = True  # whether classes' scores are logits, or else were fitted to 0 and 1
 
     @classmethod
@@ -44,10 +44,12 @@ class Model:
 
     def outputs(self, inputs: ArrayLike) -> np.ndarray:
         """`[rows, outputs]`: the targets in the user's units, or one score per class."""
-        rows, expected = as_matrix(by_name(inputs, self.features), "inputs"), self.topology.sizes[0]
+        inputs = by_stored_name(by_name(inputs, self.features), self.schema.get("features", ()))
+        rows, expected = as_matrix(inputs, "inputs"), self.topology.sizes[0]
         require(
             rows.shape[1] == expected,
-            f"The model takes {expected} inputs per row, but these rows have {rows.shape[1]}.",
+            f"The model takes {expected} inputs per row, but these rows have {rows.shape[1]}. "
+            "Give [rows, inputs], also for a single row.",
         )
         genome, columns = self.genome.astype(np.float64), self.input_scaling.to_network(rows).T
         span = ACTIVATIONS_AT_ONCE // max(self.topology.sizes)

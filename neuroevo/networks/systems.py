@@ -10,7 +10,7 @@ from scipy.signal import lfilter, lfiltic
 from neuroevo.errors import require
 from neuroevo.formulas import ops
 from neuroevo.formulas.activations import program_of
-from neuroevo.networks.examples import as_matrix
+from neuroevo.networks.examples import as_matrix, by_stored_name
 from neuroevo.networks.model import stored_topology
 from neuroevo.networks.scaling import Scaling
 from neuroevo.networks.topology import Topology
@@ -118,8 +118,9 @@ class SystemModel:
     def simulate(self, inputs: ArrayLike, outputs: ArrayLike) -> np.ndarray:
         """`[rows, outputs]` for each row of inputs. The first `warm_up` are the given `outputs`,
         and no later ones are read."""
+        outputs = by_stored_name(outputs, self.schema.get("targets", ()))
         first = as_matrix(np.asarray(outputs)[: self.warm_up], "outputs")
-        signals = as_signals(inputs)
+        signals = as_signals(by_stored_name(inputs, self.schema.get("features", ())))
         expected = len(self.input_scaling.scale), len(self.output_scaling.scale)
         require(
             (signals.shape[1], first.shape[1]) == expected and 0 < len(first) < len(signals),

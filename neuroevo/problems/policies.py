@@ -38,8 +38,8 @@ class PolicyProblem(Problem):
     files = (MODEL,)
     plots = (EPISODE, "episode.png")
 
-    def __init__(self, title: str, warm_start: Path | None, names: Sequence[str] = ()) -> None:
-        self._title, self._names = title, names
+    def __init__(self, title: str, warm_start: Path | None) -> None:
+        self._title = title
         self._instances: dict[Hashable, Any] = {}
         self._start = warm_start and load_model(warm_start)
 
@@ -88,9 +88,10 @@ class PolicyProblem(Problem):
             table = np.array([[cell or "nan" for cell in row] for row in rows], float)
             return {"episode.png": plots.png(plots.episode(names, table))}
 
-    def _columns(self, model: Model) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    @staticmethod
+    def _columns(model: Model) -> tuple[tuple[str, ...], tuple[str, ...]]:
         inputs, outputs = model.topology.sizes[0], model.topology.sizes[-1]
-        names = (*self._names, *_named("input", inputs)[len(self._names) :])
+        names = model.features or _named("input", inputs)
         return names, _named("action", 1 if model.classes else outputs)
 
     def _new_instance(self, settings: Settings) -> Any:
@@ -105,12 +106,14 @@ class SimulatorProblem(PolicyProblem):
         given = [each for each in (config.simulator, config.validation) if each is not None]
         simulators = [_made(each, config.options) for each in given]
         title = given[0] if isinstance(given[0], str) else type(simulators[0]).__name__
+        super().__init__(title, warm_start)
         self._config = config
         self._traced = [
             trace_simulator(each, config.memory, config.episodes) for each in simulators
         ]
-        observations = self._traced[0].dynamics.observations - config.memory
-        super().__init__(title, warm_start, _observed(simulators[0], observations))
+        self._features = _features(
+            simulators[0], self._traced[0].dynamics.observations, config.memory
+        )
         self.code = tuple(simulators)
         tables = [each.constants[each.dynamics.tables :] for each in self._traced]
         self.digest = digest_of(*tables, self._start and self._start.genome)
@@ -122,7 +125,8 @@ class SimulatorProblem(PolicyProblem):
 
     def _new_instance(self, settings: Settings) -> PolicyInstance:
         counts = (self._config.episodes, self._config.test_episodes)
-        return PolicyInstance(self._traced[0], settings, *counts, *self._traced[1:])
+        validation = self._traced[1] if self._config.validation is not None else None
+        return PolicyInstance(self._traced[0], settings, *counts, validation, self._features)
 
     def _episode(self, model: Model, settings: Settings) -> Iterator[Turn]:
         (dynamics, constants, choices, _), zero = self._traced[0], torch.zeros(1, dtype=torch.int32)
@@ -177,8 +181,9 @@ def _made(simulator: Any, options: Mapping[str, Any]) -> Any:
         ) from error
 
 
-def _observed(simulator: Any, count: int) -> tuple[str, ...]:
-    given = getattr(simulator, "observed", ())
+def _features(simulator: Any, inputs: int, memory: int) -> tuple[str, ...]:
+    """The names of a policy's inputs, if the simulator gives any."""
+    given, count = getattr(simulator, "observed", ()), inputs - memory
     names = (given,) if isinstance(given, str) else tuple(map(str, given))  # ("x") is no tuple
     require(
         len(names) in (0, count),
@@ -189,7 +194,7 @@ def _observed(simulator: Any, count: int) -> tuple[str, ...]:
         f"observed has a name twice: {', '.join(names)}. Give each input its own, "
         "because predict finds them by name.",
     )
-    return names
+    return (*names, *_named("input", inputs)[count:]) if names else ()
 
 
 def _named(word: str, count: int) -> tuple[str, ...]:

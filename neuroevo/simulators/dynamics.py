@@ -10,7 +10,7 @@ from neuroevo.errors import UserError, require, require_flag, require_integer
 from neuroevo.formulas import ops
 from neuroevo.formulas.constants import Constants
 from neuroevo.formulas.program import Program
-from neuroevo.formulas.tracing import Trace, as_numbers
+from neuroevo.formulas.tracing import Trace, Value, as_numbers
 from neuroevo.lazy import np
 from neuroevo.simulators.draws import TracedDraws
 
@@ -184,4 +184,14 @@ def _outcome(given: Any, size: int) -> tuple[list[Any], Any, Any]:
         len(state) == size,
         f"step returns a state of {len(state)} numbers, but reset returns one of {size}.",
     )
-    return state, as_numbers(given[1]), given[2]
+    cost, ends = given[1:]
+    require(
+        not _is_condition(cost) or _is_condition(ends) or not isinstance(ends, Value),
+        "step returns true or false, and then a number, but the cost comes before the end: "
+        "`return state, cost, ends`. If that is meant, write the end as `ends != 0`.",
+    )
+    return state, as_numbers(cost), ends
+
+
+def _is_condition(value: Any) -> bool:
+    return isinstance(value, bool) or (isinstance(value, Value) and value.is_condition)

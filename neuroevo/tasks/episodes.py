@@ -101,6 +101,7 @@ class PolicyInstance(Instance):
         episodes: int,
         test_episodes: int | None = None,
         validation: Traced | None = None,
+        features: tuple[str, ...] = (),
     ) -> None:
         require_integer("episodes", episodes, 1, MAX_EPISODES // HELD_OUT)
         tested = min(TESTED * episodes, MAX_EPISODES) if test_episodes is None else test_episodes
@@ -118,6 +119,7 @@ class PolicyInstance(Instance):
         self.traced, self.validation, self.episodes = traced, validation, episodes
         self.topology, self.test_episodes = policy_network(settings, *ends[0][:2]), tested
         self.genes, self.validates = self.topology.genes, validation is not None
+        self.features = features
 
     def shape(self, settings: Settings) -> Hashable:
         numbers = (*self.traced.numbers, *(self.validation.numbers if self.validation else ()))
@@ -151,7 +153,8 @@ class PolicyInstance(Instance):
     def model(self, genome: np.ndarray) -> Model:
         model, choices = Model.from_genome(self.topology, genome), self.traced.choices
         one_choice = choices == self.topology.sizes[-1]  # and no memory beside it
-        return replace(model, genome=genome, classes=tuple(range(choices)) if one_choice else ())
+        classes = tuple(range(choices)) if one_choice else ()
+        return replace(model, genome=genome, classes=classes, features=self.features)
 
 
 def with_held_out(task: Any, tested: int) -> Any:

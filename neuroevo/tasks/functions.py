@@ -1,6 +1,7 @@
 """The user's function of a batch of vectors."""
 
 import math
+import reprlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -217,7 +218,8 @@ def _as_numbers(given: Any, candidates: Tensor) -> Tensor:
             given = np.ma.filled(numbers.astype(np.float64), np.nan)
         return torch.as_tensor(given, dtype=torch.float64, device=candidates.device)
     except (TypeError, ValueError):
-        raise UserError(f"Expected a loss for each candidate, but got {given!r:.80}.") from None
+        shown = reprlib.repr(given.tolist() if isinstance(given, np.ndarray) else given)
+        raise UserError(f"Expected a loss for each candidate, but got {shown}.") from None
 
 
 def _as_columns(given: Any, candidates: Tensor, may_be_constant: bool) -> Tensor:

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from neuroevo import Model, Settings, Stop, train_policy
@@ -106,3 +107,10 @@ def test_a_gymnasium_policy_earns_what_is_reported(neuroevo):
     assert -total / 10 == pytest.approx(result("run")["loss"], rel=0.1)
     assert total > 900
     assert {row["action"] for row in rows("run/episode.csv")} == {"0", "1"}
+
+
+def test_a_policy_finds_the_columns_of_a_frame_by_name(tmp_path):
+    found = train_policy("pendulum", Settings(stop=Stop(generations=1)), out=tmp_path / "run")
+    seen = pd.DataFrame({"spin": [2.0], "sin": [0.6], "cos": [0.8]})
+    for model in (found.model, Model.load(tmp_path / "run/model.safetensors")):
+        assert model.predict(seen) == model.predict([[0.8, 0.6, 2.0]])

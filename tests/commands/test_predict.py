@@ -28,6 +28,9 @@ def test_a_table_needs_no_target_and_its_columns_may_move(neuroevo, sales):
     assert header == ["row", "actual", "predicted", "probability_=high", "probability_low"]
     assert [line[:3] for line in lines] == [["2", "", "'=high"], ["3", "", "low"]]
     assert [round(float(line[3])) for line in lines] == [1, 0]
+    model = Model.load("run/model.safetensors")
+    frame = pd.DataFrame([[70, 14.5], [130, 26.5]], columns=model.schema["features"])
+    assert (model.outputs(frame.iloc[:, ::-1]) == model.outputs(frame.to_numpy())).all()
 
 
 def test_a_workbook_with_booleans_as_numbers_predicts_the_same(neuroevo, sales):

@@ -50,6 +50,8 @@ def test_networks_learn_what_is_not_linear_and_predict_runs_free(neuroevo):
     assert rmse(blank.predicted, new_y) < 0.5 * rmse(linear, new_y)
     stated = result("run")["metrics"]["train"]["rmse"]
     assert stated == pytest.approx(rmse(model.simulate(u, y), y))
+    both = pd.DataFrame({"y": y, "u": u})
+    assert np.array_equal(model.simulate(both, both), model.simulate(u, y))
 
 
 @pytest.mark.parametrize("poles", [[1, -1.5, 0.7], [1, -1.8, 0.8]], ids=["resonant", "integrating"])

@@ -1,4 +1,4 @@
-"""Training's defaults, on inputs that invite a wrong answer."""
+"""The defaults, on inputs that invite a wrong answer."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,18 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from neuroevo import GA, Hybrid, Model, Network, Settings, Stop, TorchModule, UserError, train
+from neuroevo import (
+    GA,
+    Hybrid,
+    Model,
+    Network,
+    Settings,
+    Stop,
+    TorchModule,
+    UserError,
+    minimize,
+    train,
+)
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 3))
@@ -141,3 +152,19 @@ def test_accuracy_as_the_loss_is_the_share_that_is_wrong(algorithm, place):
     assert train(X, labels, settings, known=[tied, tied]).loss == pytest.approx(
         np.mean(labels != 0)
     )
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1, 1e4])
+def test_a_bowl_is_solved_wherever_its_bottom_is(scale):
+    bottom = scale * torch.tensor([1.0, 20, -0.5])
+    found = minimize(lambda x: (x - bottom).square().sum(1), 3)
+    np.testing.assert_allclose(found.genome, bottom, rtol=1e-4)
+
+
+def test_a_search_that_began_without_momentum_goes_on_without_it():
+    def searched(generations, resume=None, **given):
+        settings = Settings(stop=Stop(generations=generations), **given)
+        return minimize(lambda x: x.square().sum(1), 3, settings, resume=resume)
+
+    begun = searched(2, algorithm=GA()).snapshot
+    assert searched(5, begun).loss == searched(5, algorithm=GA()).loss != searched(5).loss

@@ -31,6 +31,7 @@ ON_A_LINE = {
 }
 OTHERS = {
     "step must return the next state, the cost": lambda x, a, draws: (x, a[0]),
+    "the cost comes before the end": lambda x, a, draws: (x, a[0] > 1, a[0] ** 2),
     "as a tuple of numbers": lambda x, a, draws: (x[0], a[0], False),
     "a state of 2 numbers": lambda x, a, draws: ((*x, 1), a[0], False),
     "Expected one number": lambda x, a, draws: (x, (a,), False),

@@ -1,0 +1,6 @@
+# The default for a simulator.
+defaults:
+  - cmaes
+  - _self_
+
+separable: true

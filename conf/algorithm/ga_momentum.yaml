@@ -1,0 +1,6 @@
+# The default for a function.
+defaults:
+  - ga
+  - _self_
+
+momentum: 0.8
