@@ -48,6 +48,12 @@ class Catalogue:
         """A period as a sentence names it."""
         return spelled(int(ordinal), self.freq, self.anchor)
 
+    def open_periods(self, horizon: int = 0) -> NDArray[np.bool_]:
+        """`[series, periods + horizon]`: False on the weekdays that are closed."""
+        ends, which = np.unique(self.ends, return_inverse=True)
+        ordinals = ends[:, None] + np.arange(1 - self.periods, horizon + 1)
+        return ~np.isin(ordinals % self.season, self.closed)[which]
+
     def cut(self, periods: int) -> Self:
         """As it stood so many periods earlier. What is known in advance stays."""
         kept = max(0, self.periods - periods)

@@ -14,6 +14,7 @@ Ordinals = NDArray[np.int64]
 
 NAMES = {"D": "day", "W": "week", "M": "month", "Q": "quarter", "Y": "year"}
 WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")
+YEAR = {"D": 364, "W": 52, "M": 12, "Q": 4, "Y": 1}  # in periods; whole weeks keep the weekday
 MONTHS = {"M": 1, "Q": 3, "Y": 12}
 _SINCE_MONDAY = 3  # of 1 January 1970
 LAST_DAY = -1

@@ -5,7 +5,6 @@ import numpy as np
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast import smoothing
 from neuroevo.demand.forecast.arrays import known_mean
-from neuroevo.demand.forecast.demand import open_periods
 
 METHODS = ("last value", "seasonal naive", "moving average", "exponential smoothing")
 AVERAGED = {"D": 28, "W": 8, "M": 6, "Q": 4, "Y": 3}  # periods in the moving average
@@ -13,7 +12,7 @@ AVERAGED = {"D": 28, "W": 8, "M": 6, "Q": 4, "Y": 3}  # periods in the moving av
 
 def baseline_forecasts(catalogue: Catalogue, horizon: int) -> dict[str, np.ndarray]:
     """`[series, horizon]` by method. Each skips unknown values, and forecasts 0 on closed days."""
-    season, is_open = catalogue.season, open_periods(catalogue, horizon)
+    season, is_open = catalogue.season, catalogue.open_periods(horizon)
     sold = np.where(is_open[:, : catalogue.periods], catalogue.values, np.nan)
     sold = np.pad(sold, ((0, 0), (season + -catalogue.periods % season, 0)), constant_values=np.nan)
     known = _gaps_first(sold)

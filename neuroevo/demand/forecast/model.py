@@ -14,6 +14,7 @@ from neuroevo.demand.forecast.distribution import KNOTS, PRIOR, Calibration, Dis
 from neuroevo.demand.forecast.members import Members, combined
 from neuroevo.demand.forecast.results import Forecast
 from neuroevo.demand.forecast.settings import ForecastSettings
+from neuroevo.demand.forecast.stops import chance_of_selling
 from neuroevo.demand.forecast.windows import (
     CONSTANT,
     INTERMITTENT,
@@ -117,7 +118,8 @@ class ForecastModel:
                 np.where(demand.stopped, STOPPED, rows.kind), is_combined, strict=True
             )
         ]
-        return replace(ahead, rate=rate, noise=noise, selling=demand.selling()), tuple(methods)
+        selling = chance_of_selling(demand.stopped, demand.horizon, self.freq)
+        return replace(ahead, rate=rate, noise=noise, selling=selling), tuple(methods)
 
     def _checked(self, catalogue: Catalogue, horizon: int | None) -> int:
         require(

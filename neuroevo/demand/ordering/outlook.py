@@ -14,10 +14,11 @@ from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.arrays import known_mean, moving_sum, ratio, stretches
 from neuroevo.demand.forecast.demand import Demand
 from neuroevo.demand.forecast.model import ForecastModel
+from neuroevo.demand.ordering.levels import Shifts
+from neuroevo.demand.periods import YEAR
 from neuroevo.threads import shared_map
 
 MEMBERS = ("the forecaster", "the slow level", "the recent level", "last year's sales")
-YEAR = {"D": 364, "W": 52, "M": 12, "Q": 4, "Y": 1}
 RECENT = {"D": 56, "W": 13, "M": 12, "Q": 4, "Y": 3}  # periods in a moving average
 RATES = {"D": (0.01, 0.08), "W": (0.04, 0.25), "M": (0.08, 0.35), "Q": (0.15, 0.5), "Y": (0.3, 0.7)}
 FARTHEST = 2.0  # a plain forecast counts as at most so many times the forecaster's, or its inverse
@@ -76,6 +77,7 @@ def past_outlook(
 
 def outlook(model: ForecastModel, demand: Demand, horizon: int, delays: Sequence[int]) -> Outlook:
     """From each of `delays` periods after the end of the sales."""
+    demand = Shifts.of(demand).applied(demand)
     ahead = model.forecast(demand)[0]
     mean, pattern = np.maximum(ahead.mean, 0), _shared_season(demand)
     plain = _plain(demand, pattern)

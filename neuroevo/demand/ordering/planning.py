@@ -10,13 +10,16 @@ from neuroevo.demand.forecast.demand import Demand
 from neuroevo.demand.forecast.fitting import fit
 from neuroevo.demand.forecast.model import ForecastModel, spike_doubts
 from neuroevo.demand.forecast.settings import MAX_HORIZON
+from neuroevo.demand.forecast.stops import Wait
 from neuroevo.demand.ordering.goal import Goal
 from neuroevo.demand.ordering.learning import Rule, learn, recorded, sample
+from neuroevo.demand.ordering.levels import Shifts
 from neuroevo.demand.ordering.outlook import outlook
 from neuroevo.demand.ordering.present import present_scenario
 from neuroevo.demand.ordering.settings import DAYS, OrderSettings
 from neuroevo.demand.ordering.simulator import Reasons, Terms, simulate
 from neuroevo.demand.ordering.stock import Stock
+from neuroevo.demand.ordering.stockouts import Stockouts, shop_was_open
 from neuroevo.demand.periods import NAMES, counted
 from neuroevo.errors import require
 from neuroevo.state import ceil_div
@@ -38,7 +41,10 @@ class Plan:
     orders: np.ndarray
     reasons: Reasons
     expected: np.ndarray  # [products, periods]: the demand from today on
-    stopped: np.ndarray  # for how many periods a steady seller has sold nothing
+    wait: Wait
+    stockouts: Stockouts
+    stopped: np.ndarray  # whether it has sold nothing for too long, and so gets no order
+    shifts: Shifts
     doubts: tuple[str, ...]
 
 
@@ -83,9 +89,18 @@ def plan(catalogue: Catalogue, stock: Stock, settings: OrderSettings) -> Plan:
     record = recorded(catalogue.take(rows), whole.take(rows), settings)
     rule = learn(record, Goal.of(settings, math.ceil(review), catalogue.freq), settings.seed)
 
-    some = catalogue.take(sample(catalogue, _MOST_CELLS // catalogue.periods))
+    # Today's stock was not known in the past, so the replay above is of the sales as they came.
+    wait = Wait.of(catalogue)
+    stockouts = Stockouts.of(catalogue, wait, stock)
+    demanded = stockouts.marked(catalogue)
+    some = demanded.take(sample(demanded, _MOST_CELLS // catalogue.periods))
     model = fit(some, settings.for_forecast(periods))
-    mean, variance, signals, stopped, spikes = _ahead(model, catalogue, rule, int(stock.delay))
+    mean, variance, signals, spikes, faded, *found = _ahead(model, demanded, rule, int(stock.delay))
+    shifts = Shifts(*found)
+    # The forecast allows for a return, but stock that is bought for one may never sell.
+    fell_to_none = (shifts.periods > 0) & (shifts.factor == 0) & wait.counts
+    stopped = (faded > 0) | (fell_to_none & shop_was_open(catalogue, shifts.periods))
+    mean[stopped] = variance[stopped] = 0
     goal = Goal.of(settings, review, catalogue.freq)
     today = present_scenario(
         stock, exact, DAYS[catalogue.freq], mean[:, 0], variance[:, 0], signals
@@ -102,7 +117,10 @@ def plan(catalogue: Catalogue, stock: Stock, settings: OrderSettings) -> Plan:
         orders[:, 0] * stock.counted,
         reasons,
         mean[:, 0],
+        wait,
+        stockouts,
         stopped,
+        shifts,
         spike_doubts(catalogue, spikes),
     )
 
@@ -110,12 +128,12 @@ def plan(catalogue: Catalogue, stock: Stock, settings: OrderSettings) -> Plan:
 def _ahead(
     model: ForecastModel, catalogue: Catalogue, rule: Rule, skipped: int
 ) -> list[np.ndarray]:
-    """The blended outlook, the stops and the spikes. Blocks of products bound the memory."""
+    """The blended outlook, spikes, stops and shifts. Blocks of products bound the memory."""
 
     def of(rows: np.ndarray) -> tuple[np.ndarray, ...]:
         demand = Demand.of(catalogue.take(rows), model.settings)
         ahead = outlook(model, demand, model.horizon - skipped, [skipped])
-        return *ahead.blended(rule.weights), demand.stopped, demand.spikes
+        return *ahead.blended(rule.weights), demand.spikes, demand.stopped, *Shifts.of(demand)
 
     blocks = ceil_div(catalogue.values.size, _MOST_CELLS)
     parts = map(of, np.array_split(np.arange(len(catalogue.ids)), blocks))

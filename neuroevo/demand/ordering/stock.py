@@ -72,6 +72,12 @@ class Stock:
         return self.batches.totals(len(self.listed))
 
     @cached_property
+    def saleable(self) -> np.ndarray:
+        """On hand, and not expired."""
+        units = np.where(self.batches.time <= 0, 0, self.batches.units)
+        return self.batches._replace(units=units).totals(len(self.listed))
+
+    @cached_property
     def due(self) -> np.ndarray:
         return self.dues.totals(len(self.listed))
 

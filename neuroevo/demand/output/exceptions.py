@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from neuroevo.demand.catalogue import Catalogue
-from neuroevo.demand.forecast.arrays import known_mean, ratio
+from neuroevo.demand.forecast.arrays import known_mean
 from neuroevo.demand.forecast.results import Forecast
+from neuroevo.demand.forecast.stops import FEWEST_SALES, USUAL, Wait
 from neuroevo.demand.output import sheets
 from neuroevo.demand.periods import NAMES, counted
 from neuroevo.demand.sales.grid import ENOUGH, Matrix
-from neuroevo.demand.sales.missing import Mask
 
 STOPPED, FAR, NEW, THIN = REASONS = (
     "stopped or out of stock",
@@ -17,10 +17,7 @@ STOPPED, FAR, NEW, THIN = REASONS = (
     "new",
     "thin history",
 )
-_YEAR = {"D": 364, "W": 52, "M": 12, "Q": 4, "Y": 3}  # the periods that a usual rate is taken over
 _LONG_ENOUGH = {"D": 56, "W": 26, "M": 12, "Q": 6, "Y": 4}
-_FEWEST_SALES = 3
-_BY_CHANCE = 1e-3
 _FAR, _NOISE = 1.5, 3  # a factor, and standard deviations
 
 
@@ -30,22 +27,19 @@ def exceptions(catalogue: Catalogue, forecast: Forecast) -> pd.DataFrame:
     `usual` is what it sold in as many periods as the horizon has: lately, or before it stopped.
     """
     values, horizon, unit = catalogue.values, forecast.point.shape[1], NAMES[catalogue.freq]
-    year, enough = _YEAR[catalogue.freq], _LONG_ENOUGH[catalogue.freq]
+    year, enough = USUAL[catalogue.freq], _LONG_ENOUGH[catalogue.freq]
     ahead, known, selling = forecast.point.sum(1), ~np.isnan(values), np.abs(values) > 0
-    sales, idle = selling.sum(1), selling[:, ::-1].argmax(1)  # periods since the last sale
-    age = catalogue.periods - selling.argmax(1)
-    ago = np.arange(catalogue.periods)[::-1]
-    before = known & (ago >= idle[:, None]) & (ago < np.minimum(idle + year, age)[:, None])
-    former = ratio(values.sum(1, where=before), before.sum(1))
+    wait, sales = Wait.of(catalogue), selling.sum(1)
+    idle, former, age = wait.periods, wait.former_rate, catalogue.periods - selling.argmax(1)
     recent = recent_sales(catalogue, horizon)
     noise = np.sqrt(horizon * np.nan_to_num(known_mean(np.diff(values[:, -year:]) ** 2, 1)) / 2)
     gap = np.abs(ahead - recent)
     is_late = (age < catalogue.periods) & (np.ptp(catalogue.ends) == 0)
     written_off = (ahead == 0) | (np.array(forecast.method) == "stopped selling")
     tests = {  # the first that holds is the reason
-        STOPPED: (sales >= _FEWEST_SALES) & _has_stopped(catalogue, before, former, written_off),
+        STOPPED: wait.is_too_long() | (wait.counts & written_off),
         NEW: (sales > 0) & is_late & (age < enough),
-        THIN: (known.sum(1) < enough) | (sales < _FEWEST_SALES),
+        THIN: (known.sum(1) < enough) | (sales < FEWEST_SALES),
         FAR: gap > np.maximum((_FAR - 1) * np.minimum(abs(ahead), abs(recent)), _NOISE * noise),
     }
     reason = np.select(list(tests.values()), list(map(REASONS.index, tests)), -1)
@@ -77,24 +71,6 @@ def recent_sales(catalogue: Catalogue, periods: int) -> Matrix:
     recent = catalogue.values[:, -periods:]
     is_known = np.isfinite(recent).sum(1) >= ENOUGH * periods
     return np.where(is_known, periods * known_mean(recent, 1), np.nan)
-
-
-def _has_stopped(catalogue: Catalogue, before: Mask, rate: Matrix, written_off: Mask) -> Mask:
-    """Whether the wait since each series' last sale is too long for chance, and for its season."""
-    ordinals = catalogue.ends[:, None] + np.arange(1 - catalogue.periods, 1)
-    is_open, selling = ~np.isin(ordinals % 7, catalogue.closed), np.abs(catalogue.values) > 0
-    waited = np.cumsum(is_open & ~selling, 1, dtype=np.int32)
-    waits = waited - np.maximum.accumulate(waited * selling, 1)
-    since = waits[:, -1]
-    # A period with no sale that has not yet been seen is less likely the more there is to sell.
-    before = before & is_open
-    chance = ((before & ~selling).sum(1) + 1 / (1 + abs(rate))) / (before.sum(1) + 1)
-    # It is out of season if it sold nothing in the same stretch a year ago either.
-    year = _YEAR[catalogue.freq]
-    then = waits[:, -1 - year :][:, 0] * selling[:, :-year].any(1)
-    seasonal = (then >= 0.75 * since) & (since < year)
-    shortest = 2 if catalogue.freq == "D" else 1
-    return (since >= shortest) & (written_off | (chance**since < _BY_CHANCE)) & ~seasonal
 
 
 def _figure(value: float) -> str:
