@@ -18,6 +18,7 @@ BLACK_FRIDAY_DAYS = range(-2, 4)
 LIKELY, UNLIKELY = 2.0, 9.0  # the squared t that an effect must pass, by how many dates are tried
 BY_CHANCE = 5e-4  # a date that was idle more often than this explains is closed
 LATELY = 3 * 365  # days
+LUMPY = 6.0  # the mean square of sales, over their mean squared
 TINY = 1e-12
 
 
@@ -106,10 +107,13 @@ def factors(calendar: Calendar, sold: np.ndarray) -> np.ndarray:
     expected = (
         _expected(sold, NEARBY_DAYS, 7) if calendar.daily else _expected(sold, NEARBY_WEEKS, 1)
     )
+    # A product whose sales are lumpy says less about the others.
+    weights = np.fmax(known_mean(sold**2, 1)[:, None] / LUMPY, 1) ** -2
     sold, count = np.nan_to_num(sold), len(calendar.kinds[0].labels)
     for dates in calendar.kinds:
         sales, due = (
-            np.bincount(past.ravel(), each.ravel(), count)[None] for each in (sold, expected)
+            np.bincount(past.ravel(), (weights * each).ravel(), count)[None]
+            for each in (sold, expected)
         )
         common = _effects(sales, due, dates.labels[None], dates)[0]
         labels = dates.labels[calendar.places]

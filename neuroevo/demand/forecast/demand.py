@@ -7,6 +7,7 @@ import numpy as np
 
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast import dates, effects, yearly
+from neuroevo.demand.forecast.arrays import known_mean, ratio
 from neuroevo.demand.forecast.compiling import compiled
 from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.forecast.spikes import without_spikes
@@ -15,6 +16,7 @@ from neuroevo.demand.forecast.stops import blank_idle_ends
 FILL_RATE = 0.3
 SLOWER = 6  # through a long gap, the level fades to one that followed so many times more slowly
 FAINTEST = 0.15  # under a smaller factor, sales say too little about the level
+UNSOUND = 1.5  # times a product's sales, or its inverse
 
 
 @dataclass(frozen=True)
@@ -60,13 +62,25 @@ class Demand:
             faintest *= (pattern**2).mean(1, keepdims=True)  # as a share of the high season
         if calendar:
             usual = np.where(unsigned, without(factors), np.nan)
-            factors = factors * dates.factors(calendar, usual) ** unsigned
+            factors = factors * _if_sound(dates.factors(calendar, usual), usual) ** unsigned
         lowered, spikes = without_spikes(without(factors), catalogue.season)
         complete = filled(lowered, catalogue.season)
         factors = factors * is_open
         return cls(
             catalogue, horizon, sold, stopped, planned, factors, lowered, spikes, units, complete
         )
+
+
+def _if_sound(factors: np.ndarray, sold: np.ndarray) -> np.ndarray:
+    """1 for a product whose mean level, times these factors, is far from what it sold.
+
+    So it is with one that sells only around some dates, such as a standing order. Their factor is
+    measured against next to nothing, and a sale on any other date is then blown up by it.
+    """
+    past = np.where(np.isnan(sold), np.nan, factors[:, : sold.shape[1]])
+    level = known_mean(sold / np.where(past < FAINTEST, np.nan, past), 1)
+    excess = ratio(level * known_mean(past, 1), known_mean(sold, 1))[:, None]
+    return np.where((excess > UNSOUND) | (excess < 1 / UNSOUND), 1, factors)
 
 
 def _units(sold: np.ndarray) -> np.ndarray:
