@@ -20,7 +20,8 @@ from neuroevo.demand.ordering.outlook import MEMBERS, RECENT, past_outlook
 from neuroevo.demand.ordering.planning import FOREVER
 from neuroevo.demand.ordering.settings import Costs, OrderSettings
 from neuroevo.demand.ordering.simulator import RULE_GENES, Terms, simulate, simulate_up_to
-from neuroevo.demand.periods import NAMES, counted, first_days
+from neuroevo.demand.periods import NAMES, first_days
+from neuroevo.demand.wording import counted
 
 
 class Case(NamedTuple):

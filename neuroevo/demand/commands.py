@@ -56,7 +56,7 @@ def forecast(job: ForecastJob, tell: Callable[[str], None]) -> dict[str, Any]:
 
 
 def order(job: OrderJob) -> dict[str, Any]:
-    """Likewise."""
+    """As `forecast`, for an order."""
     table = open_sales(job.files, job.reading)
     source, (catalogue, sales) = table.source, read_sales(table, job.sales)
     require_units(job.sales, sales)

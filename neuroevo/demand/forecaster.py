@@ -22,6 +22,7 @@ from neuroevo.demand.output.exceptions import exceptions
 from neuroevo.demand.sales import Columns, SalesOptions, newer, read_sales
 from neuroevo.demand.sales.sources import open_sales
 from neuroevo.errors import UserError, require, require_choice
+from neuroevo.jobs.job import section
 from neuroevo.storage import AnyPath
 
 Sales: TypeAlias = pd.DataFrame | AnyPath | Sequence[pd.DataFrame | AnyPath]
@@ -140,7 +141,7 @@ def split_keywords(
     for key in keys:
         require_choice("keyword", key, [name for some in names for name in some])
     own, sales, file = ({key: keys[key] for key in keys if key in some} for some in names)
-    columns = Columns(**sales.pop("columns", None) or {})
+    columns = section(Columns, "columns", {"columns": sales.pop("columns", None) or {}})
     return own, SalesOptions(columns, **sales), ReadOptions(**file)
 
 

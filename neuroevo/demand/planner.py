@@ -43,9 +43,7 @@ def plan_orders(sales: Sales, stock: pd.DataFrame | AnyPath, **keys: Any) -> Ord
     require_units(options, read.options)
     counted = open_stock(stock, table, read.catalogue, read.options, settings)
     outcome = OrderOutcome(table.source, plan(read.catalogue, counted, settings), settings)
-    frames = (
+    orders, exceptions, replay = (
         read.frame(each.copy()) for each in (outcome.orders, outcome.exceptions, outcome.replay)
     )
-    return OrderPlan(
-        next(frames), next(frames), next(frames), outcome.summary()["summary"], outcome.notes
-    )
+    return OrderPlan(orders, exceptions, replay, outcome.summary()["summary"], outcome.notes)

@@ -54,6 +54,7 @@ def orders(plan):
             40,
         ),
         ("Artikel;Bestand;Bestellt;VPE|a;50,0;120;25", {}, 50),
+        ("Artikel;Bestand;Packungsgröße;VE|a;150;100;25", {}, 75),
         ("SKU,Qty,Minimum stock|a,150,3", {}, 60),
         ("SKU,Qty,Days on hand,Stock (EUR)|a,150,15,900", {}, 60),
         ("SKU,Stock,Weeks of stock,Order qty,Delivery days|a,150,2,500,20", {}, 60),
@@ -142,7 +143,7 @@ def test_what_only_the_user_knows_is_asked(plan, stock, keys, message):
 
 
 def test_too_many_rows_are_refused(plan, monkeypatch):
-    monkeypatch.setattr("neuroevo.demand.ordering.stock.MAX_STOCK_ROWS", 1)
+    monkeypatch.setattr("neuroevo.demand.stock.reading.MAX_STOCK_ROWS", 1)
     with pytest.raises(UserError, match="2 rows of stock, over the limit of 1"):
         plan("item,on_hand|a,1|b,2")
 
@@ -161,6 +162,26 @@ def test_stores_are_matched_in_any_order_of_columns_and_chosen_by_where(plan):
     assert sorted(orders(plan(stock, sales)).values()) == [30, 60]
     found = plan(stock.replace("Shop", "Store"), sales, where={"store": "South"})
     assert list(orders(found).values()) == [30]
+
+
+@pytest.mark.parametrize("stock", ["sku,on_hand|7,0|42,150", "sku,on_hand|42,150"])
+def test_where_leaves_out_a_product_that_the_stock_spells_otherwise_or_lacks(plan, stock):
+    found = plan(
+        stock, steady(["007", "042"]).rename(columns={"unique_id": "sku"}), where="sku!=007"
+    )
+    assert orders(found) == {"042": 60}
+    assert found.exceptions.empty
+
+
+def test_a_slash_in_a_name_matches_beside_a_store(plan):
+    sales = pd.concat(steady(["a / b"]).assign(store=store) for store in ("North", "South"))
+    found = plan("store,item,on_hand|North,a / b,150|South,a / b,180", sales)
+    assert sorted(orders(found).values()) == [30, 60]
+
+
+def test_a_mistyped_key_of_columns_is_named(plan):
+    with pytest.raises(UserError, match=r"no setting columns\.vaule"):
+        plan("item,on_hand|a,1", columns={"vaule": "y"})
 
 
 def test_a_supplier_has_one_spelling(plan):
@@ -186,6 +207,7 @@ def test_a_pack_that_would_not_sell_in_time_is_an_exception(plan):
         ("a", "7,000 are ordered for a need of 70, and will last for 100 weeks."),
         ("b", "700 are ordered for a need of 70, and will last for 10 weeks."),
     ]
+    assert any("from 210 to 8,400 units" in note for note in plan(stock, steady("abc")).notes)
 
 
 def test_a_total_cost_is_no_unit_cost(plan):
@@ -219,6 +241,7 @@ def test_old_sales_and_the_default_aim_are_named(plan):
 def test_expired_stock_is_named(plan):
     found = plan("item,expiry,on_hand|a,2024-03-10,5|b,2024-03-11,5", steady("ab"))
     assert "Stock that has expired is taken as none: a." in found.notes
+    assert list(found.exceptions.query("reason == 'has expired'").unique_id) == ["a"]
 
 
 def test_the_day_that_dates_count_from_is_named_once_it_has_passed(plan):

@@ -33,9 +33,8 @@ def factors(
     with np.errstate(invalid="ignore", divide="ignore"):
         sales = np.log(np.maximum(values / size, 0) + 0.02)
     if catalogue.known:  # a period with no input at all has had no row, and tells nothing of them
-        sales[
-            np.all([np.isnan(each[:, : catalogue.periods]) for each in catalogue.known.values()], 0)
-        ] = np.nan
+        lacking = [np.isnan(each[:, : catalogue.periods]) for each in catalogue.known.values()]
+        sales[np.all(lacking, 0)] = np.nan
     past = np.where(np.isnan(sales)[:, None], np.nan, inputs[:, :, : catalogue.periods])
     inputs = np.nan_to_num(inputs - known_mean(past, 2)[:, :, None])
     slopes = _slopes(

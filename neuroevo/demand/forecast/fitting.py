@@ -126,9 +126,8 @@ def _calibration(demand: Demand, split: Split, held_out: np.ndarray, seed: int) 
     chance = weights / max(weights.max(initial=1e-9), weights.sum() / most)
     drawn = np.random.default_rng(seed).random(len(chance)) < chance
     forecast, actuals = around(drawn, np.nan)
-    actuals[_are_wild(ratio(actuals - forecast.rate, forecast.noise), split.rows.series[drawn])] = (
-        np.nan
-    )
+    errors = ratio(actuals - forecast.rate, forecast.noise)
+    actuals[_are_wild(errors, split.rows.series[drawn])] = np.nan
     found = Calibration.of(forecast, actuals)
     return found._replace(weights=found.weights * squares(held_out) / squares(np.nan))
 
@@ -198,10 +197,8 @@ def _members(demand: Demand, split: Split, settings: ForecastSettings) -> tuple[
         before, after = evolve(
             networks.POOLED, [split.datasets(view) for view in range(len(views))]
         )
-        validated, final = (
-            dict(zip(views, before, strict=True)),
-            dict(zip(views, after, strict=True)),
-        )
+        validated.update(zip(views, before, strict=True))
+        final.update(zip(views, after, strict=True))
     if len(ids) <= MOST_OWNERS:
         owners = [each for each in range(len(ids)) if split.suffices(split.rows.series == each)]
     if owners:

@@ -24,7 +24,7 @@ from neuroevo.demand.forecast.windows import (
     STOPPED,
     latest_windows,
 )
-from neuroevo.demand.sales.roles import listed
+from neuroevo.demand.wording import listed
 from neuroevo.errors import require, require_integer
 
 KIND = "forecaster"

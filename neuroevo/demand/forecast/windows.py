@@ -1,15 +1,14 @@
 """All that is known of a series at an origin, from the periods before it and nothing else."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from neuroevo.demand.forecast import seasonality, smoothing
 from neuroevo.demand.forecast.arrays import grouped, known_mean, ratio, stretches
 from neuroevo.demand.forecast.demand import Demand
 from neuroevo.demand.forecast.shifts import CERTAIN, LIKELY, levelled, since_collapse
+from neuroevo.threads import shared_map
 
 BLOCKS = 6  # means of the periods before the lags
 RECENT_RATE = 7  # an index into the smoothing rates
@@ -76,8 +75,7 @@ def windows(demand: Demand, series: np.ndarray, seen: np.ndarray) -> Windows:
     most = CELLS_AT_ONCE // LAYOUTS[demand.catalogue.freq].span
     cuts = np.unique(np.searchsorted(seen, seen[::most]))[1:]  # an origin's rows stay together
     pairs = zip(np.split(series, cuts), np.split(seen, cuts), strict=True)
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        parts = list(pool.map(lambda pair: _windows(demand, *pair), pairs))
+    parts = shared_map(lambda pair: _windows(demand, *pair), list(pairs))
     return Windows(*map(np.concatenate, zip(*parts, strict=True)))
 
 

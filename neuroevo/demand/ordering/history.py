@@ -39,10 +39,8 @@ def past_scenario(
 ) -> Scenario:
     """It starts with a period's sales on hand, and as much due in each period of the lead time."""
     periods, horizon = outlook.variance.shape[1:]
-    steps, usual = (
-        np.arange(periods + horizon),
-        recent_sales(catalogue, periods).mean[:, :1].round(),
-    )
+    steps = np.arange(periods + horizon)
+    usual = recent_sales(catalogue, periods).mean[:, :1].round()
 
     def arrived(by: np.ndarray) -> np.ndarray:
         return np.asarray(usual * (1 + np.minimum(by + 1, terms.lead_time[:, None])) * (by >= 0))

@@ -1,19 +1,23 @@
 """The stock that goes with a table of sales, read and checked before any work is done."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from neuroevo.data.tables import Reading, read_table
+from neuroevo.data.tables.column import fold
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.ordering.settings import OrderSettings
-from neuroevo.demand.ordering.stock import Stock, read_stock
 from neuroevo.demand.sales import SalesOptions
 from neuroevo.demand.sales.options import CONDITION
 from neuroevo.demand.sales.sources import filtered
 from neuroevo.demand.sales.vocabulary import Role, role
+from neuroevo.demand.stock import Stock
+from neuroevo.demand.stock.matching import places
+from neuroevo.demand.stock.reading import read_stock
 from neuroevo.errors import require
 
 
@@ -26,9 +30,22 @@ def open_stock(
         table = Table.from_frame(source, options)
     else:
         table = read_table(source, options, Reading(date_order=sales.found.date_order))
-    if shared := tuple(each for each in read.where or () if CONDITION.findall(each)[0][0] in table):
-        table = filtered(table, shared)
+    if conditions := _conditions_on(table, read.where or ()):
+        table = filtered(table, conditions)
     return read_stock(table, catalogue, settings)
+
+
+def _conditions_on(stock: Table, where: Sequence[str]) -> tuple[str, ...]:
+    """Those on its columns, with values as it spells them. What it lacks needs no leaving out."""
+    found = []
+    for name, sign, value in (CONDITION.findall(each)[0] for each in where):
+        if name in stock:
+            texts = stock.column(name).distinct()[0]
+            if (place := places([value], texts)[0]) >= 0:
+                value = texts[place]
+            if sign == "=" or fold(value) in map(fold, texts):
+                found.append(f"{name}{sign}{value}")
+    return tuple(found)
 
 
 def require_units(given: SalesOptions, read: SalesOptions) -> None:

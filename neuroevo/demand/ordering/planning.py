@@ -16,11 +16,12 @@ from neuroevo.demand.ordering.learning import Rule, learn, recorded, sample
 from neuroevo.demand.ordering.levels import Shifts
 from neuroevo.demand.ordering.outlook import outlook
 from neuroevo.demand.ordering.present import present_scenario
-from neuroevo.demand.ordering.settings import DAYS, OrderSettings
+from neuroevo.demand.ordering.settings import OrderSettings
 from neuroevo.demand.ordering.simulator import Reasons, Terms, simulate
-from neuroevo.demand.ordering.stock import Stock
 from neuroevo.demand.ordering.stockouts import Stockouts, shop_was_open
-from neuroevo.demand.periods import NAMES, counted
+from neuroevo.demand.periods import DAYS, NAMES
+from neuroevo.demand.stock import Stock
+from neuroevo.demand.wording import counted
 from neuroevo.errors import require
 from neuroevo.state import ceil_div
 
@@ -50,10 +51,8 @@ class Plan:
 
 def horizon(catalogue: Catalogue, stock: Stock, settings: OrderSettings) -> int:
     """The periods to forecast, from the end of the sales to the last delivery after next."""
-    lead_time, review = (
-        stock.lead_time[stock.counted].max(),
-        settings.in_periods("review", catalogue.freq),
-    )
+    lead_time = stock.lead_time[stock.counted].max()
+    review = settings.in_periods("review", catalogue.freq)
     require(
         review * DAYS[catalogue.freq] > 0.99,
         f"review={settings.review} is less than a day, which is the least between two orders.",
@@ -69,10 +68,8 @@ def horizon(catalogue: Catalogue, stock: Stock, settings: OrderSettings) -> int:
 
 
 def plan(catalogue: Catalogue, stock: Stock, settings: OrderSettings) -> Plan:
-    periods, review = (
-        horizon(catalogue, stock, settings),
-        settings.in_periods("review", catalogue.freq),
-    )
+    periods = horizon(catalogue, stock, settings)
+    review = settings.in_periods("review", catalogue.freq)
     exact = Terms(
         np.where(stock.counted, stock.lead_time, 0),
         np.full(len(catalogue.ids), float(review)),

@@ -7,7 +7,7 @@ import numpy as np
 
 from neuroevo.demand.forecast.arrays import grouped
 from neuroevo.demand.ordering.simulator import TINY, Scenario, Terms
-from neuroevo.demand.ordering.stock import Lots, Stock
+from neuroevo.demand.stock import Lots, Stock
 
 _MOST_STEPS = 92  # into which the days from one delivery to the next are divided
 

@@ -9,9 +9,8 @@ from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.arrays import stretches
 from neuroevo.demand.forecast.stops import Wait, since_last_sale
 from neuroevo.demand.ordering.outlook import RECENT
-from neuroevo.demand.ordering.settings import DAYS
-from neuroevo.demand.ordering.stock import Stock
-from neuroevo.demand.periods import YEAR
+from neuroevo.demand.periods import DAYS, YEAR
+from neuroevo.demand.stock import Stock
 
 # An empty shelf is evidence too, so a wait that goes on need not be as unlikely as one that ended.
 BY_CHANCE, ENDED_BY_CHANCE = 1e-2, 1e-5

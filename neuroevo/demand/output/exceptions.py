@@ -8,8 +8,9 @@ from neuroevo.demand.forecast.arrays import known_mean
 from neuroevo.demand.forecast.results import Forecast
 from neuroevo.demand.forecast.stops import FEWEST_SALES, USUAL, Wait
 from neuroevo.demand.output import sheets
-from neuroevo.demand.periods import NAMES, counted
+from neuroevo.demand.periods import NAMES
 from neuroevo.demand.sales.grid import ENOUGH, Matrix
+from neuroevo.demand.wording import counted
 
 STOPPED, FAR, NEW, THIN = REASONS = (
     "stopped or out of stock",
@@ -52,8 +53,8 @@ def exceptions(catalogue: Catalogue, forecast: Forecast) -> pd.DataFrame:
             last, rate = catalogue.spelled(end - idle[row]), _figure(former[row])
             return f"No sale for {counted(idle[row], unit)}, since {last}. It sold {rate} a {unit}."
         if REASONS[reason[row]] == FAR:
-            side = "above" if ahead[row] > recent[row] else "below"
-            return f"{_figure(gap[row])} {side} its sales in the last {counted(horizon, unit)}."
+            sold = f"it sold {_figure(recent[row])} in the last {counted(horizon, unit)}"
+            return f"The forecast is {_figure(ahead[row])}, and {sold}."
         if REASONS[reason[row]] == NEW:
             return f"First sold: {catalogue.spelled(end + 1 - age[row])}."
         return f"It sold in {sales[row]:,} of {counted(known[row].sum(), f'known {unit}')}."

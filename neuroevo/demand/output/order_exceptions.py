@@ -9,8 +9,8 @@ import pandas as pd
 from neuroevo.demand.forecast.arrays import known_mean
 from neuroevo.demand.ordering.outlook import RECENT
 from neuroevo.demand.ordering.planning import Plan
-from neuroevo.demand.ordering.settings import DAYS
-from neuroevo.demand.periods import NAMES, YEAR, counted
+from neuroevo.demand.periods import NAMES, YEAR, spelled_time
+from neuroevo.demand.wording import counted, figure
 
 REASONS = (
     SOLD_OUT := "out of stock",
@@ -164,17 +164,6 @@ class _Products:
     def _lasts(self, units: float, row: int) -> str:
         rate = self.rate[row]
         return f"will last for {counted(round(units / rate), self.unit) if rate > 0 else 'ever'}"
-
-
-def spelled_time(periods: float, freq: str) -> str:
-    """In days, unless it is whole periods."""
-    if periods % 1:
-        periods, freq = round(periods * DAYS[freq], 1), "D"
-    return f"{periods:g} {NAMES[freq]}{'' if periods == 1 else 's'}"
-
-
-def figure(value: float | np.ndarray) -> str:
-    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
 
 
 def _expiring(plan: Plan, rate: np.ndarray) -> np.ndarray:

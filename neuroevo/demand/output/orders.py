@@ -11,8 +11,9 @@ from neuroevo.demand.catalogue import Doubt
 from neuroevo.demand.ordering.learning import COVER, EVOLVED, NETWORK, TEXTBOOK, UNEVOLVED
 from neuroevo.demand.ordering.planning import Plan
 from neuroevo.demand.ordering.settings import OrderSettings
-from neuroevo.demand.output.order_exceptions import figure, order_exceptions, spelled_time
-from neuroevo.demand.periods import NAMES, counted
+from neuroevo.demand.output.order_exceptions import order_exceptions
+from neuroevo.demand.periods import NAMES, spelled_time
+from neuroevo.demand.wording import counted, figure
 
 _NAMED = 5  # exceptions in the summary
 
@@ -70,7 +71,12 @@ class OrderOutcome:
 
     @cached_property
     def notes(self) -> list[str]:
-        return [*self.plan.stock.notes, *self.plan.catalogue.notes, *self.plan.doubts]
+        return [
+            *self.plan.stock.notes,
+            *self.plan.catalogue.notes,
+            *self.plan.doubts,
+            *self._on_packs(),
+        ]
 
     @property
     def doubts(self) -> list[str]:
@@ -157,6 +163,18 @@ class OrderOutcome:
             "notes": [note for note in self.notes if note not in self.doubts],
             "doubts": self.doubts,
         }
+
+    def _on_packs(self) -> list[str]:
+        """A pack size that counts the tablets in a box would multiply the whole order."""
+        plan, stock = self.plan, self.plan.stock
+        need = np.ceil(plan.reasons.target - plan.reasons.left)
+        added = (plan.orders - need).clip(0, np.maximum(stock.pack_size, stock.minimum_order) - 1)
+        total = plan.orders.sum()
+        doubt = Doubt(
+            f"Packs and minimums raise this order from {total - added.sum():,.0f} to {total:,.0f} "
+            "units. Check that they count the units of the sales."
+        )
+        return [doubt] if 2 * added.sum() > total else []
 
     @cached_property
     def _labels(self) -> pd.DataFrame:

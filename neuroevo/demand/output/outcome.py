@@ -13,7 +13,8 @@ from neuroevo.demand.forecast.arrays import known_mean
 from neuroevo.demand.forecast.results import OURS, Backtest, Forecast
 from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.output.exceptions import exceptions
-from neuroevo.demand.periods import NAMES, counted
+from neuroevo.demand.periods import NAMES
+from neuroevo.demand.wording import counted
 
 _NAMED = 5  # exceptions in the summary
 _FEW = 12  # tested values

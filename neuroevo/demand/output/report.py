@@ -17,8 +17,8 @@ from neuroevo.demand.forecast.results import OURS
 from neuroevo.demand.output import sheets
 from neuroevo.demand.output.exceptions import recent_sales
 from neuroevo.demand.output.outcome import Outcome
-from neuroevo.demand.periods import NAMES, counted
-from neuroevo.demand.sales.roles import listed
+from neuroevo.demand.periods import NAMES
+from neuroevo.demand.wording import counted, listed
 from neuroevo.reports.pages import render
 
 _SHOWN = {"D": 112, "W": 156, "M": 72, "Q": 40, "Y": 30}  # periods of history in a chart

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from neuroevo.demand.periods import counted
+from neuroevo.demand.wording import counted
 from neuroevo.reports.terminal import shown, table
 
 _ERRORS = {"wape": "WAPE %", "mase": "MASE", "mape": "MAPE %", "mse": "MSE", "bias": "bias %"}

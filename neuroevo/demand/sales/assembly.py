@@ -12,7 +12,7 @@ from neuroevo.demand.sales.options import SalesOptions
 from neuroevo.demand.sales.placing import place
 from neuroevo.demand.sales.products import number_series
 from neuroevo.demand.sales.returns import cancel_returns
-from neuroevo.demand.sales.roles import listed
+from neuroevo.demand.wording import listed
 from neuroevo.errors import require
 
 

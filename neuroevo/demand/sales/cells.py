@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from neuroevo.data.tables.column import NO_VALUE, first_rows, fold, matches
 from neuroevo.data.tables.table import Table
-from neuroevo.demand.sales.roles import Codes, combined, listed
+from neuroevo.demand.sales.roles import Codes, combined
 from neuroevo.demand.sales.stacking import StackedColumn
+from neuroevo.demand.wording import listed
 from neuroevo.errors import UserError, require
 
 _YES = r"(?i)^(1(\.0*)?|x|y|yes|t|true|s|s[ií]|sim|v|verdadero|verdadeiro|j|ja|wahr|oui|vrai)$"

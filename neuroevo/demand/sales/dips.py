@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from neuroevo.demand.catalogue import SEASONS
 from neuroevo.demand.periods import NAMES
 from neuroevo.demand.sales.grid import Grid
-from neuroevo.demand.sales.roles import listed
+from neuroevo.demand.wording import listed
 
 _RECENT = 6  # periods whose median is the normal level
 _PARTIAL, _FAULTY = 0.6, 0.2  # shares of the normal level

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from neuroevo.demand import periods
 from neuroevo.demand.catalogue import Doubt
-from neuroevo.demand.periods import NAMES, Anchor, counted
+from neuroevo.demand.periods import NAMES, Anchor
+from neuroevo.demand.wording import counted
 from neuroevo.errors import require
 
 Matrix = NDArray[np.float64]

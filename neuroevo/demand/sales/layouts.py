@@ -12,12 +12,12 @@ from neuroevo.data.tables.column import Column
 from neuroevo.data.tables.dates import are_day_counts, is_date, month_number, time_part
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.catalogue import Doubt
-from neuroevo.demand.periods import Days, counted
+from neuroevo.demand.periods import Days
 from neuroevo.demand.sales import cells, repeats, roles
 from neuroevo.demand.sales.entries import Entries
 from neuroevo.demand.sales.labels import read_labels
 from neuroevo.demand.sales.options import CONDITION, Columns, SalesOptions
-from neuroevo.demand.sales.roles import Codes, listed
+from neuroevo.demand.sales.roles import Codes
 from neuroevo.demand.sales.stacking import file_numbers
 from neuroevo.demand.sales.times import (
     YEAR,
@@ -28,6 +28,7 @@ from neuroevo.demand.sales.times import (
     read_times,
 )
 from neuroevo.demand.sales.vocabulary import Role, role
+from neuroevo.demand.wording import counted, listed
 from neuroevo.errors import require
 
 MAX_CELLS = 50_000_000  # rows times columns of sales

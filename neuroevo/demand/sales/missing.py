@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroevo.data.problems.calendars import closed_steps
-from neuroevo.demand.periods import NAMES, WEEKDAYS, counted
+from neuroevo.demand.periods import NAMES, WEEKDAYS
 from neuroevo.demand.sales.grid import Grid, spans
-from neuroevo.demand.sales.roles import listed
+from neuroevo.demand.wording import counted, listed
 from neuroevo.errors import require
 
 Mask = NDArray[np.bool_]

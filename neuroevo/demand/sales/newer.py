@@ -7,8 +7,9 @@ from typing import Any
 from neuroevo.data.tables import ReadOptions
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.catalogue import Catalogue, Doubt
-from neuroevo.demand.periods import NAMES, counted
+from neuroevo.demand.periods import NAMES
 from neuroevo.demand.sales import Columns, SalesOptions, read_sales
+from neuroevo.demand.wording import counted
 from neuroevo.errors import require
 
 _LAYOUT = ("id", "time", "value")

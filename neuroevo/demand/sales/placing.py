@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroevo.demand import periods
-from neuroevo.demand.periods import NAMES, Anchor, Days, counted
+from neuroevo.demand.periods import NAMES, Anchor, Days
 from neuroevo.demand.sales.entries import Entries
 from neuroevo.demand.sales.grid import Grid, Matrix
+from neuroevo.demand.wording import counted
 from neuroevo.errors import require
 
 MAX_CELLS = 100_000_000  # products times periods

@@ -9,7 +9,7 @@ from neuroevo.data.tables.column import fold, tidy
 from neuroevo.data.tables.layout import TOTAL
 from neuroevo.demand.catalogue import Doubt
 from neuroevo.demand.sales.entries import Entries
-from neuroevo.demand.sales.roles import listed
+from neuroevo.demand.wording import listed
 from neuroevo.errors import require
 
 MAX_SERIES = 500_000

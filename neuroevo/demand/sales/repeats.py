@@ -10,10 +10,10 @@ from neuroevo.data.tables.column import first_rows
 from neuroevo.data.tables.dates import heading_words
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.catalogue import Doubt
-from neuroevo.demand.periods import counted
-from neuroevo.demand.sales.roles import PRODUCTS, Codes, combined, listed, size
+from neuroevo.demand.sales.roles import PRODUCTS, Codes, combined, size
 from neuroevo.demand.sales.stacking import file_numbers
 from neuroevo.demand.sales.vocabulary import OTHER_MOVEMENTS, RETURNS, Role, role, says_sale
+from neuroevo.demand.wording import counted, listed
 from neuroevo.errors import UserError, require
 
 Matrix = NDArray[np.float64]  # [columns of sales, rows]

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from neuroevo.demand.periods import NAMES, counted
+from neuroevo.demand.periods import NAMES
 from neuroevo.demand.sales.grid import Grid, Matrix
+from neuroevo.demand.wording import counted
 
 _OFTEN, _FEWEST = 0.1, 3  # a share and a count of a series' periods
 _MATCHED = 0.75  # of a return that earlier peaks must account for

@@ -10,13 +10,13 @@ from neuroevo.data.problems.timeline import find_time_columns
 from neuroevo.data.tables.dates import is_coded, time_part
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.sales.vocabulary import Role, role
+from neuroevo.demand.wording import listed
 from neuroevo.errors import UserError, require
 
 Codes = NDArray[np.integer]
 
 PRODUCTS = (Role.CODE, Role.PRODUCT, Role.LABEL, Role.DESCRIPTION)
 QUANTITIES = (Role.UNITS, Role.SALES, Role.MONEY)
-_MOST_NAMED = 8
 
 
 def find_time(table: Table, free: Sequence[str]) -> tuple[str, ...]:
@@ -120,12 +120,6 @@ def combined(table: Table, names: Sequence[str], codes: Codes | None = None) -> 
 def size(table: Table, *names: str) -> int:
     """How many combinations these columns' cells have."""
     return int(combined(table, names).max()) + 1
-
-
-def listed(names: Sequence[str], last: str = "and") -> str:
-    if len(names) > _MOST_NAMED + 1:
-        names = [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED:,} more"]
-    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def _having(names: Sequence[str], wanted: Role | None) -> list[str]:

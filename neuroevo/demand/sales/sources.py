@@ -13,11 +13,11 @@ from neuroevo.data.tables import ReadOptions, read_table
 from neuroevo.data.tables.column import fold
 from neuroevo.data.tables.limits import MAX_FILE_BYTES
 from neuroevo.data.tables.table import Table
-from neuroevo.demand.periods import counted
 from neuroevo.demand.sales.options import CONDITION
-from neuroevo.demand.sales.roles import PRODUCTS, QUANTITIES, listed
+from neuroevo.demand.sales.roles import PRODUCTS, QUANTITIES
 from neuroevo.demand.sales.stacking import stacked
 from neuroevo.demand.sales.vocabulary import Role, role
+from neuroevo.demand.wording import counted, listed
 from neuroevo.errors import UserError, require, suggest
 
 
@@ -66,7 +66,9 @@ def filtered(table: Table, conditions: tuple[str, ...]) -> Table:
         cells = [fold(text) for text in texts]
         for value in values:
             if fold(value) not in cells:
-                raise UserError(f"No row has {name}={value}. {suggest(value, texts)}")
+                raise UserError(
+                    f"No row has {name}={value} in {table.source}. {suggest(value, texts)}"
+                )
         keep &= np.isin(cells, list(map(fold, values)))[index] == (sign == "=")
     require(keep.any(), f"No row has {listed(conditions)}. Change where.")
     table.note(f"where={listed(conditions)} leaves out {counted((~keep).sum(), 'row')}.")

@@ -46,9 +46,8 @@ class Times:
     def order(self) -> NDArray[np.int64]:
         """A number from 0 up for each row, which rises with its time, however that is spelled."""
         days = np.where(np.isnat(self.days), 0, self.days.astype(np.int64))
-        return np.unique(days * _DAY + self.minutes * self.has_clock, return_inverse=True)[1][
-            self.index
-        ]
+        ranks = np.unique(days * _DAY + self.minutes * self.has_clock, return_inverse=True)[1]
+        return ranks[self.index]
 
 
 def read_times(

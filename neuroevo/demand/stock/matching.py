@@ -10,9 +10,11 @@ import numpy as np
 
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.catalogue import Catalogue
+from neuroevo.demand.sales.cells import joined
 from neuroevo.demand.sales.products import plain
-from neuroevo.demand.sales.roles import PRODUCTS, listed
+from neuroevo.demand.sales.roles import PRODUCTS
 from neuroevo.demand.sales.vocabulary import Role, role
+from neuroevo.demand.wording import listed
 from neuroevo.errors import require
 
 
@@ -34,12 +36,12 @@ def match(
     matches = []
     for columns in [tuple(given)] if given else tried:
         cells = zip(*(table.column(name).text.to_pylist() for name in columns), strict=True)
-        ids = [" / ".join(each) for each in cells]
+        ids = [joined(*each) for each in cells]
         for known in filter(None, (catalogue.ids, catalogue.names)):
-            matches.append(Match(columns, ids, _places(ids, known)))
+            matches.append(Match(columns, ids, places(ids, known)))
     require(matches, "No column names the product. Add one, or pass stock_columns.id=NAME.")
     best = max(matches, key=lambda each: len(set(each.products.tolist()) - {-1}))
-    some = [each for each in dict.fromkeys(best.ids) if each.strip(" /")][:3] or ["nothing"]
+    some = list(filter(None, dict.fromkeys(best.ids)))[:3] or ["nothing"]
     require(
         (best.products >= 0).any(),
         f"No product is also in the sales. It has {listed(some)} under "
@@ -49,16 +51,16 @@ def match(
     return best
 
 
-def _places(ids: Sequence[str], known: Sequence[str]) -> np.ndarray:
-    """Exactly, or else but for case, or else but for zeros that a spreadsheet dropped."""
+def places(ids: Sequence[str], known: Sequence[str]) -> np.ndarray:
+    """Each id's in `known`, or -1: exactly, or but for case, or but for zeros that were dropped."""
     found: dict[str, int] = {}
     keys: tuple[Callable[[str], str], ...] = (str, _caseless, _unpadded)
     for key in keys:
         spelled = list(map(key, known))
         counts, taken = Counter(spelled), set(found.values()) if key is _unpadded else set()
-        places = {text: place for place, text in enumerate(spelled) if counts[text] == 1}
+        unique = {text: place for place, text in enumerate(spelled) if counts[text] == 1}
         for each in set(ids) - found.keys() - {""}:
-            if (place := places.get(key(each))) is not None and place not in taken:
+            if (place := unique.get(key(each))) is not None and place not in taken:
                 found[each] = place
     return np.array([found.get(each, -1) for each in ids])
 

@@ -6,8 +6,8 @@ A heading counts only as a whole, so that Minimum stock or On hand (packs) is ne
 from neuroevo.data.tables.dates import heading_words
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.ordering.settings import UNIT_WORDS, StockColumns
-from neuroevo.demand.sales.roles import listed
 from neuroevo.demand.sales.vocabulary import words_in
+from neuroevo.demand.wording import listed
 from neuroevo.errors import require
 
 _PHRASES = {
@@ -24,7 +24,7 @@ _PHRASES = {
     "tiempo entrega,prazo,prazo entrega,lieferzeit,delai,delai livraison",
     "shelf_life": "shelf life,life,vida util,haltbarkeit,duree vie,duree conservation",
     "pack_size": "pack size,pack,case size,case,case pack,box,box size,carton,order multiple,"
-    "multiple,multiplo,caja,paquete,caixa,embalagem,packungsgroe,packungsgroesse,vpe,gebinde,"
+    "multiple,multiplo,caja,paquete,caixa,embalagem,verpackungseinheit,ve,vpe,gebinde,"
     "colisage,conditionnement",
     "minimum_order": "minimum order,min order,moq,pedido minimo,compra minima,mindestbestellmenge,"
     "mindestmenge,minimum commande,commande minimum",
