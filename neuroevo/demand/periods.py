@@ -14,7 +14,6 @@ Ordinals = NDArray[np.int64]
 
 NAMES = {"D": "day", "W": "week", "M": "month", "Q": "quarter", "Y": "year"}
 WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")
-DAYS = {"D": 1.0, "W": 7.0, "M": 365.25 / 12, "Q": 365.25 / 4, "Y": 365.25}
 YEAR = {"D": 364, "W": 52, "M": 12, "Q": 4, "Y": 1}  # in periods; whole weeks keep the weekday
 MONTHS = {"M": 1, "Q": 3, "Y": 12}
 _SINCE_MONDAY = 3  # of 1 January 1970
@@ -68,13 +67,6 @@ def spelled(period: int, freq: str, anchor: Anchor) -> str:
         "Q": f"{day.year} Q{(day.month + 2) // 3}",
         "Y": f"{day.year}",
     }[freq]
-
-
-def spelled_time(periods: float, freq: str) -> str:
-    """In days, unless it is whole periods."""
-    if periods % 1:
-        periods, freq = round(periods * DAYS[freq], 1), "D"
-    return f"{periods:g} {NAMES[freq]}{'' if periods == 1 else 's'}"
 
 
 def length(days: Days) -> int:

@@ -18,4 +18,4 @@ def listed(names: Sequence[str], last: str = "and") -> str:
 
 
 def figure(value: float | np.ndarray) -> str:
-    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
+    return f"{value:,.0f}" if abs(float(value)) >= 10 else f"{value:.2g}"

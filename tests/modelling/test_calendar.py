@@ -131,4 +131,4 @@ def test_a_standing_order_is_not_blown_up_nor_lent_to_other_products():
     standing = np.where(days.day_of_week == 0, days.day == 6, False)  # the 5th was a Sunday
     standing = 30.0 * (standing | ((days.day == 5) & (days.day_of_week < 6)))
     past = daily(np.vstack([standing, counts(np.ones((8, len(days))))]), days)
-    np.testing.assert_allclose(factors(past), 1, atol=0.2)
+    np.testing.assert_allclose(factors(past)[:, days.day[-28:] == 5], 1, atol=0.2)

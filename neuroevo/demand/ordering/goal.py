@@ -6,9 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import ndtri
 
-from neuroevo.demand.ordering.settings import DEFAULT_SERVICE_LEVEL, OrderSettings
+from neuroevo.demand.ordering.settings import DAYS, DEFAULT_SERVICE_LEVEL, OrderSettings
 from neuroevo.demand.ordering.simulator import Aim, Terms, Totals
-from neuroevo.demand.periods import DAYS
 
 ALWAYS_STOCKED = 4  # units a year, under a service level
 MISSED_SERVICE = 3.0  # the share of the cost that twice as many stock-outs as allowed add

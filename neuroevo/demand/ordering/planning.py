@@ -16,10 +16,10 @@ from neuroevo.demand.ordering.learning import Rule, learn, recorded, sample
 from neuroevo.demand.ordering.levels import Shifts
 from neuroevo.demand.ordering.outlook import outlook
 from neuroevo.demand.ordering.present import present_scenario
-from neuroevo.demand.ordering.settings import OrderSettings
+from neuroevo.demand.ordering.settings import DAYS, OrderSettings
 from neuroevo.demand.ordering.simulator import Reasons, Terms, simulate
 from neuroevo.demand.ordering.stockouts import Stockouts, shop_was_open
-from neuroevo.demand.periods import DAYS, NAMES
+from neuroevo.demand.periods import NAMES
 from neuroevo.demand.stock import Stock
 from neuroevo.demand.wording import counted
 from neuroevo.errors import require

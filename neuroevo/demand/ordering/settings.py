@@ -6,7 +6,6 @@ from datetime import date
 
 from neuroevo.data.problems.config import column_names
 from neuroevo.demand.forecast.settings import ForecastSettings
-from neuroevo.demand.periods import DAYS
 from neuroevo.demand.sales.options import Names
 from neuroevo.errors import (
     UserError,
@@ -20,6 +19,7 @@ from neuroevo.errors import (
 
 DEFAULT_SERVICE_LEVEL = 0.95
 MAX_UNITS = 10**12
+DAYS = {"D": 1.0, "W": 7.0, "M": 365.25 / 12, "Q": 365.25 / 4, "Y": 365.25}
 TIME_UNITS = {"days": "D", "weeks": "W", "months": "M"}
 UNIT_WORDS = {
     word: freq

@@ -9,7 +9,8 @@ from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.arrays import stretches
 from neuroevo.demand.forecast.stops import Wait, since_last_sale
 from neuroevo.demand.ordering.outlook import RECENT
-from neuroevo.demand.periods import DAYS, YEAR
+from neuroevo.demand.ordering.settings import DAYS
+from neuroevo.demand.periods import YEAR
 from neuroevo.demand.stock import Stock
 
 # An empty shelf is evidence too, so a wait that goes on need not be as unlikely as one that ended.
@@ -64,6 +65,6 @@ def shop_was_open(
     catalogue: Catalogue, periods: np.ndarray, ago: np.ndarray | int = 0
 ) -> np.ndarray:
     """Whether anything sold in most of each product's `periods`, which ended so long `ago`."""
-    totals = np.r_[0, (catalogue.values > 0).any(0)[::-1].cumsum()]
+    totals = np.r_[0, (catalogue.values[:, ::-1] > 0).any(0).cumsum()]
     trading = totals[np.minimum(ago + periods, catalogue.periods)] - totals[ago]
     return np.asarray((2 * trading > periods) | (len(catalogue.ids) == 1))

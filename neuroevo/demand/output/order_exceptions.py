@@ -9,7 +9,8 @@ import pandas as pd
 from neuroevo.demand.forecast.arrays import known_mean
 from neuroevo.demand.ordering.outlook import RECENT
 from neuroevo.demand.ordering.planning import Plan
-from neuroevo.demand.periods import NAMES, YEAR, spelled_time
+from neuroevo.demand.ordering.settings import DAYS
+from neuroevo.demand.periods import NAMES, YEAR
 from neuroevo.demand.wording import counted, figure
 
 REASONS = (
@@ -86,7 +87,7 @@ class _Products:
         idle, sold = f"No sale for {counted(periods, self.unit)}", self._rate(rate)
         if ago:
             back = self.plan.catalogue.spelled(self.plan.catalogue.ends[row] + 1 - ago)
-            return f"{idle} before {back}, where it sold {sold}. The order leaves that gap out."
+            return f"{idle} before {back}, though it sells {sold}. That counts as unknown demand."
         return (
             f"{idle}, and none on hand. It sold {sold}, and is ordered as if that demand goes on. "
             "If it is discontinued, order none."
@@ -164,6 +165,13 @@ class _Products:
     def _lasts(self, units: float, row: int) -> str:
         rate = self.rate[row]
         return f"will last for {counted(round(units / rate), self.unit) if rate > 0 else 'ever'}"
+
+
+def spelled_time(periods: float, freq: str) -> str:
+    """In days, unless it is whole periods."""
+    if periods % 1:
+        periods, freq = round(periods * DAYS[freq], 1), "D"
+    return f"{periods:g} {NAMES[freq]}{'' if periods == 1 else 's'}"
 
 
 def _expiring(plan: Plan, rate: np.ndarray) -> np.ndarray:

@@ -11,8 +11,8 @@ from neuroevo.demand.catalogue import Doubt
 from neuroevo.demand.ordering.learning import COVER, EVOLVED, NETWORK, TEXTBOOK, UNEVOLVED
 from neuroevo.demand.ordering.planning import Plan
 from neuroevo.demand.ordering.settings import OrderSettings
-from neuroevo.demand.output.order_exceptions import order_exceptions
-from neuroevo.demand.periods import NAMES, spelled_time
+from neuroevo.demand.output.order_exceptions import order_exceptions, spelled_time
+from neuroevo.demand.periods import NAMES
 from neuroevo.demand.wording import counted, figure
 
 _NAMED = 5  # exceptions in the summary

@@ -6,8 +6,8 @@ import numpy as np
 
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.catalogue import Catalogue, Doubt
-from neuroevo.demand.ordering.settings import MAX_UNITS, OrderSettings
-from neuroevo.demand.periods import DAYS, first_days
+from neuroevo.demand.ordering.settings import DAYS, MAX_UNITS, OrderSettings
+from neuroevo.demand.periods import first_days
 from neuroevo.demand.sales.roles import PRODUCTS
 from neuroevo.demand.sales.vocabulary import Role, role
 from neuroevo.demand.stock.headings import find_columns, is_own_name

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from neuroevo.data.tables.column import NO_VALUE, matches
-from neuroevo.demand.ordering.settings import TIME_UNITS, duration, in_periods
-from neuroevo.demand.periods import DAYS, NAMES
+from neuroevo.demand.ordering.settings import DAYS, TIME_UNITS, duration, in_periods
+from neuroevo.demand.periods import NAMES
 from neuroevo.demand.stock.file import StockFile
 from neuroevo.demand.stock.headings import unit_of
 from neuroevo.demand.wording import counted
