@@ -10,6 +10,7 @@ import torch
 from neuroevo import CMAES, DE, GA, PGPE, Hybrid, Network, Settings, Stop, ops, train_policy
 from neuroevo.api.running import new_run, run_many
 from neuroevo.backends import choose_backend
+from neuroevo.backends.cpu import episodes, pieces
 from neuroevo.formulas.on_torch import formulas
 from neuroevo.operators.variation import CHUNK_ELEMENTS
 from neuroevo.simulators import SIMULATORS, Draws
@@ -146,6 +147,15 @@ def test_episodes_that_do_not_fit_at_once_give_the_same(place, monkeypatch):
     monkeypatch.setattr("neuroevo.backends.cpu.episodes.TAPE_FLOATS", 1)
     monkeypatch.setitem(CHUNK_ELEMENTS, "cpu", 200)
     assert_agrees("data", place, episodes=37)
+
+
+@pytest.mark.parametrize("name", ["memory", "data"])
+def test_a_step_that_is_compiled_in_pieces_gives_the_same(name, monkeypatch):
+    monkeypatch.setattr(episodes, "LONGEST_WHOLE", 0)
+    monkeypatch.setattr(pieces, "PIECE", 2 if name == "memory" else 15)
+    for cached in ("_compiled", "_compiled_writer"):
+        monkeypatch.setattr(episodes, cached, getattr(episodes, cached).__wrapped__)
+    assert_agrees(name, {"backend": "fused", "device": "cpu"})
 
 
 def settings_for(algorithm, generations=6, **others):

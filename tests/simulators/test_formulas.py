@@ -4,7 +4,7 @@ import torch
 
 from neuroevo import CMAES, GA, Hybrid, Settings, Stop, UserError, formula, minimize, ops
 from neuroevo.backends import choose_backend
-from neuroevo.backends.cpu.formulas import PIECE
+from neuroevo.backends.cpu.pieces import PIECE
 from neuroevo.tasks.formulas import function_instance
 
 

@@ -24,12 +24,13 @@ from neuroevo.backends.cpu.lanes import (
     where,
 )
 from neuroevo.backends.cpu.launching import launch
+from neuroevo.backends.cpu.pieces import Read, run_in_pieces
 from neuroevo.backends.cpu.primitives import formulas, with_tables
 from neuroevo.backends.cpu.routines import FLOATS, Routine, remembered
 from neuroevo.backends.cpu.rows import TILE, forward, scratch_size, tile_row
 from neuroevo.backends.cpu.scoring import ARGUMENTS, KernelScorer, Scorer
 from neuroevo.errors import require
-from neuroevo.formulas.program import CONDITIONS, Program
+from neuroevo.formulas.program import CONDITIONS, Functions, Program
 from neuroevo.networks.topology import Topology
 from neuroevo.simulators.dynamics import ALIVE, ROUNDING, TOTAL, Dynamics, following, steered
 from neuroevo.state import ceil_div
@@ -38,6 +39,7 @@ from neuroevo.tasks.episodes import Episodes
 TAPE_FLOATS = 1 << 22  # at once, unless one tile needs more
 MAX_TAPE_ROWS = 1 << 24
 DRAW_WORK = 32  # multiply-adds that take as long as writing one number of a tape
+LONGEST_WHOLE = 4096  # steps of a program that is one function, which keeps its values in registers
 
 
 class SplitTurn(NamedTuple):
@@ -137,7 +139,7 @@ def _write_tape(
     dynamics: Dynamics, tape: Pointer, constants: Pointer, key: Lanes, tile: Lanes, episodes: Lanes
 ) -> None:
     split, builder = _split(dynamics), key.builder
-    functions, episode = with_tables(constants + dynamics.tables), vector_at(tile * TILE, TILE)
+    run, episode = partial(_run, constants, dynamics.tables, {}), vector_at(tile * TILE, TILE)
     keys, state = formulas.draws.draw(key, episode), dict[int, Variable]()
 
     def read(step: Lanes | int, at: tuple[str, int]) -> Lanes:
@@ -148,12 +150,12 @@ def _write_tape(
             return episode.cast(FLOAT32)
         return state[index].get() if kind == "state" else (constants + index).load()
 
-    start = dynamics.reset.run(functions, partial(read, 0))
+    start = run(dynamics.reset, partial(read, 0))
     weight = where(episode < episodes.cast(INT32), 1.0 / episodes.cast(FLOAT32), 0.0)
     _store_rows(tape, [weight, *(start[part] for part in split.own)])
     state.update({part: Variable(start[part].spread(TILE)) for part in split.common})
     with loop(builder, dynamics.steps if split.columns else 0) as step:
-        values = split.writing.run(functions, partial(read, step + 1))
+        values = run(split.writing, partial(read, step + 1))
         for variable, value in zip(state.values(), values, strict=False):
             variable.set(value.spread(TILE))
         _store_rows(_step_of(tape, split, step), values[len(state) :])
@@ -187,12 +189,24 @@ def _total_cost(
     def any_alive() -> Lanes:
         return (state[ALIVE].get() > 0.0).any()
 
-    functions = with_tables(constants + dynamics.tables) | dynamics.with_policy(policy)
+    run = partial(_run, constants, dynamics.tables, dynamics.with_policy(policy))
     with loop(count.builder, dynamics.steps, any_alive if dynamics.ends else None) as step:
-        for variable, value in zip(state.values(), split.reading.run(functions, read), strict=True):
+        for variable, value in zip(state.values(), run(split.reading, read), strict=True):
             variable.set(value.spread(TILE))
     weight = tile_row(tape, 0)
     return where(weight > 0.0, weight * state[TOTAL].get(), 0.0).fold(Lanes.__add__)
+
+
+def _run(
+    constants: Pointer, tables: int, policy: Functions, program: Program, read: Read
+) -> list[Lanes]:
+    def scope(constants: Pointer) -> tuple[Functions, Read]:
+        return with_tables(constants + tables), lambda at: (constants + at[1]).load()
+
+    if len(program.steps) <= LONGEST_WHOLE:
+        return program.run({**with_tables(constants + tables), **policy}, read)
+    given = {at: read(at) for at in program.inputs if at[0] != "constant"}
+    return run_in_pieces(program, TILE, scope, [constants], given, policy)
 
 
 def _step_of(tape: Pointer, split: SplitTurn, step: Lanes) -> Pointer:

@@ -42,7 +42,7 @@ class Routine:
 
 
 def call_apart(emit: Callable[..., None], *arrays: Pointer) -> None:
-    """`emit(*arrays)` as a function of its own. LLVM's time grows as the square of one's length."""
+    """`emit(*arrays)` as a function of its own, which is never inlined."""
     builder, pointers = arrays[0].builder, [each.pointer for each in arrays]
     name = builder.module.get_unique_name("apart")
     function = _defined(builder.module, name, emit, [each.type for each in pointers])
