@@ -121,7 +121,22 @@ def test_a_last_row_that_adds_up_the_others_is_a_total(read, last, is_data):
     assert len(read(f"item;x;y\n{rows}{last}\n")) == 5 + is_data
 
 
-@pytest.mark.parametrize("label", ["Subtotal", "{} Total", "Total {}"])
+@pytest.mark.parametrize("label", ["Summe", "Gesamtergebnis", "Total général", "Somme", "Yhteensä"])
+def test_a_closing_total_goes_in_any_language(read, label):
+    log = "".join(f"2024-01-0{n};Tee;{n}\n" for n in range(1, 8))
+    assert len(read(f"Datum;Artikel;Menge\n{log}{label};;28\n")) == 7
+    sales = np.random.default_rng(0).poisson(9, (8, 36))
+    rows = [[f"item {n}", *own] for n, own in enumerate(sales)]
+    assert len(read(by_month([*rows, [label, *sales.sum(0)]]))) == 8
+
+
+def test_a_last_row_stays_if_it_has_a_date_or_is_no_sum(read):
+    rows = "".join(f"2024-01-0{n};{n};{2 * n};{3 * n}\n" for n in range(1, 8))
+    assert len(read(f"date;a;b;c\n{rows}2024-01-08;28;56;84\n")) == 8
+    assert len(read("place;a\nAin;1\nAube;2\nCher;3\nEure;4\nGard;5\nSomme;6\n")) == 6
+
+
+@pytest.mark.parametrize("label", ["Subtotal", "{} Total", "Total {}", "{} Ergebnis"])
 def test_subtotals_are_known_by_their_sums(read, label):
     groups = {"North": [1, 2, 4], "South": [7], "East": [3, 9]}
     lines = [

@@ -152,7 +152,7 @@ def _days(column: Column, days: pa.Array, order: str | None) -> tuple[Dates, str
         how = f" with date_order={order}" if order else ""
         raise UserError(
             f"{column.cite(unread.all(axis=0).argmax())}, is not a date{how}. "
-            "Correct the cell; 2024-01-31 always works."
+            "Delete the row if it is a total. Or else correct the cell; 2024-01-31 always works."
         )
     fits = np.flatnonzero(~unread.any(axis=1))
     if len(fits) == 0:

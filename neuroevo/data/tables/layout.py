@@ -17,7 +17,7 @@ from neuroevo.errors import require
 
 HEAD_ROWS = 200  # the header is looked for in this many rows
 _NUMBER = re.compile(rf"[-−+(]?({CURRENCY} ?)?-?[\d.,'\s]*\d([eE][-+]?\d+| ?[%€)-]| \D+)?")
-TOTAL = rf"(?i)^{TOTAL_WORD}( (general|geral))?:?$"
+TOTAL = rf"(?i)^{TOTAL_WORD}( (g[eé]n[eé]ral|geral))?:?$"
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def arrange(source: str, header: Header, body: list[Column]) -> tuple[list[Colum
     leave_out("Repeated headers", _repeated_headers(columns))
     leave_out("Totals", _totals(columns, valued, keep))
     leave_out("Footnotes", _footnotes(columns, valued, filled[used]))
-    leave_out("Rows that sum up others", summary_rows(columns, keep))
+    leave_out("Rows that sum up others", summary_rows(columns, valued, keep))
     require(keep.any(), f"There are no rows of data in {source}.")
     return (columns if keep.all() else [column.take(keep) for column in columns]), notes
 

@@ -1,6 +1,9 @@
 """Rows that only their arithmetic shows to be totals: North Total is one, Total Care a product."""
 
+from itertools import compress
+
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -12,15 +15,20 @@ Mask = NDArray[np.bool_]
 Amounts = NDArray[np.float64]  # [rows, columns], with NaN where there is no number
 
 FOOT_ROWS = 20
-TOTAL_WORD = r"((grand?|sub)[- ]?)?(total(s|es)?|totais|sum|suma|soma)"
-_SUM = rf"(?i)\b{TOTAL_WORD}\b"
-_AVERAGE = r"(?i)^(average|mean|promedio|m[eé]dia):?$"
+TOTAL_WORDS = (
+    "total totals totales totais totaux subtotal sum suma soma "
+    "summe gesamt insgesamt gesamtsumme zwischensumme gesamtergebnis"
+)
+TOTAL_WORD = rf"((grand?|sub|sous)[- ]?)?({TOTAL_WORDS.replace(' ', '|')})"
+_SUM = rf"(?i)\b({TOTAL_WORD}|somme|ergebnis)\b"  # the last two are also a place and an outcome
+_AVERAGE = r"(?i)^(average|mean|promedio|m[eé]dia|durchschnitt|mittelwert|moyenne):?$"
 _FEWEST_ADDENDS = 5  # fewer add up to the next row by chance
+_FEWEST_SUMS = 3  # in a row that has a name like any other
 _ROUNDING = 1e-3
 
 
-def summary_rows(columns: list[Column], keep: Mask) -> Mask:
-    """Among the rows to `keep`: averages, subtotals, and a last row of sums with no label."""
+def summary_rows(columns: list[Column], valued: list[bool], keep: Mask) -> Mask:
+    """Among the rows to `keep`: averages, subtotals, and a last row of sums."""
     found = np.zeros(len(keep), bool)
     labels, averaged = _labels(columns, keep, _SUM), _labels(columns, keep, _AVERAGE) > 0
     plain = keep & (labels == 0) & ~averaged
@@ -35,8 +43,7 @@ def summary_rows(columns: list[Column], keep: Mask) -> Mask:
         found[rows] = max(below, above, key=np.count_nonzero)
     rest = keep & ~found
     last = np.flatnonzero(rest)[-1]
-    filled = (column for column in columns if column.text[last].as_py())
-    found[last] = all(_ends_in_sum(column, rest, last) for column in filled)
+    found[last] = _ends_in_sums(columns, valued, rest, last)
     return found
 
 
@@ -99,9 +106,19 @@ def _agree(same: Mask, telling: Mask) -> Mask:
     return (2 * agreeing >= count) & (agreeing + 1 >= 0.75 * count)
 
 
-def _ends_in_sum(column: Column, keep: Mask, last: int) -> bool:
-    if not numbers.is_number(column.text[last : last + 1])[0]:
-        return False
+def _ends_in_sums(columns: list[Column], valued: list[bool], keep: Mask, last: int) -> bool:
+    """Whatever its label. One that stands among names, not among dates or numbers, needs more."""
+    cells = [column.text[last].as_py() for column in columns]
+    numeric = numbers.is_number(pa.array(cells, pa.string()))
+    labels = [c for c, cell in enumerate(cells) if cell and not numeric[c]]
+    return bool(
+        numeric.sum() >= (1 if all(valued[c] for c in labels) else _FEWEST_SUMS)
+        and not any(is_date(cells[c]) for c in labels)
+        and all(_ends_in_sum(column, keep) for column in compress(columns, numeric))
+    )
+
+
+def _ends_in_sum(column: Column, keep: Mask) -> bool:
     values = np.nan_to_num(_parsed(column, keep))
     is_sum = np.isclose(values.cumsum() - values, values, rtol=1e-4, atol=0) & (values != 0)
     doubles = is_sum[-2:].all()

@@ -4,6 +4,7 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from neuroevo.data.tables.dates import TIME_WORDS, heading_words
+from neuroevo.data.tables.sums import TOTAL_WORDS
 
 
 class Role(Enum):
@@ -107,7 +108,7 @@ _WHOLE_NAMES = {
         _QUALIFIERS | _SALES,
     ),
     Role.TOTAL: (
-        words_in("total totals totales totais subtotal sum suma soma summe gesamt somme"),
+        words_in(f"{TOTAL_WORDS} somme"),
         words_in("grand general geral anual annual year ano"),
     ),
     Role.DATE: (_DATES, _SALES | _DOCUMENTS | words_in("time hora emision emissao buchungs")),
