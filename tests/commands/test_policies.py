@@ -35,6 +35,7 @@ def test_a_swept_option_packs_and_resumes_as_if_alone(neuroevo):
     assert same_bits(checkpoint(swept), checkpoint("alone"))
     assert result(swept)["loss"] == result("alone")["loss"]
     neuroevo("report", "s")
+    assert "validation rows" not in Path("s/report.html").read_text("utf-8")
 
 
 def test_python_has_the_defaults_of_the_command(neuroevo):

@@ -39,6 +39,7 @@ def test_too_few_seeds_are_not_called_luck(neuroevo):
     page = Path("sweep/report.html").read_text("utf-8")
     assert "at least 5 seeds" in page
     assert "may be luck" not in page
+    assert "no validation rows" in page
 
 
 BROKEN_NUMBERS = r"""() => {

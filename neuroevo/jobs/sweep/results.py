@@ -27,7 +27,8 @@ class Outcome(NamedTuple):
     device: str
     statistics: tuple[str, ...] = ()  # the names of the algorithm's own, which are in the result
     found: dict[str, Any] | None = None  # of a set, as in result.json. Its first statistic ranks it
-    remeasured: bool = False  # whether that statistic is from another reference than its curve
+    fits_rows: bool = False  # unlike a function's or a policy's
+    remeasured: bool = False  # whether a set's worth is from another reference than its curve
 
     @property
     def status(self) -> str:
@@ -49,7 +50,7 @@ def read_outcomes(sweep: Sweep) -> list[Outcome]:
         elif (folder / ERROR).exists():
             error = (folder / ERROR).read_text("utf-8").partition("\n")[0]
         facts = result or {"yardstick": "", "device": ""}
-        own = tuple(facts.get("statistics", ())), facts.get("set")
+        own = tuple(facts.get("statistics", ())), facts.get("set"), "rows" in facts
         outcomes.append(Outcome(entry, row, error, facts["yardstick"], facts["device"], *own))
     return _from_common_references(sweep, outcomes)
 
