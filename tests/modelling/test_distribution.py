@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from neuroevo.demand.forecast.demand import Demand
 from neuroevo.demand.forecast.distribution import KNOTS, Calibration, Distribution, Marginal
 from neuroevo.demand.forecast.fitting import fit
 from neuroevo.demand.forecast.settings import ForecastSettings
@@ -38,7 +39,8 @@ def simulated(rows):
 @pytest.mark.parametrize("first", [0, 2])
 def test_totals_over_any_periods_agree_with_simulated_paths(first):
     ahead, paths = simulated(20_000)
-    covered = paths[:, first:].cumsum(1) <= ahead.total_quantile(0.9, first)[:, first:]
+    totals = ahead.totals(np.broadcast_to(np.arange(6) >= first, paths.shape))
+    covered = paths[:, first:].cumsum(1) <= totals.quantile(0.9)[:, first:]
     np.testing.assert_allclose(covered.mean(0), 0.9, atol=0.008)
 
 
@@ -61,7 +63,8 @@ def test_stock_allows_for_a_year_in_which_all_products_move_together():
 def test_a_model_gives_the_distribution_behind_its_forecast_from_a_past_origin_too():
     whole = catalogue(np.random.default_rng(0).poisson(40, (3, 30)))
     model = fit(whole, ForecastSettings(horizon=4, service_level=0.9))
-    ahead, written = model.distribution(whole.cut(5)), model.predict(whole.cut(5))
+    ahead = model.forecast(Demand.of(whole.cut(5), model.settings))[0]
+    written = model.predict(whole.cut(5))
     np.testing.assert_array_equal(ahead.mean, written.point)
     np.testing.assert_array_equal(ahead.quantile(0.9), written.hi80)
     np.testing.assert_allclose(ahead.total_quantile(0.9)[:, -1], written.stock, atol=0.5)

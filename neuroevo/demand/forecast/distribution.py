@@ -142,10 +142,9 @@ class Distribution:
         high = self.quantile(np.where(low == 0, share, (1 + share) / 2))
         return np.minimum(low, self.mean), np.maximum(high, self.mean)
 
-    def total_quantile(self, share: float, first: int = 0) -> np.ndarray:
-        """Of the demand from the period `first` up to each period, which is 0 before `first`."""
-        counted = (np.arange(self.rate.shape[1]) >= first) & (self.selling > 1 - share)
-        return self._if_selling(self.totals(counted), share)
+    def total_quantile(self, share: float) -> np.ndarray:
+        """Of the demand up to each period."""
+        return self._if_selling(self.totals(self.selling > 1 - share), share)
 
     def periods(self) -> Marginal:
         variance = self._variance(np.ones(self.rate.shape, bool), 0)

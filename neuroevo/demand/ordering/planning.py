@@ -13,7 +13,7 @@ from neuroevo.demand.forecast.settings import MAX_HORIZON
 from neuroevo.demand.forecast.stops import Wait
 from neuroevo.demand.ordering.goal import Goal
 from neuroevo.demand.ordering.learning import Rule, learn, recorded, sample
-from neuroevo.demand.ordering.levels import Shifts
+from neuroevo.demand.ordering.levels import NOTICED, Shifts
 from neuroevo.demand.ordering.outlook import outlook
 from neuroevo.demand.ordering.present import present_scenario
 from neuroevo.demand.ordering.settings import DAYS, OrderSettings
@@ -95,7 +95,7 @@ def plan(catalogue: Catalogue, stock: Stock, settings: OrderSettings) -> Plan:
     mean, variance, signals, spikes, faded, *found = _ahead(model, demanded, rule, int(stock.delay))
     shifts = Shifts(*found)
     # The forecast allows for a return, but stock that is bought for one may never sell.
-    fell_to_none = (shifts.periods > 0) & (shifts.factor == 0) & wait.counts
+    fell_to_none = (shifts.periods > NOTICED) & (shifts.factor == 0) & wait.counts
     stopped = (faded > 0) | (fell_to_none & shop_was_open(catalogue, shifts.periods))
     mean[stopped] = variance[stopped] = 0
     goal = Goal.of(settings, review, catalogue.freq)
