@@ -84,11 +84,12 @@ def read_absences(grid: Grid, has_row: Mask, is_log: bool, missing: str) -> Grid
         grid.notes.append(f"{listed(names)} are closed, and count as zero.")
     if empty.any():
         reading, other = ("zero", "unknown") if is_sparse else ("unknown, not zero", "zero")
+        remedy = f" missing={other} says otherwise." * (missing == "auto")
+        if grid.freq == "D" and not (is_sparse or grid.anchor.numbered):
+            remedy += " Closures on public holidays are foreseen given a country, as in country=DE."
         grid.notes.append(
             f"No product has a value in {counted(empty.sum(), unit)}, starting with "
-            f"{grid.spelled(empty.argmax())}: the sales there are {reading}."
-            + f" missing={other} says otherwise."
-            * (missing == "auto")
+            f"{grid.spelled(empty.argmax())}: the sales there are {reading}.{remedy}"
         )
     return replace(grid, recorded=np.asarray(has_row.any(0) | is_sparse | (missing == "unknown")))
 
