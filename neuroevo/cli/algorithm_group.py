@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import MISSING, fields
+from functools import cache
 from typing import Any
 
 from hydra.core.config_store import ConfigStore
@@ -16,8 +17,9 @@ from neuroevo.own_code import is_dotted
 
 def register_algorithms(overrides: Sequence[str]) -> None:
     """Ours, and those that the overrides name by a dotted name."""
-    for name in (*ALGORITHMS, *filter(is_dotted, _named(overrides))):
-        ConfigStore.instance().store(name, algorithm_config(name), "algorithm", provider="neuroevo")
+    _register_ours()
+    for name in filter(is_dotted, _named(overrides)):
+        _register(name)
 
 
 def algorithm_config(name: str) -> dict[str, Any]:
@@ -26,6 +28,16 @@ def algorithm_config(name: str) -> dict[str, Any]:
         value = key.default if key.default_factory is MISSING else key.default_factory()
         config[key.name] = "???" if value is MISSING else described(value)
     return config
+
+
+@cache
+def _register_ours() -> None:
+    for name in ALGORITHMS:
+        _register(name)
+
+
+def _register(name: str) -> None:
+    ConfigStore.instance().store(name, algorithm_config(name), "algorithm", provider="neuroevo")
 
 
 def _named(overrides: Sequence[str]) -> list[str]:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
@@ -60,3 +62,13 @@ def test_a_column_with_an_apostrophe_is_trained_on_and_swept(neuroevo, sales):
 )
 def test_hydras_refusals_are_explained(neuroevo, argument, message):
     assert message in neuroevo("train", argument, status=2).err
+
+
+def test_a_config_on_the_search_path_is_read_anew_by_each_command(neuroevo):
+    Path("mine/experiment").mkdir(parents=True)
+    chosen = (f"hydra.searchpath=[file://{Path('mine').absolute()}]", "experiment=own")
+    for seed in (4, 5):
+        Path("mine/experiment/own.yaml").write_text(f"# @package _global_\nseed: {seed}")
+        neuroevo("train", "-m", *chosen, *QUICK, "network.hidden=2,3", f"out={seed}")
+        configs = Path(str(seed)).glob("*/config.yaml")
+        assert [OmegaConf.load(each).seed for each in configs] == [seed, seed]
