@@ -6,7 +6,7 @@ Only a name from the command line or a config comes here, never one from a store
 import sys
 import sysconfig
 import traceback
-from functools import partial
+from functools import cache, partial
 from importlib import import_module, invalidate_caches
 from pathlib import Path
 from types import ModuleType
@@ -87,10 +87,11 @@ def is_local(module: Any) -> bool:
 
 
 def is_local_file(file: str | None) -> bool:
+    return file is not None and not _is_installed(file) and Path(file).is_file()
+
+
+@cache  # a sweep asks of every module, for each slice that it sends to a worker
+def _is_installed(file: str) -> bool:
     libraries = (sysconfig.get_path("stdlib"), _PACKAGE, _PACKAGE.with_name("hydra_plugins"))
-    return (
-        file is not None
-        and {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
-        and not any(Path(file).is_relative_to(str(each)) for each in libraries)
-        and Path(file).is_file()
-    )
+    in_site = not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+    return in_site or any(Path(file).is_relative_to(str(each)) for each in libraries)
