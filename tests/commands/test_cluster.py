@@ -41,7 +41,7 @@ def client(request, tmp_path_factory, monkeypatch):
     assert not list(elsewhere.iterdir())
 
 
-SHORT = ("train", "-m", *QUICK, "network.hidden=2,3,4", "seed=0,1", "stop.generations=300")
+SHORT = ("train", "-m", *QUICK, "network.hidden=2,3,4", "seed=0,1")
 
 
 def after_the_first_slice(monkeypatch, action):

@@ -5,6 +5,7 @@
 The backend runs on tensors that hold no data, so what compiles is what a real run would launch.
 """
 
+import gc
 import io
 import json
 import re
@@ -165,5 +166,6 @@ def report(architecture):
 
 
 if __name__ == "__main__":
+    gc.freeze()  # or each collection would search all that torch has made
     for line in report(int(sys.argv[1])):
         print(json.dumps(line))

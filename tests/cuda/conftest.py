@@ -1,4 +1,5 @@
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -23,9 +24,37 @@ def fused(request, monkeypatch):
 
         monkeypatch.setattr("neuroevo.backends.cpu.sets.FusedCpuForSets", FusedCuda)
         monkeypatch.setattr("neuroevo.backends.cpu.FusedCpu", FusedCuda)
+        spare_the_interpreter(monkeypatch)
     with np.errstate(all="ignore"), warnings.catch_warnings():  # NumPy runs the interpreter
         warnings.filterwarnings("ignore", module="triton")
         yield {"device": request.param, "backend": "fused"}
+
+
+def spare_the_interpreter(monkeypatch):
+    """Half of its time goes to two things that change nothing."""
+    from triton.runtime.interpreter import InterpretedFunction, interpreter_builder
+
+    # It looks for overflows even when, outside debugging, it would not report them.
+    options = interpreter_builder.options
+    options = replace(options, sanitize_overflow=options.debug)
+    monkeypatch.setattr(interpreter_builder, "options", options)
+
+    # It patches the language for each call in a kernel. Once per launch and module is enough.
+    run, call, patched = InterpretedFunction.run, InterpretedFunction.__call__, set()
+
+    def launch(kernel, *arguments, **keywords):
+        patched.clear()
+        patched.add(id(kernel.fn.__globals__))
+        return run(kernel, *arguments, **keywords)
+
+    def call_in_kernel(function, *arguments, **keywords):
+        if id(function.fn.__globals__) in patched:
+            return function.rewrite()(*arguments, **keywords)
+        patched.add(id(function.fn.__globals__))
+        return call(function, *arguments, **keywords)
+
+    monkeypatch.setattr(InterpretedFunction, "run", launch)
+    monkeypatch.setattr(InterpretedFunction, "__call__", call_in_kernel)
 
 
 @pytest.fixture
