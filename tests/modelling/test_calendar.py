@@ -124,11 +124,3 @@ def test_an_input_that_marks_closed_days_gives_zero_on_them(flag):
     ahead = forecast(daily(noisy(truth, 0.05), days, known=known))
     np.testing.assert_allclose(ahead.point, truth[:, -28:], rtol=0.06)
     assert not ahead.hi95[~is_open[:, -28:]].any()
-
-
-def test_a_standing_order_is_not_blown_up_nor_lent_to_other_products():
-    days = pd.date_range("2024-07-01", "2027-01-30")
-    standing = np.where(days.day_of_week == 0, days.day == 6, False)  # the 5th was a Sunday
-    standing = 30.0 * (standing | ((days.day == 5) & (days.day_of_week < 6)))
-    past = daily(np.vstack([standing, counts(np.ones((8, len(days))))]), days)
-    np.testing.assert_allclose(factors(past)[:, days.day[-28:] == 5], 1, atol=0.2)

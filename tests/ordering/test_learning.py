@@ -90,3 +90,37 @@ def test_the_blend_finds_the_member_that_is_right():
     sales = random.poisson(0.75 * means[..., 0, 2] + 0.25 * means[..., 0, 0]).astype(float)
     weights = Outlook(means, np.ones((200, 50, 1)), np.ones((200, 50))).weights(sales)
     assert weights == pytest.approx([0.25, 0, 0.75, 0], abs=0.05)
+
+
+def test_a_giant_does_not_choose_the_blend_for_all():
+    random = np.random.default_rng(0)
+    means = random.uniform(5, 15, (200, 50, 1, 4))
+    means[0] *= 1e4
+    sales = random.poisson(np.r_[means[:1, :, 0, 3], means[1:, :, 0, 2]]).astype(float)
+    weights = Outlook(means, means[..., 0], np.ones((200, 50))).weights(sales)
+    assert weights[2] > 0.85
+
+
+def test_a_giant_does_not_choose_the_rule_for_all():
+    count, periods = 30, 100
+    rates = np.r_[1e6, np.full(count - 1, 20.0)][:, None].repeat(periods, 1)
+    sales = np.random.default_rng(0).poisson(rates).astype(float)
+    sales[0] *= 1.005  # five deviations above its forecast
+    goal = Goal.of(OrderSettings(costs=Costs(holding=0.1, shortage=1)), 1, "W")
+
+    def shop_from(first):
+        rows = np.arange(first, count)
+        catalogue = Catalogue(tuple(map(str, rows)), "W", sales[rows], np.full(len(rows), 2800))
+        terms = Terms(*(np.full(len(rows), each) for each in (0, 1, 1000, 1.0, 0.0)))
+        variance = rates[rows, :, None]
+        outlook = Outlook(variance[..., None].repeat(4, 3), variance, np.ones((len(rows), periods)))
+        return history.past_scenario(catalogue, terms, outlook, np.eye(4)[0])
+
+    def cost_of_the_others(first):
+        genes, others = (
+            learning.evolve(shop_from(first), goal, np.zeros(RULE_GENES), False, 0),
+            shop_from(1),
+        )
+        return goal.score(simulate(others, goal.aim(others.terms), genes).totals).cost
+
+    assert cost_of_the_others(0) < 1.05 * cost_of_the_others(1)

@@ -18,7 +18,7 @@ BLACK_FRIDAY_DAYS = range(-2, 4)
 LIKELY, UNLIKELY = 2.0, 9.0  # the squared t that an effect must pass, by how many dates are tried
 BY_CHANCE = 5e-4  # a date that was idle more often than this explains is closed
 LATELY = 3 * 365  # days
-LUMPY = 6.0  # the mean square of sales, over their mean squared
+SHARED_BY = 3  # products must show an effect, for all to get it in full
 TINY = 1e-12
 
 
@@ -107,17 +107,10 @@ def factors(calendar: Calendar, sold: np.ndarray) -> np.ndarray:
     expected = (
         _expected(sold, NEARBY_DAYS, 7) if calendar.daily else _expected(sold, NEARBY_WEEKS, 1)
     )
-    # A product whose sales are lumpy says less about the others.
-    weights = np.fmax(known_mean(sold**2, 1)[:, None] / LUMPY, 1) ** -2
-    sold, count = np.nan_to_num(sold), len(calendar.kinds[0].labels)
+    sold = np.nan_to_num(sold)
     for dates in calendar.kinds:
-        sales, due = (
-            np.bincount(past.ravel(), (weights * each).ravel(), count)[None]
-            for each in (sold, expected)
-        )
-        common = _effects(sales, due, dates.labels[None], dates)[0]
         labels = dates.labels[calendar.places]
-        given = labels[:, : sold.shape[1]]
+        given, common = labels[:, : sold.shape[1]], _common(sold, expected, past, dates)
         own = _effects(sold, expected * common[given], given, dates)
         found = np.take_along_axis(common * own, labels, 1)
         result *= found
@@ -125,10 +118,31 @@ def factors(calendar: Calendar, sold: np.ndarray) -> np.ndarray:
     return result
 
 
+def _common(sold: np.ndarray, expected: np.ndarray, past: np.ndarray, dates: Dates) -> np.ndarray:
+    """`[labels]`: the catalogue's effects, as far as they have repeated from product to product."""
+    scatter, selling = _dispersion(sold, expected), expected.any(1)
+    if selling.any():  # a product that is more erratic than most counts for less
+        typical = np.quantile(scatter[selling], 0.5, method="lower") + TINY
+        sold, expected = (each / np.maximum(scatter / typical, 1) for each in (sold, expected))
+    sales, due = (
+        np.bincount(past.ravel(), each.ravel(), len(dates.labels))[None]
+        for each in (sold, expected)
+    )
+    effect = _effects(sales, due, dates.labels[None], dates)[0]
+    if selling.sum() < 2:
+        return effect
+    excess = grouped(sold - expected, dates.labels[past], len(effect))
+    sharers = excess.sum(0) ** 2 / ((excess**2).sum(0) + TINY)  # if their parts were equal
+    return 1 + (effect - 1) * np.clip((sharers - 1) / (min(selling.sum(), SHARED_BY) - 1), 0, 1)
+
+
 def _effects(
     sold: np.ndarray, expected: np.ndarray, labels: np.ndarray, dates: Dates
 ) -> np.ndarray:
-    """`[series, labels]`: sales over those expected, as far as that has repeated, and else 1."""
+    """`[series, labels]`: sales over those expected, as far as that has repeated.
+
+    The other dates share the sales that are left, so the effects move sales and add none.
+    """
     count = dates.labels.max() + 1
     times, due, sales, squares, cross, due_squares = (
         grouped(each, labels, count)
@@ -142,7 +156,8 @@ def _effects(
     doubt = dates.threshold * np.maximum(noise, scatter) / ((effect - 1) ** 2 + TINY)
     kept = (1 - np.minimum(doubt, 1) ** 2) * (times >= dates.fewest)
     kept[:, 0] = 0
-    return 1 + kept * (effect - 1)
+    left, over = (((1 - kept) * each).sum(1, keepdims=True) + TINY for each in (sales, due))
+    return kept * effect + (1 - kept) * left / over
 
 
 def _expected(sold: np.ndarray, width: int, week: int) -> np.ndarray:
@@ -152,7 +167,11 @@ def _expected(sold: np.ndarray, width: int, week: int) -> np.ndarray:
     def nearby(values: np.ndarray) -> np.ndarray:
         values = values * sold.sum(1, keepdims=True) / (values.sum(1, keepdims=True) + TINY)
         others, due = (moving_sum(each, width) - each for each in (values, shape))
-        return shape * np.maximum(others, 1e-3) / np.maximum(due, 1e-3)
+        swing = shape * (np.maximum(others, 1e-3) / np.maximum(due, 1e-3) - 1)
+        # It counts as far as it foretold the sales, and in full from a half. Beside a lone sale
+        # there are none, and against next to nothing that date's effect would have no bound.
+        foretold = (swing * (sold - shape)).sum(1) / ((swing**2).sum(1) + TINY)
+        return shape + np.clip(2 * foretold, 0, 1)[:, None] * swing
 
     rough = nearby(sold)
     margin = 3 * np.sqrt(_dispersion(sold, rough) * rough)

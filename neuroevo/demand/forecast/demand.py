@@ -7,16 +7,16 @@ import numpy as np
 
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast import dates, effects, yearly
-from neuroevo.demand.forecast.arrays import known_mean, ratio
 from neuroevo.demand.forecast.compiling import compiled
+from neuroevo.demand.forecast.lumps import are_concentrated, evened
 from neuroevo.demand.forecast.settings import ForecastSettings
 from neuroevo.demand.forecast.spikes import without_spikes
+from neuroevo.demand.forecast.standing import StandingOrders
 from neuroevo.demand.forecast.stops import blank_idle_ends
 
 FILL_RATE = 0.3
 SLOWER = 6  # through a long gap, the level fades to one that followed so many times more slowly
 FAINTEST = 0.15  # under a smaller factor, sales say too little about the level
-UNSOUND = 1.5  # times a product's sales, or its inverse
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Demand:
     spikes: np.ndarray  # [series, periods]
     units: np.ndarray  # [series]: 1 for whole counts, NaN for signed values, or the smallest sale
     filled: np.ndarray  # `observed`, with NaN only before a launch
+    standing: StandingOrders  # on whose past dates `sold` is NaN too
 
     @classmethod
     def of(cls, catalogue: Catalogue, settings: ForecastSettings) -> Self:
@@ -45,42 +46,47 @@ class Demand:
         units = _units(sold)
         stopped = blank_idle_ends(sold, units, catalogue.freq)
 
+        planned = year = np.ones(is_open.shape)
+        if adjusts:
+            planned = effects.factors(catalogue, sold, horizon, settings.country)
+        standing = StandingOrders.none(len(sold), horizon)
+        if calendar and calendar.daily:
+            standing = StandingOrders.taken_from(sold, units, catalogue.ends, is_open, planned)
+
         faintest = np.full((len(sold), 1), FAINTEST)
 
         def without(factors: np.ndarray) -> np.ndarray:
             past = factors[:, :periods]
             return sold / np.where(past < faintest, np.nan, past)
 
-        planned = np.ones(is_open.shape)
-        if adjusts:
-            planned = effects.factors(catalogue, sold, horizon, settings.country)
-        factors, unsigned = planned, ~np.isnan(units)[:, None]
+        brief, unsigned = planned, ~np.isnan(units)[:, None]
         if adjusts and catalogue.freq == "D":
-            usual = without_spikes(without(factors), catalogue.season)[0]
-            pattern = yearly.factors(catalogue, usual, horizon) ** unsigned
-            factors = factors * pattern
-            faintest *= (pattern**2).mean(1, keepdims=True)  # as a share of the high season
+            usual = without_spikes(without(planned), catalogue.season)[0]
+            year = yearly.factors(catalogue, usual, horizon) ** unsigned
+            faintest *= (year**2).mean(1, keepdims=True)  # as a share of the high season
         if calendar:
-            usual = np.where(unsigned, without(factors), np.nan)
-            factors = factors * _if_sound(dates.factors(calendar, usual), usual) ** unsigned
-        lowered, spikes = without_spikes(without(factors), catalogue.season)
-        complete = filled(lowered, catalogue.season)
-        factors = factors * is_open
+            usual = np.where(unsigned, without(planned * year), np.nan)
+            brief = planned * dates.factors(calendar, usual) ** unsigned
+        lowered, spikes = without_spikes(without(brief * year), catalogue.season)
+        if (rows := are_concentrated(sold, brief)).any():
+            plain = without(year)[rows]
+            usual, lone = without_spikes(plain, catalogue.season)
+            spikes[rows] &= lone  # a low factor makes a spike of any sale
+            plain = np.where(spikes[rows], usual, plain)
+            lowered[rows] = evened(plain, brief[rows], catalogue.freq)
         return cls(
-            catalogue, horizon, sold, stopped, planned, factors, lowered, spikes, units, complete
+            catalogue,
+            horizon,
+            sold,
+            stopped,
+            planned,
+            factors=brief * year * is_open,
+            observed=lowered,
+            spikes=spikes,
+            units=units,
+            filled=filled(lowered, catalogue.season),
+            standing=standing,
         )
-
-
-def _if_sound(factors: np.ndarray, sold: np.ndarray) -> np.ndarray:
-    """1 for a product whose mean level, times these factors, is far from what it sold.
-
-    So it is with one that sells only around some dates, such as a standing order. Their factor is
-    measured against next to nothing, and a sale on any other date is then blown up by it.
-    """
-    past = np.where(np.isnan(sold), np.nan, factors[:, : sold.shape[1]])
-    level = known_mean(sold / np.where(past < FAINTEST, np.nan, past), 1)
-    excess = ratio(level * known_mean(past, 1), known_mean(sold, 1))[:, None]
-    return np.where((excess > UNSOUND) | (excess < 1 / UNSOUND), 1, factors)
 
 
 def _units(sold: np.ndarray) -> np.ndarray:

@@ -10,6 +10,8 @@ NEARBY = {"D": 41, "W": 41, "M": 13, "Q": 7, "Y": 7}  # periods that give the le
 USUAL_OF = 7  # an input that is not given is the median of so many of its latest values
 LARGEST_EFFECT = 3.0  # as a logarithm
 FEWEST_PERIODS = 8
+APART = 8.0  # times the median series' distance from the median effect, with its own doubt
+UNTOLD = 1e4  # the doubt of an effect that a series' sales say nothing about
 BY_CHANCE = 1e-3
 STRAY = 0.02  # of the mean sales; so little is sold on closed days by mistake
 
@@ -76,16 +78,28 @@ def _slopes(inputs: np.ndarray, sales: np.ndarray) -> np.ndarray:
     residual = np.maximum((sales**2).sum(1) - (own * moment).sum(1), 0)
     noise = np.where(freedom >= 2, residual / np.maximum(freedom, 2) + 1e-6, 1e6)
     doubt = noise[:, None] * np.einsum("sii->si", inverse)
-    between = np.zeros(len(unit))
+    between, alike = np.zeros(len(unit)), _are_alike(own, doubt)
     for _ in range(8):  # DerSimonian and Laird's estimate of how series differ, iterated
-        weight = 1 / (doubt + between)
+        weight = alike / (doubt + between)
         common = (weight * own).sum(0) / weight.sum(0)
         excess = (weight**2 * ((own - common) ** 2 - doubt)).sum(0) / (weight**2).sum(0)
         between = np.maximum(excess, 1e-10)
     common *= np.maximum(0, 1 - 2 / (weight.sum(0) * common**2 + 1e-12))
-    precision = gram / noise[:, None, None] + identity / between
-    pull = moment / noise[:, None] + common / between
+    prior = np.where(alike, 1 / between, 1e-6)
+    precision = gram / noise[:, None, None] + identity * prior[:, None]
+    pull = moment / noise[:, None] + common * prior
     return np.linalg.solve(precision, pull[:, :, None])[:, :, 0] / unit
+
+
+def _are_alike(slopes: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    """False for a slope so far from most that it neither lends to them nor leans on them."""
+    told = doubt < UNTOLD
+
+    def median(values: np.ndarray) -> np.ndarray:
+        return np.nanquantile(np.where(told | ~told.any(0), values, np.nan), 0.5, 0, method="lower")
+
+    away = np.abs(slopes - median(slopes))
+    return away <= APART * np.sqrt(doubt + median(away) ** 2)
 
 
 def _swings(values: np.ndarray, season: int, width: int) -> np.ndarray:

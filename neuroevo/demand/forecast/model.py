@@ -29,6 +29,7 @@ from neuroevo.errors import require, require_integer
 
 KIND = "forecaster"
 DUST = 1e-3  # of a unit, or of a product's smallest sale if that is less: it is written as zero
+STANDING = "standing order"
 METHODS = {  # of a series that the combination does not forecast
     REGULAR: "exponential smoothing",
     NO_SALES: "no sales",
@@ -112,12 +113,16 @@ class ForecastModel:
         rate = np.where(fixed, constant * (rows.ahead(demand.factors) > 0), ahead.rate)
         rate[np.abs(rate) < DUST * ahead.unit] = 0
         noise = np.where(fixed | (rate == 0), 0, ahead.noise)
+        due = demand.standing.mean > 0
+        rate[due], noise[due] = demand.standing.mean[due], demand.standing.deviation[due]
         methods = [
             METHODS[kind] if kind == STOPPED or not used else self._name(kind)
             for kind, used in zip(
                 np.where(demand.stopped, STOPPED, rows.kind), is_combined, strict=True
             )
         ]
+        for row in np.flatnonzero(demand.standing.goes_on & (demand.stopped == 0)):
+            methods[row] = STANDING + f" + {methods[row]}" * int(rows.kind[row] != NO_SALES)
         selling = chance_of_selling(demand.stopped, demand.horizon, self.freq)
         return replace(ahead, rate=rate, noise=noise, selling=selling), tuple(methods)
 

@@ -17,6 +17,7 @@ SHORTEST = 8  # known periods; with fewer, only the level is forecast
 SHORT_SPREAD = 0.25  # the least error to expect of such a series, as a share of its level
 LEAST_SPREAD = 1e-3  # and of any other: a perfect fit leaves only rounding to divide by
 OFF_SEASON = 0.1
+IDLE_SEASONS = 1 / 3  # with more of them, a series' season is not taken out
 CELLS_AT_ONCE = 1 << 19
 
 REGULAR, NO_SALES, CONSTANT, SHORT, INTERMITTENT, STOPPED = range(6)
@@ -89,17 +90,22 @@ def _windows(demand: Demand, series: np.ndarray, seen: np.ndarray) -> Windows:
     )
     known = ~np.isnan(observed)
     kind = _kinds(np.where(known, sold, np.nan), layout.recent)
+    # It may be constant only where its factors are high.
+    kind[(kind == CONSTANT) & (np.fmin.reduce(sold, 1) < np.fmax.reduce(sold, 1))] = REGULAR
     histories = since_collapse(histories, max(season, layout.block))
     known &= ~np.isnan(histories)
     histories = levelled(histories, catalogue.freq, season, CERTAIN)
     # A shift that is only likely may yet be undone, but is no season either way.
     steady = levelled(histories, catalogue.freq, season, LIKELY)
     pattern = seasonality.patterns(steady, season, seen, kind == INTERMITTENT)
-    adjusted = seasonality.without(histories, pattern)
+    # Adjusting spreads a lone sale over its season, where it would pass for a change of level.
+    lumpy = (kind == INTERMITTENT) & (_idle_seasons(sold, season) > IDLE_SEASONS)
+    adjusted, removed = seasonality.without(histories, pattern), pattern * ~lumpy[:, None]
+    adjusted[lumpy] = histories[lumpy]
     filters = smoothing.run_filters(adjusted, known=known)
     sells = grouped(np.abs(sold) > 0, np.arange(-layout.span, 0)[None] % season, season) > 0
     in_season = sells | (1 + pattern > OFF_SEASON)
-    sparse = (kind == INTERMITTENT) & in_season.all(1)  # or else its season explains its zeros
+    sparse = lumpy | (kind == INTERMITTENT) & in_season.all(1)  # or its season explains its zeros
     smoothed = smoothing.smooth(adjusted, filters, season, horizon, seen, sparse)
     units = _units(histories, adjusted, season, layout)
 
@@ -117,7 +123,7 @@ def _windows(demand: Demand, series: np.ndarray, seen: np.ndarray) -> Windows:
 
     busy = np.sqrt(np.maximum(1 + ahead, 0.1))  # errors grow with the season's sales
     # Errors were divided by their high seasons.
-    damping = (np.maximum(1 + pattern, 0) / np.maximum(1 + pattern, 1) ** 2).mean(1, keepdims=True)
+    damping = (np.maximum(1 + removed, 0) / np.maximum(1 + removed, 1) ** 2).mean(1, keepdims=True)
     bases = (units.level, filters.level[:, RECENT_RATE, None], smoothed.theta)
     least_spread = units.size * np.where(kind == SHORT, SHORT_SPREAD, LEAST_SPREAD)[:, None]
     return Windows(
@@ -193,6 +199,13 @@ def _sparseness(histories: np.ndarray, layout: Layout) -> np.ndarray:
     times = np.stack([selling[:, ::-1].argmax(1), before.clip(min=0)], 1)
     zeros = (histories[:, -layout.recent :] == 0).mean(1, keepdims=True)
     return np.hstack([2 * zeros, np.log1p(times / layout.block * 4)])
+
+
+def _idle_seasons(sold: np.ndarray, season: int) -> np.ndarray:
+    """The share of whole seasons with no sale, of those that are known."""
+    count = sold.shape[1] // season
+    most = np.fmax.reduce(np.abs(sold[:, -count * season :]).reshape(-1, count, season), 2)
+    return ratio((most == 0).sum(1), (most >= 0).sum(1))
 
 
 def _kinds(sold: np.ndarray, recent: int) -> np.ndarray:

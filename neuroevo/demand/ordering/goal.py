@@ -55,11 +55,16 @@ class Goal:
             safety, float(self.order / self.holding), not self.service_level, self.stocked_from
         )
 
-    def score(self, totals: Totals) -> Score:
+    def costs(self, totals: Totals) -> np.ndarray:
+        """By product."""
+        cost = self.holding * totals.held + self.shortage * totals.lost
+        return np.asarray(cost + self.waste * totals.wasted + self.order * totals.orders)
+
+    def score(self, totals: Totals, weights: np.ndarray | float = 1.0) -> Score:
+        """`weights` are of the products' costs."""
         all_ = Totals(*map(np.sum, totals))
-        cost = self.holding * all_.held + self.shortage * all_.lost
         return Score(
-            float(cost + self.waste * all_.wasted + self.order * all_.orders),
+            float((weights * self.costs(totals)).sum()),
             float(1 - all_.lost / ((all_.sold + all_.lost) or 1)),
             float(1 - all_.short_cycles / (all_.cycles or 1)),
             float((totals.held / np.maximum(totals.periods, 1)).sum()),

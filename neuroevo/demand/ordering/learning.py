@@ -11,7 +11,7 @@ from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.fitting import fit
 from neuroevo.demand.ordering import history
 from neuroevo.demand.ordering.goal import Goal, Score
-from neuroevo.demand.ordering.outlook import MEMBERS, Outlook, past_outlook
+from neuroevo.demand.ordering.outlook import MEMBERS, Outlook, past_outlook, tempered
 from neuroevo.demand.ordering.settings import OrderSettings
 from neuroevo.demand.ordering.simulator import (
     RULE_GENES,
@@ -117,13 +117,14 @@ def evolve(
     count += network * network_genes(scenario.signals.shape[2])
     start = np.pad(start, (0, count - len(start)))
     totals = simulate(scenario, aim, np.zeros(RULE_GENES)).totals
-    usual = goal.score(totals).cost or 1.0
+    weights = tempered(goal.costs(totals))
+    usual = goal.score(totals, weights).cost or 1.0
     if level := goal.service_level:
         goal = replace(goal, service_level=level + SERVICE_MARGIN * (1 - level))
     penalty = PENALTY + PENALTY_STOCKOUTS / (totals.short_cycles.sum() + 1)
 
     def loss(genes: np.ndarray) -> float:
-        score = goal.score(simulate(scenario, aim, genes).totals)
+        score = goal.score(simulate(scenario, aim, genes).totals, weights)
         return goal.loss(score) / usual + penalty * float(genes @ genes)
 
     algorithm = CMAES(population=POPULATION, step=0.06 if network else 0.2, mean=start.tolist())

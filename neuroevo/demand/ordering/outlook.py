@@ -23,6 +23,7 @@ RECENT = {"D": 56, "W": 13, "M": 12, "Q": 4, "Y": 3}  # periods in a moving aver
 RATES = {"D": (0.01, 0.08), "W": (0.04, 0.25), "M": (0.08, 0.35), "Q": (0.15, 0.5), "Y": (0.3, 0.7)}
 FARTHEST = 2.0  # a plain forecast counts as at most so many times the forecaster's, or its inverse
 WIDEST = 8.0  # likewise, the dispersion of recent sales beside the forecaster's
+DOMINANT = 3.0  # times the third largest product's stake, that any counts for at most
 PRIOR_ROWS = 200  # of errors that speak for the forecaster alone
 
 
@@ -53,6 +54,8 @@ class Outlook(NamedTuple):
         errors = self.means[:, :periods][known] - actual[known, None]
         # Cost follows the absolute error, which squares over their usual size stand for.
         errors /= self.variance[:, :periods][known, None] ** 0.25
+        product = np.nonzero(known)[0]
+        errors *= np.sqrt(tempered(np.bincount(product, errors[:, 0] ** 2)))[product, None]
         squares = errors.T @ errors + 1e-9 * np.eye(len(MEMBERS))
         prior = PRIOR_ROWS * horizon / max(len(errors), 1)
         squares = squares / squares[0, 0] + prior * np.diag(np.arange(len(MEMBERS)) > 0)
@@ -60,6 +63,13 @@ class Outlook(NamedTuple):
         matrix = np.vstack([np.linalg.cholesky(squares).T, np.ones(len(MEMBERS))])
         shares = nnls(matrix, np.eye(len(matrix))[-1])[0]
         return np.asarray(shares / shares.sum())
+
+
+def tempered(stakes: np.ndarray) -> np.ndarray:
+    """Products' weights, so that what is learnt for all is not the luck of one or two giants."""
+    largest = np.sort(stakes[stakes > 0])[-3:]
+    most = DOMINANT * largest.min(initial=np.inf)
+    return np.divide(most, stakes, out=np.ones(len(stakes)), where=stakes > most)
 
 
 def past_outlook(
@@ -81,7 +91,8 @@ def outlook(model: ForecastModel, demand: Demand, horizon: int, delays: Sequence
     ahead = model.forecast(demand)[0]
     mean, pattern = np.maximum(ahead.mean, 0), _shared_season(demand)
     plain = _plain(demand, pattern)
-    plain = [np.where(np.isnan(each), mean, each * ahead.selling) for each in plain]
+    due = demand.standing.mean > 0
+    plain = [np.where(np.isnan(each) | due, mean, each * ahead.selling) for each in plain]
     means = np.stack([each.clip(mean / FARTHEST, mean * FARTHEST) for each in (mean, *plain)], -1)
 
     def variance(delay: int) -> np.ndarray:
@@ -103,7 +114,8 @@ def _shared_season(demand: Demand) -> np.ndarray:
     sold, steps = np.fmax(demand.observed, 0), np.arange(1 - periods, demand.horizon + 1)
     positions = (catalogue.ends[:, None] + steps) % season
     usual = known * moving_sum(sold, season) / np.maximum(moving_sum(known, season), 0.5)
-    weight = 1 / np.sqrt(sold.mean(1, keepdims=True) + 1e-9)
+    root = np.sqrt(sold.mean(1) + 1e-9)
+    weight = (tempered(root) / root)[:, None]
     sales, due = (
         np.bincount(positions[:, :periods].ravel(), (each * weight).ravel(), season)
         for each in (sold, usual.clip(min=0))

@@ -5,6 +5,7 @@ import pandas as pd
 
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.forecast.arrays import known_mean
+from neuroevo.demand.forecast.model import STANDING
 from neuroevo.demand.forecast.results import Forecast
 from neuroevo.demand.forecast.stops import FEWEST_SALES, USUAL, Wait
 from neuroevo.demand.output import sheets
@@ -36,7 +37,9 @@ def exceptions(catalogue: Catalogue, forecast: Forecast) -> pd.DataFrame:
     noise = np.sqrt(horizon * np.nan_to_num(known_mean(np.diff(values[:, -year:]) ** 2, 1)) / 2)
     gap = np.abs(ahead - recent)
     is_late = (age < catalogue.periods) & (np.ptp(catalogue.ends) == 0)
-    written_off = (ahead == 0) | (np.array(forecast.method) == "stopped selling")
+    method = np.array(forecast.method)
+    written_off = (ahead == 0) & ~np.char.startswith(method, STANDING)
+    written_off |= method == "stopped selling"
     tests = {  # the first that holds is the reason
         STOPPED: wait.is_too_long() | (wait.counts & written_off),
         NEW: (sales > 0) & is_late & (age < enough),
