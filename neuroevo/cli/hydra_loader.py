@@ -9,29 +9,49 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
 from functools import lru_cache
+from types import ModuleType
 from typing import Any
 
-from hydra._internal import hydra
+from hydra._internal import defaults_list, hydra
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_repository import ConfigRepository, IConfigRepository
 from hydra.core.config_search_path import ConfigSearchPath
-from hydra.core.default_element import ResultDefault
+from hydra.core.default_element import InputDefault, ResultDefault
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import DictConfig, base, grammar_parser
 
 # A merge resolves each interpolation that it meets, and only reads the tree.
 _parse = lru_cache(256)(grammar_parser.parse)
+_choices = defaults_list._create_interpolation_map
 
 
 @contextmanager
 def loading_once() -> Iterator[None]:
     """For one command, since the files may change before the next."""
-    before = hydra.ConfigLoaderImpl, base.parse
-    vars(hydra)["ConfigLoaderImpl"], base.parse = _Loader, _parse
+    with (
+        _replaced(hydra, "ConfigLoaderImpl", _Loader),
+        _replaced(base, "parse", _parse),
+        _replaced(defaults_list, "_create_interpolation_map", _choices_if_referred_to),
+    ):
+        yield
+
+
+@contextmanager
+def _replaced(module: ModuleType, name: str, value: object) -> Iterator[None]:
+    before = getattr(module, name)
+    setattr(module, name, value)
     try:
         yield
     finally:
-        vars(hydra)["ConfigLoaderImpl"], base.parse = before
+        setattr(module, name, before)
+
+
+def _choices_if_referred_to(
+    overrides: defaults_list.Overrides, defaults: list[InputDefault], self_added: bool
+) -> DictConfig | None:
+    """Hydra builds them for every file, and needs them only for an entry such as `a: ${b}`."""
+    is_referred_to = any(each.is_interpolation() for each in defaults)
+    return _choices(overrides, defaults, self_added) if is_referred_to else None
 
 
 class _Copies(dict[Hashable, bytes]):

@@ -72,3 +72,11 @@ def test_a_config_on_the_search_path_is_read_anew_by_each_command(neuroevo):
         neuroevo("train", "-m", *chosen, *QUICK, "network.hidden=2,3", f"out={seed}")
         configs = Path(str(seed)).glob("*/config.yaml")
         assert [OmegaConf.load(each).seed for each in configs] == [seed, seed]
+
+
+def test_a_default_may_refer_to_another_groups_choice(neuroevo):
+    Path("mine/steps").mkdir(parents=True)
+    Path("mine/steps/de.yaml").write_text("# @package _global_\nseed: 7")
+    Path("mine/my.yaml").write_text("defaults:\n- train\n- steps: ${algorithm}\n- _self_")
+    neuroevo("train", "-cd", "mine", "-cn", "my", "algorithm=de", *QUICK, "out=run")
+    assert OmegaConf.load("run/config.yaml").seed == 7
