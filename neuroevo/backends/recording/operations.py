@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -43,11 +43,8 @@ class View(NamedTuple):
 
     def over(self, shape: Sequence[int]) -> Self:
         """Broadcast to `shape`, and without the axes that have length 1 there."""
-        own = [stride * (size > 1) for size, stride in zip(self.shape, self.strides, strict=True)]
-        own = ([0] * len(shape) + own)[len(own) :]
-        axes = [axis for axis, size in enumerate(shape) if size != 1]
-        sizes, strides = tuple([shape[at] for at in axes]), tuple([own[at] for at in axes])
-        return type(self)(self.buffer, self.dtype, self.offset, sizes, strides)
+        layout = _broadcast(self.shape, self.strides, tuple(shape))
+        return type(self)(self.buffer, self.dtype, self.offset, *layout)
 
     def overlaps(self, other: Self) -> bool:
         """Of two views of one buffer: whether they may share a byte."""
@@ -57,6 +54,16 @@ class View(NamedTuple):
     def _bytes(self) -> tuple[int, int]:
         last = sum((size - 1) * step for size, step in zip(self.shape, self.strides, strict=True))
         return self.offset * self.dtype.itemsize, (self.offset + last + 1) * self.dtype.itemsize
+
+
+@lru_cache(1024)  # a step has hundreds of operands, and few layouts
+def _broadcast(
+    sizes: tuple[int, ...], strides: tuple[int, ...], shape: tuple[int, ...]
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    own = [stride * (size > 1) for size, stride in zip(sizes, strides, strict=True)]
+    own = ([0] * len(shape) + own)[len(own) :]
+    axes = [axis for axis, size in enumerate(shape) if size != 1]
+    return tuple([shape[at] for at in axes]), tuple([own[at] for at in axes])
 
 
 class Access(NamedTuple):

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -87,7 +87,7 @@ class Recorder(TorchDispatchMode):
         """Its leaves are `(results, arguments)`. It writes the former, and those `changed`."""
         leaves, structure = tree_flatten((results, arguments))
         leaves = [self.view(each) if isinstance(each, Tensor) else each for each in leaves]
-        targets = [self._target(each) for each in _tensors((results, changed))]
+        targets = [self._target(each) for each in _tensors(tree_leaves((results, changed)))]
         self.operations.append(Call(function, leaves, structure, targets))
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -95,8 +95,10 @@ class Recorder(TorchDispatchMode):
         name, given = full_name.strip("_"), _tensors([*args, *kwargs.values()])
         compiles = all(each.dtype in DTYPES for each in given)
         _refuse_if(torch.Tag.data_dependent_output in op.tags, name)
-        with self:
-            result = op.decompose(*args, **kwargs)
+        result = NotImplemented
+        if _is_composite(op):
+            with self:
+                result = op.decompose(*args, **kwargs)
         if result is NotImplemented and compiles and full_name not in SCATTERS:
             result = self._decomposed(op, full_name, args, kwargs)
         if result is not NotImplemented:
@@ -247,6 +249,11 @@ def on_host(function: Callable[..., Tree], like: Callable[[], Tree], *arguments:
     return results
 
 
+@cache
+def _is_composite(op: Any) -> bool:
+    return bool(op.has_kernel_for_dispatch_key(torch.DispatchKey.CompositeImplicitAutograd))
+
+
 def _called(op: Any, args: Any, kwargs: Any) -> Any:
     return op(*args, **kwargs)
 
@@ -260,7 +267,10 @@ def _refuse_if(reads_values: bool, name: str) -> None:
 
 
 def _tensors(values: Sequence[Any]) -> list[Tensor]:
-    nested = any(isinstance(each, list | tuple) for each in values)
-    return [
-        each for each in (tree_leaves(values) if nested else values) if isinstance(each, Tensor)
-    ]
+    found = []
+    for each in values:
+        if isinstance(each, Tensor):
+            found.append(each)
+        elif isinstance(each, list | tuple):
+            found += _tensors(each)
+    return found
