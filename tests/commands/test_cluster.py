@@ -4,6 +4,7 @@ import re
 import socket
 import sys
 from contextlib import closing
+from multiprocessing import forkserver
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,13 +16,27 @@ from neuroevo.jobs.sweep.executors import LocalProcesses
 from tests.commands.running import QUICK, assert_same_run, in_background, result, rows, wait_for
 from tests.commands.test_own_code import BOWL, MINE, forget, the_manuals_algorithm
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
 SWEEP = ("train", "-m", *QUICK, "network.hidden=2,3,4", "seed=range(8)", "stop.generations=30000")
 
 
+@pytest.fixture(scope="module")
+def forked_workers():
+    """From a process that has done their imports, which take each worker two seconds."""
+    if sys.platform != "linux":
+        yield
+        return
+    imports = ["distributed", "neuroevo.jobs.sweep.workers", "neuroevo.backends.cpu"]
+    forkserver.set_forkserver_preload(imports)
+    forkserver.ensure_running()  # before Dask names imports of its own
+    with dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}):
+        yield
+
+
 @pytest.fixture
-def client(request, tmp_path_factory, monkeypatch):
+def client(request, tmp_path_factory, monkeypatch, forked_workers):
     """A real scheduler and one worker or more, all on loopback, in a folder of their own."""
     elsewhere = tmp_path_factory.mktemp("workers")
     loopback = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
