@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -185,6 +186,11 @@ class Settings:
         """With these for the `network`, `algorithm` or `stop`, where the user gave none."""
         left = (key for key in defaults if getattr(self, key) is getattr(Settings, key))
         return replace(self, **{key: defaults[key] for key in left})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy leaves to `with_defaults` what this one does."""
+        own = {key: each for key, each in vars(self).items() if each is not getattr(Settings, key)}
+        return partial(type(self), **own), ()
 
     def require_no_rows(self) -> None:
         for key in ("loss", "batch", "class_weight"):

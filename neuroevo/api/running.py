@@ -3,12 +3,15 @@
 import warnings
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neuroevo.algorithms.base import Algorithm
 from neuroevo.digests import own_writes_ignored
 from neuroevo.engine.devices import placed
 from neuroevo.engine.packing import packs, require_room
@@ -62,13 +65,23 @@ def new_run(
             "The snapshot's solutions were measured with other constraints, measures, cells or "
             "reference. Resume with the settings that made it; only the stop may differ.",
         )
+        before = dict(each.split("=") for each in resume.labels.get("settings", ()))
+        for key, digest in _digests(algorithm).items():
+            require(
+                before.get(key, digest) == digest,
+                f"The snapshot was made with another algorithm.{key}. "
+                "Resume with the settings that made it; only the stop may differ.",
+            )
     run = Run(instance, settings, resume, genomes)
     require_room(*placed([run]))
     return run
 
 
 def run_one(run: Run, callback: Callback | None) -> Result:
-    ((snapshot,),) = deque(follow(placed([run]), callback=callback), maxlen=1)
+    def watch(so_far: Result) -> object:
+        return callback and callback(replace(so_far, snapshot=_labelled(so_far.snapshot, run)))
+
+    ((snapshot,),) = deque(follow(placed([run]), callback=callback and watch), maxlen=1)
     return _result(snapshot, run)
 
 
@@ -104,8 +117,27 @@ def run_in_folder(
 
 
 def _result(snapshot: Snapshot, run: Run) -> Result:
-    result, found = Result.of(snapshot, run.instance), SolutionSet.of(snapshot)
+    result, found = Result.of(_labelled(snapshot, run), run.instance), SolutionSet.of(snapshot)
     if found:
         for doubt in found.doubts():
             warnings.warn(doubt, stacklevel=4)
     return result
+
+
+def _labelled(snapshot: Snapshot, run: Run) -> Snapshot:
+    """With what a folder's `run.json` would hold, so that resuming can check the settings."""
+    settings = [f"{key}={digest}" for key, digest in _digests(run.settings.algorithm).items()]
+    return replace(snapshot, labels={**snapshot.labels, "settings": settings})
+
+
+def _digests(algorithm: Algorithm) -> dict[str, str]:
+    def plain(value: Any) -> Any:
+        """With 1 the same as 1.0, and any object of the user's the same as another."""
+        if isinstance(value, tuple):
+            return tuple(map(plain, value))
+        if isinstance(value, int | float):
+            return float(value)
+        return value if isinstance(value, str | None) else ...
+
+    keys = (key.name for key in fields(algorithm) if key.name != "restarts")
+    return {key: str(crc32(repr(plain(getattr(algorithm, key))).encode())) for key in keys}

@@ -26,6 +26,7 @@ class Snapshot:
     # Derived from the rest: the `mean`, the state's `order` by loss, and what `conclude` gives.
     outcome: dict[str, np.ndarray] = field(default_factory=dict)
     # The names of the algorithm's own `statistics` and, if it finds a set, of a score's `numbers`.
+    # A result in Python adds digests of the algorithm's `settings`.
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     convergence: dict[str, np.ndarray] = field(default_factory=dict)  # if that is watched
     restarts: Sequence[Sequence[int]] = ()  # the generation and the evaluations before each

@@ -37,8 +37,7 @@ class Examples:
         classes: tuple[Any, ...] = ()
         if targets[0].dtype.kind in "bUS" or _holds_text(targets[0]):
             classes, targets = _indexed(targets)
-        names = tuple(getattr(train[0], "columns", ()))
-        features = names if all(isinstance(name, str) for name in names) else ()
+        features = column_names(train[0])
         parts = [
             Part(
                 as_matrix(by_name(inputs, features), "inputs"),
@@ -88,9 +87,17 @@ def by_name(inputs: Any, features: tuple[str, ...]) -> Any:
 
 
 def by_stored_name(values: Any, names: Sequence[str]) -> Any:
-    """Likewise for the columns of a model's file. A frame with none of them goes by position."""
-    is_named = not set(names).isdisjoint(getattr(values, "columns", ()))
-    return by_name(values, tuple(names)) if is_named else values
+    """Likewise for a file's columns, in any case. A frame with none of them goes by position."""
+    columns = tuple(getattr(values, "columns", ()))
+    spelt = {str(column).casefold(): column for column in columns}
+    names = [name if name in columns else spelt.get(name.casefold(), name) for name in names]
+    return values if set(names).isdisjoint(columns) else by_name(values, tuple(names))
+
+
+def column_names(values: Any) -> tuple[str, ...]:
+    """Of a data frame, if they are text."""
+    names = tuple(getattr(values, "columns", ()))
+    return names if all(isinstance(name, str) for name in names) else ()
 
 
 def as_matrix(values: ArrayLike, name: str) -> np.ndarray:

@@ -108,7 +108,7 @@ class SystemModel:
     genomes: np.ndarray  # [members, genes]
     input_scaling: Scaling
     output_scaling: Scaling
-    schema: dict[str, Any] = field(default_factory=dict)  # the columns, if it came from a file
+    schema: dict[str, Any] = field(default_factory=dict)  # the columns of its file or data frame
 
     @property
     def warm_up(self) -> int:

@@ -215,3 +215,19 @@ def test_a_record_with_nightly_gaps_is_refused(neuroevo):
     u, y = valve()
     file = write(time=hours[(hours.hour >= 8) & (hours.hour < 18)], u=u, y=y)
     assert "one unbroken part" in neuroevo("train", file, *SYSTEM, status=2).err
+
+
+def test_a_column_that_numbers_the_rows_is_no_input(neuroevo):
+    u, y = valve()
+    file = write(Record=np.arange(400) + 7, when=pd.date_range("2025", periods=400), u=u, y=y)
+    printed = neuroevo("train", file, *SYSTEM, "stop.generations=1", "out=run").out
+    assert "Record is left out" in printed
+    assert SystemModel.load("run/model.safetensors").schema["features"] == ["u"]
+
+
+def test_a_model_of_data_frames_finds_its_inputs_by_name():
+    u, y = valve()
+    frame = pd.DataFrame({"Valve": u, "Fan": u[::-1]})
+    model = identify(frame, y, Settings(stop=Stop(generations=1)), members=2).model
+    moved = frame[["Fan", "Valve"]].rename(columns=str.lower)
+    assert np.array_equal(model.simulate(moved, y), model.simulate(frame.to_numpy(), y))

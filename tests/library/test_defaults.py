@@ -1,5 +1,7 @@
 """The defaults, on inputs that invite a wrong answer."""
 
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -12,6 +14,7 @@ from neuroevo import (
     Model,
     Network,
     Settings,
+    Snapshot,
     Stop,
     TorchModule,
     UserError,
@@ -168,3 +171,20 @@ def test_a_search_that_began_without_momentum_goes_on_without_it():
 
     begun = searched(2, algorithm=GA()).snapshot
     assert searched(5, begun).loss == searched(5, algorithm=GA()).loss != searched(5).loss
+
+
+def test_a_copy_of_settings_gets_the_same_default_search():
+    for settings in (Settings(stop=BRIEF), Settings(stop=BRIEF, algorithm=GA())):
+        copy = pickle.loads(pickle.dumps(settings))
+        first, second = (minimize(lambda x: x.sum(1), 2, each) for each in (settings, copy))
+        assert first.loss == second.loss
+
+
+def test_a_snapshot_does_not_go_on_without_its_bounds(tmp_path):
+    bounded, seen = Settings(algorithm=GA(bounds=(0, 5)), stop=BRIEF), []
+    minimize(lambda x: x.sum(1), 2, bounded, callback=seen.append).snapshot.save(tmp_path / "last")
+    for snapshot in (seen[0].snapshot, Snapshot.load(tmp_path / "last")):
+        with pytest.raises(UserError, match=r"another algorithm\.bounds"):
+            minimize(lambda x: x.sum(1), 2, resume=snapshot)
+        equal = Settings(algorithm=GA(bounds=[0.0, 5.0], elites=1.0))
+        assert minimize(lambda x: x.sum(1), 2, equal, resume=snapshot).loss == 0

@@ -39,12 +39,21 @@ def find_signals(
         table.note(
             f"The target is {targets[0]}, the only {'other ' * bool(given)}column of numbers."
         )
-    if inputs is None and (given := numeric):
-        table.note(f"The inputs are {', '.join(given)}.")
+    if inputs is None:
+        counters = [name for name in numeric if _counts_rows(table.numbers(name))]
+        for name in counters:
+            table.note(f"{name} is left out, as it numbers the rows. problem.inputs can name it.")
+        if given := [name for name in numeric if name not in counters]:
+            table.note(f"The inputs are {', '.join(given)}.")
     for name in targets:
         require(name not in time, f"{name} cannot be both the target and the time column.")
         require(name not in given, f"{name} cannot be both the target and one of problem.inputs.")
     return tuple(dict.fromkeys(targets)), tuple(dict.fromkeys(given)), time
+
+
+def _counts_rows(values: NDArray) -> bool:
+    steps = np.diff(values[~np.isnan(values)])
+    return len(steps) > 1 and abs(steps[0]) == 1 and bool((steps == steps[0]).all())
 
 
 def time_of_new_file(table: Table, trained: Schema, signals: Sequence[str]) -> Names:
