@@ -231,3 +231,12 @@ def test_a_model_of_data_frames_finds_its_inputs_by_name():
     model = identify(frame, y, Settings(stop=Stop(generations=1)), members=2).model
     moved = frame[["Fan", "Valve"]].rename(columns=str.lower)
     assert np.array_equal(model.simulate(moved, y), model.simulate(frame.to_numpy(), y))
+
+
+def test_a_loggers_code_for_a_missing_value_is_named(neuroevo):
+    u, y = valve()
+    switch = np.where(u > 0, 999, 0)
+    neuroevo("train", write(u=switch, y=y * 3000), *SYSTEM, "stop.generations=1", "out=run")
+    y[98] = -9999
+    said = neuroevo("train", write(u=switch, y=y), *SYSTEM, status=2).err
+    assert "line 100, column y, looks like a logger's code" in said

@@ -16,6 +16,8 @@ from neuroevo.errors import UserError, require
 MAX_RECORD, MAX_LAGGED = 1_000_000, 2000
 FEWEST_ROWS, USUAL_WARM_UP, ROWS_PER_WARM_UP = 40, 50, 5
 JITTER, DRIFT = 0.2, 0.03  # of a time step, and of their mean
+MISSING_CODES = (999, 9999, 99999, 999999)  # with either sign, as loggers write them
+FAR = 10  # times the range of a signal's other values
 
 
 def system_record(problem: System, table: Table) -> Record:
@@ -127,4 +129,17 @@ def _complete(table: Table, names: Sequence[str], rows: NDArray[np.intp]) -> NDA
                 f"{column.unit.title()} {column.lines[empty.argmax()]} has no {column.name}. A "
                 "system's record cannot have gaps: fill it in, or keep one unbroken part."
             )
+        if (coded := _missing_codes(signal)).any():
+            raise UserError(
+                f"{table.column(name, rows).cite(coded.argmax())}, looks like a logger's code for "
+                "a missing value. Fill it in, or keep one unbroken part of the record."
+            )
     return values
+
+
+def _missing_codes(signal: NDArray[np.float64]) -> NDArray[np.bool_]:
+    coded = np.isin(np.floor(np.abs(signal)), MISSING_CODES)
+    others = signal[~coded]
+    if len(np.unique(others[:1000])) < 3:  # a switch may well go between 0 and 999
+        return np.zeros_like(coded)
+    return coded & (np.abs(signal - others.mean()) > FAR * np.ptp(others))
