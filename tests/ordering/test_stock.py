@@ -165,10 +165,9 @@ def test_stores_are_matched_in_any_order_of_columns_and_chosen_by_where(plan):
 
 
 @pytest.mark.parametrize("stock", ["sku,on_hand|7,0|42,150", "sku,on_hand|42,150"])
-def test_where_leaves_out_a_product_that_the_stock_spells_otherwise_or_lacks(plan, stock):
-    found = plan(
-        stock, steady(["007", "042"]).rename(columns={"unique_id": "sku"}), where="sku!=007"
-    )
+@pytest.mark.parametrize("where", ["sku!=007", "sku!=7", "sku=042", "sku=42"])
+def test_where_takes_a_code_as_either_file_spells_it(plan, stock, where):
+    found = plan(stock, steady(["007", "042"]).rename(columns={"unique_id": "sku"}), where=where)
     assert orders(found) == {"042": 60}
     assert found.exceptions.empty
 
@@ -307,3 +306,9 @@ def test_the_order_is_what_a_shelf_would_lack_day_by_day(review):
             fresh = max(fresh - wanted, 0)
     found = plan_orders(steady(lacking), pd.DataFrame(rows), review=f"{review} days")
     assert orders(found) == lacking
+
+
+@pytest.mark.parametrize(("size", "doubted"), [(25, False), (200, True)])
+def test_packs_that_more_than_double_the_order_are_doubted(plan, size, doubted):
+    notes = plan(f"item,on_hand,Pack size|a,150,{size}").notes
+    assert any(f"raise this order from 60 to {size}" in note for note in notes) == doubted

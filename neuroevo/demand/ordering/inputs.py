@@ -7,16 +7,14 @@ from typing import Any
 import pandas as pd
 
 from neuroevo.data.tables import Reading, read_table
-from neuroevo.data.tables.column import fold
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.ordering.settings import OrderSettings
 from neuroevo.demand.sales import SalesOptions
 from neuroevo.demand.sales.options import CONDITION
-from neuroevo.demand.sales.sources import filtered
+from neuroevo.demand.sales.sources import filtered, rows_with
 from neuroevo.demand.sales.vocabulary import Role, role
 from neuroevo.demand.stock import Stock
-from neuroevo.demand.stock.matching import places
 from neuroevo.demand.stock.reading import read_stock
 from neuroevo.errors import require
 
@@ -36,16 +34,12 @@ def open_stock(
 
 
 def _conditions_on(stock: Table, where: Sequence[str]) -> tuple[str, ...]:
-    """Those on its columns, with values as it spells them. What it lacks needs no leaving out."""
-    found = []
-    for name, sign, value in (CONDITION.findall(each)[0] for each in where):
-        if name in stock:
-            texts = stock.column(name).distinct()[0]
-            if (place := places([value], texts)[0]) >= 0:
-                value = texts[place]
-            if sign == "=" or fold(value) in map(fold, texts):
-                found.append(f"{name}{sign}{value}")
-    return tuple(found)
+    """Those on its columns. What it lacks needs no leaving out."""
+    return tuple(
+        f"{name}{sign}{value}"
+        for name, sign, value in (CONDITION.findall(each)[0] for each in where)
+        if name in stock and (sign == "=" or rows_with(stock, name, value).any())
+    )
 
 
 def require_units(given: SalesOptions, read: SalesOptions) -> None:

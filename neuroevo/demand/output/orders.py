@@ -172,7 +172,7 @@ class OrderOutcome:
         total = plan.orders.sum()
         doubt = Doubt(
             f"Packs and minimums raise this order from {total - added.sum():,.0f} to {total:,.0f} "
-            "units. Check that they count the units of the sales."
+            "units. Check that they count the units of the sales, and not the tablets in a box."
         )
         return [doubt] if 2 * added.sum() > total else []
 

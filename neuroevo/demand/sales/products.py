@@ -1,6 +1,8 @@
 """Which ids are products: not totals, not empty, and once each however they are spelled."""
 
 import re
+from collections import Counter
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +49,28 @@ def number_series(entries: Entries, notes: list[str]) -> tuple[list[int], NDArra
 def plain(name: str) -> str:
     """Without case, or a full stop after any of its parts. In a short code both may matter."""
     return fold(name).replace(". / ", " / ").removesuffix(".") if name[2:] else name
+
+
+def places(ids: Sequence[str], known: Sequence[str]) -> np.ndarray:
+    """Each id's in `known`, or -1: exactly, or but for case, or but for zeros that were dropped."""
+    found: dict[str, int] = {}
+    keys: tuple[Callable[[str], str], ...] = (str, _caseless, _unpadded)
+    for key in keys:
+        spelled = list(map(key, known))
+        counts, taken = Counter(spelled), set(found.values()) if key is _unpadded else set()
+        unique = {text: place for place, text in enumerate(spelled) if counts[text] == 1}
+        for each in set(ids) - found.keys() - {""}:
+            if (place := unique.get(key(each))) is not None and place not in taken:
+                found[each] = place
+    return np.array([found.get(each, -1) for each in ids])
+
+
+def _caseless(text: str) -> str:
+    return plain(text.removeprefix("'")).casefold()
+
+
+def _unpadded(text: str) -> str:
+    return " / ".join(re.sub(r"^0*(\d+)(\.0+)?$", r"\1", p) for p in _caseless(text).split(" / "))
 
 
 def _one_spelling_each(entries: Entries, counts: NDArray[np.intp], notes: list[str]) -> list[str]:

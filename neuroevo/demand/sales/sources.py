@@ -14,6 +14,7 @@ from neuroevo.data.tables.column import fold
 from neuroevo.data.tables.limits import MAX_FILE_BYTES
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.sales.options import CONDITION
+from neuroevo.demand.sales.products import places
 from neuroevo.demand.sales.roles import PRODUCTS, QUANTITIES
 from neuroevo.demand.sales.stacking import stacked
 from neuroevo.demand.sales.vocabulary import Role, role
@@ -62,17 +63,24 @@ def filtered(table: Table, conditions: tuple[str, ...]) -> Table:
         tests.setdefault((table.column(name).name, sign), []).append(value)
     keep = np.ones(len(table), bool)
     for (name, sign), values in tests.items():
-        texts, index = table.column(name).distinct()
-        cells = [fold(text) for text in texts]
-        for value in values:
-            if fold(value) not in cells:
-                raise UserError(
-                    f"No row has {name}={value} in {table.source}. {suggest(value, texts)}"
-                )
-        keep &= np.isin(cells, list(map(fold, values)))[index] == (sign == "=")
+        found = [rows_with(table, name, value) for value in values]
+        for value, rows in zip(values, found, strict=True):
+            if not rows.any():
+                hint = suggest(value, table.column(name).distinct()[0])
+                raise UserError(f"No row has {name}={value} in {table.source}. {hint}")
+        keep &= np.any(found, 0) == (sign == "=")
     require(keep.any(), f"No row has {listed(conditions)}. Change where.")
     table.note(f"where={listed(conditions)} leaves out {counted((~keep).sum(), 'row')}.")
     return replace(table, columns=[column.take(keep) for column in table.columns])
+
+
+def rows_with(table: Table, name: str, value: str) -> np.ndarray:
+    """In any case of letters. Failing that, a code may have lost or kept its leading zeros."""
+    texts, index = table.column(name).distinct()
+    cells = [fold(text) for text in texts]
+    if fold(value) not in cells and (place := places([value], texts)[0]) >= 0:
+        value = texts[place]
+    return np.asarray(np.isin(cells, [fold(value)])[index])
 
 
 def _files(name: str | PathLike[str]) -> list[Path]:

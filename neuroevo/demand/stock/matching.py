@@ -1,8 +1,7 @@
 """Which product of the sales each row of a stock file is."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import permutations
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ import numpy as np
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.catalogue import Catalogue
 from neuroevo.demand.sales.cells import joined
-from neuroevo.demand.sales.products import plain
+from neuroevo.demand.sales.products import places
 from neuroevo.demand.sales.roles import PRODUCTS
 from neuroevo.demand.sales.vocabulary import Role, role
 from neuroevo.demand.wording import listed
@@ -49,25 +48,3 @@ def match(
         "product's column with stock_columns.id=NAME.",
     )
     return best
-
-
-def places(ids: Sequence[str], known: Sequence[str]) -> np.ndarray:
-    """Each id's in `known`, or -1: exactly, or but for case, or but for zeros that were dropped."""
-    found: dict[str, int] = {}
-    keys: tuple[Callable[[str], str], ...] = (str, _caseless, _unpadded)
-    for key in keys:
-        spelled = list(map(key, known))
-        counts, taken = Counter(spelled), set(found.values()) if key is _unpadded else set()
-        unique = {text: place for place, text in enumerate(spelled) if counts[text] == 1}
-        for each in set(ids) - found.keys() - {""}:
-            if (place := unique.get(key(each))) is not None and place not in taken:
-                found[each] = place
-    return np.array([found.get(each, -1) for each in ids])
-
-
-def _caseless(text: str) -> str:
-    return plain(text.removeprefix("'")).casefold()
-
-
-def _unpadded(text: str) -> str:
-    return " / ".join(re.sub(r"^0*(\d+)(\.0+)?$", r"\1", p) for p in _caseless(text).split(" / "))
