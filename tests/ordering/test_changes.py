@@ -32,6 +32,7 @@ SHOP = {
     "back": (lately(2, 40, lately(7, 0)), 150, 0, 40, "was out of stock"),
     "discontinued": (lately(20, 0), 0, 0, 0, "stopped selling"),
     "unwanted": (lately(3, 0), 13, 0, 0, "stopped selling"),
+    "ended midweek": (lately(2, 0, lately(3, 8)), 13, 0, 0, "stopped selling"),
     "slow": (lately(5, 0, 0.15), 0, 0, None, None),
     "out of season": (np.where(AGO % 52 < 4, 0, 40), 0, 200, None, None),
 }

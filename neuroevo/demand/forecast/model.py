@@ -73,11 +73,6 @@ class ForecastModel:
             point, lo80, hi80, lo95, hi95, stock, methods, spike_doubts(catalogue, demand.spikes)
         )
 
-    def distribution(self, catalogue: Catalogue) -> Distribution:
-        """Of the demand after `catalogue`. For a past origin, pass `catalogue.cut(periods)`."""
-        self._checked(catalogue, None)
-        return self.forecast(Demand.of(catalogue, self.settings))[0]
-
     def save(self, path: Path) -> None:
         facts = {key: getattr(self, key) for key in ("freq", "weights", "notes", "reading")}
         facts |= {key: getattr(self.members, key) for key in ("owners", "classical", "kinds")}

@@ -95,7 +95,9 @@ def plan(catalogue: Catalogue, stock: Stock, settings: OrderSettings) -> Plan:
     mean, variance, signals, spikes, faded, *found = _ahead(model, demanded, rule, int(stock.delay))
     shifts = Shifts(*found)
     # The forecast allows for a return, but stock that is bought for one may never sell.
-    fell_to_none = (shifts.periods > NOTICED) & (shifts.factor == 0) & wait.counts
+    fell_to_none = (shifts.periods > NOTICED) & (shifts.factor < 1) & wait.is_too_long()
+    fell_to_none &= wait.periods >= shifts.periods - 1  # it may have ended within a period
+    fell_to_none &= ~stockouts.going_on & (catalogue.values[:, -1] == 0)
     stopped = (faded > 0) | (fell_to_none & shop_was_open(catalogue, shifts.periods))
     mean[stopped] = variance[stopped] = 0
     goal = Goal.of(settings, review, catalogue.freq)
