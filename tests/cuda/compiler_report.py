@@ -166,6 +166,6 @@ def report(architecture):
 
 
 if __name__ == "__main__":
-    gc.freeze()  # or each collection would search all that torch has made
+    gc.set_threshold(50_000)  # as the command does
     for line in report(int(sys.argv[1])):
         print(json.dumps(line))
