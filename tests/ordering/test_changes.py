@@ -12,6 +12,7 @@ from neuroevo.demand.ordering import planning
 from neuroevo.demand.ordering.levels import Shifts
 
 AGO = np.arange(120)[::-1]  # weeks
+SEASON = "its season may be starting"
 
 
 def lately(weeks, rate, before=40):
@@ -34,6 +35,8 @@ SHOP = {
     "unwanted": (lately(3, 0), 13, 0, 0, "stopped selling"),
     "ended midweek": (lately(2, 0, lately(3, 8)), 13, 0, 0, "stopped selling"),
     "slow": (lately(5, 0, 0.15), 0, 0, None, None),
+    "season seen once": (np.where((AGO < 52) & (AGO > 47), 60, 0), 0, 0, None, SEASON),
+    "new": (lately(4, 60, 0), 0, 0, None, "new"),
     "out of season": (np.where(AGO % 52 < 4, 0, 40), 0, 200, None, None),
 }
 
@@ -63,6 +66,8 @@ def test_the_order_and_the_exception_fit_what_happened(plan, name):
     if reason == "out of stock":
         assert line.order + line.due > demand
     reasons = set(plan.exceptions.reason[plan.exceptions.unique_id == name])
+    if name == "out of season" and line.demand_to_cover < 15:  # its return is not foreseen
+        reason = SEASON
     assert reasons - {"overstocked", "will run out before the delivery"} == {reason} - {None}
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from neuroevo.demand.forecast.arrays import known_mean
+from neuroevo.demand.forecast.arrays import known_mean, stretches
+from neuroevo.demand.forecast.stops import FEWEST_UNITS
 from neuroevo.demand.ordering.outlook import RECENT
 from neuroevo.demand.ordering.planning import Plan
 from neuroevo.demand.ordering.settings import DAYS
@@ -16,19 +17,22 @@ from neuroevo.demand.wording import counted, figure
 REASONS = (
     SOLD_OUT := "out of stock",
     RUNS_OUT := "will run out before the delivery",
+    SEASON := "its season may be starting",
+    STOPPED := "stopped selling",
     JUMPED := "sales have jumped",
     FALLEN := "sales have fallen",
+    NEW := "new",
     EXPIRED := "has expired",
     EXPIRES := "will expire unsold",
     LARGE_LOT := "pack or minimum too large",
     OVERSTOCKED := "overstocked",
-    STOPPED := "stopped selling",
     WAS_OUT := "was out of stock",
     NO_STOCK := "stock unknown",
     NO_SALES := "not in the sales",
 )
 _LIKELY = 0.4  # standard deviations of demand are unmet, on average, if stock is just its mean
 _OVERSTOCK = 3  # times what is needed, if that also lasts over half a year
+_SEASON = 3  # times the sales before it, and the forecast
 
 
 def order_exceptions(plan: Plan, labels: pd.DataFrame) -> pd.DataFrame:
@@ -63,8 +67,11 @@ class _Products:
         return {
             SOLD_OUT: Check((1 + self.usual) * stockouts.going_on, self._stockout),
             RUNS_OUT: self._running_out(),
+            SEASON: self._season(),
+            STOPPED: self._stopped(),
             JUMPED: self._shifted(factor > 1, "more"),
             FALLEN: self._shifted(factor < 1, "less"),
+            NEW: self._new(),
             EXPIRED: Check(
                 expired,
                 lambda row: (
@@ -77,7 +84,6 @@ class _Products:
             ),
             LARGE_LOT: self._large_lots(),
             OVERSTOCKED: self._overstocked(),
-            STOPPED: self._stopped(),
             WAS_OUT: Check(self.usual * stockouts.periods * (stockouts.ago > 0), self._stockout),
             NO_STOCK: Check((1 + self.usual) * ~stock.counted, self._uncounted),
         }
@@ -103,6 +109,35 @@ class _Products:
 
         is_likely = self.stock.counted & (reasons.unmet > _LIKELY * reasons.spread)
         return Check(reasons.unmet * (is_likely & ~self.plan.stockouts.going_on), detail)
+
+    def _season(self) -> Check:
+        """A forecast learns a season from two years. After one, only the buyer can tell."""
+        values, expected = self.plan.catalogue.values, self.plan.expected.sum(1)
+        rows, periods = np.arange(len(values)), self.plan.expected.shape[1]
+        start = values.shape[1] + int(self.stock.delay) - YEAR[self.freq] - periods
+        last_year = stretches(values, rows, np.full_like(rows, start), 2 * periods)
+        before, sold = (np.nansum(each, 1) for each in np.split(last_year, 2, 1))
+        span = counted(periods, self.unit)
+        is_season = sold >= np.maximum(_SEASON * np.maximum(before, expected), FEWEST_UNITS)
+        return Check(
+            (sold - expected) * (is_season & self.stock.counted),
+            lambda row: (
+                f"A year ago it sold {figure(sold[row])} in the coming {span}, and the order "
+                f"expects {figure(expected[row])}. If that recurs, order more."
+            ),
+        )
+
+    def _new(self) -> Check:
+        selling = self.plan.catalogue.values > 0
+        age = selling.shape[1] - selling.argmax(1)
+        is_new = age <= min(RECENT[self.freq], YEAR[self.freq] // 4, selling.shape[1] // 2)
+        return Check(
+            self.plan.orders * is_new,
+            lambda row: (
+                f"It was first sold {counted(age[row], self.unit)} ago. The order takes those "
+                "sales to go on, so order less if they were a season's."
+            ),
+        )
 
     def _shifted(self, among: np.ndarray, remedy: str) -> Check:
         plan, recent = self.plan, RECENT[self.freq]
@@ -145,10 +180,12 @@ class _Products:
         def detail(row: int) -> str:
             return (
                 f"No sale for {counted(idle[row], self.unit)}, and {self._on_hand(row)}, so none "
-                f"is ordered. It sold {self._rate(former_rate[row])}."
+                f"is ordered. It sold {self._rate(former_rate[row])}. If it was only out of "
+                "stock, order it."
             )
 
         is_news = self.stock.counted & self.plan.stopped & (idle < YEAR[self.freq])
+        is_news &= self._season().stake == 0
         return Check((1 + self.usual) * is_news, detail)
 
     def _uncounted(self, row: int) -> str:
