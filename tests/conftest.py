@@ -6,6 +6,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+from tests import hydra_cache
+
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -16,6 +18,13 @@ if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 
 DATA = Path(os.environ.get("NEUROEVO_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_hydra():
+    with pytest.MonkeyPatch.context() as patch:
+        hydra_cache.install(patch)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,6 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from neuroevo.cli.hydra_errors import explained
-from neuroevo.cli.hydra_loader import loading_once
 from neuroevo.errors import UserError
 
 _PACKAGE = Path(__file__).parents[1]
@@ -42,7 +41,7 @@ def launch(
     ConfigStore.instance().store("basic", _BASIC_SWEEPER, "hydra/sweeper")
     app = hydra.main(config_path=str(CONF), config_name=config, version_base="1.3")(task)
     try:
-        with _as_hydras_process([*overrides, *flags]), loading_once():
+        with _as_hydras_process([*overrides, *flags]):
             app()
     except Exception as error:
         multirun = not {"-m", "--multirun", "hydra.mode=MULTIRUN"}.isdisjoint(flags + overrides)

@@ -1,17 +1,17 @@
 """Hydra's config loader, made to read and merge a command's config files once.
 
-Hydra composes twice for a run and at least three times for a sweep. Each time it would parse every
-file, merge them all, and copy its whole store of configs.
+Hydra composes twice for a run and at least three times for a sweep, which adds a minute to the
+tests. This replaces private parts of it, so the package and the tests' subprocesses do without.
 """
 
 import pickle
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from copy import copy
 from functools import lru_cache
-from types import ModuleType
 from typing import Any
 
+import pytest
 from hydra._internal import defaults_list, hydra
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_repository import ConfigRepository, IConfigRepository
@@ -25,25 +25,11 @@ _parse = lru_cache(256)(grammar_parser.parse)
 _choices = defaults_list._create_interpolation_map
 
 
-@contextmanager
-def loading_once() -> Iterator[None]:
-    """For one command, since the files may change before the next."""
-    with (
-        _replaced(hydra, "ConfigLoaderImpl", _Loader),
-        _replaced(base, "parse", _parse),
-        _replaced(defaults_list, "_create_interpolation_map", _choices_if_referred_to),
-    ):
-        yield
-
-
-@contextmanager
-def _replaced(module: ModuleType, name: str, value: object) -> Iterator[None]:
-    before = getattr(module, name)
-    setattr(module, name, value)
-    try:
-        yield
-    finally:
-        setattr(module, name, before)
+def install(patch: pytest.MonkeyPatch) -> None:
+    """Each command still gets a new loader, since the files may change before the next."""
+    patch.setattr(hydra, "ConfigLoaderImpl", _Loader)
+    patch.setattr(base, "parse", _parse)
+    patch.setattr(defaults_list, "_create_interpolation_map", _choices_if_referred_to)
 
 
 def _choices_if_referred_to(
