@@ -189,7 +189,7 @@ class Settings:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy leaves to `with_defaults` what this one does."""
-        own = {key: each for key, each in vars(self).items() if each is not getattr(Settings, key)}
+        own = {k: each for k, each in vars(self).items() if each is not vars(Settings).get(k, ...)}
         return partial(type(self), **own), ()
 
     def require_no_rows(self) -> None:

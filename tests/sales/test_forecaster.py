@@ -195,3 +195,10 @@ def test_newer_sales_are_filtered_alike_and_need_their_history(tmp_path):
         loaded.predict(both[both.ds > "2024-12-24"])
     loaded.predict(both[both.unique_id == "a"])
     assert "fitted on 2 products" in " ".join(loaded.notes)
+
+
+def test_a_column_that_may_be_a_product_is_not_left_out_quietly():
+    days = pd.date_range("2024-01-01", periods=30, name="date")
+    sales = pd.DataFrame({"Rice": 3, "Tea": 4, "Chicken stock": 5, "Price": 6}, days)
+    notes = Forecaster(windows=0).fit(sales.reset_index()).notes
+    assert any("Chicken stock. If it is a product" in note for note in notes)

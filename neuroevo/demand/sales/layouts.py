@@ -9,7 +9,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from neuroevo.data.tables.column import Column
-from neuroevo.data.tables.dates import are_day_counts, is_date, month_number, time_part
+from neuroevo.data.tables.dates import (
+    are_day_counts,
+    heading_words,
+    is_date,
+    month_number,
+    time_part,
+)
 from neuroevo.data.tables.table import Table
 from neuroevo.demand.catalogue import Doubt
 from neuroevo.demand.periods import Days
@@ -116,6 +122,8 @@ def _periods_down(table: Table, options: SalesOptions) -> tuple[Entries, Columns
     if given.known:
         table.note(f"Known in advance: {listed(given.known)}.")
     _note_unused(table, _without(free, [*keys, *shown, *groups]), hint=len(names) == 1)
+    if len(names) > 1 and given.value is None and not keys:
+        _doubt_left_out(table, free)
     entries = Entries(
         ids,
         times.days,
@@ -234,6 +242,24 @@ def _without(names: Sequence[str], taken: Sequence[str]) -> list[str]:
 
 def _keys_note(keys: Sequence[str]) -> str:
     return f"Products are named by {listed(keys)}. " if keys else ""
+
+
+def _doubt_left_out(table: Table, names: Sequence[str]) -> None:
+    """Among columns of products, one word decides, and "Chicken stock" may be a product too."""
+    doubted = [
+        name
+        for name in names
+        if role(name) in (Role.DRIVER, Role.OTHER)
+        and len(heading_words(name)) > 1
+        and table.kind(name) == "number"
+    ]
+    if doubted:
+        table.note(
+            Doubt(
+                f"Not forecast, as the name suggests a price or the like: {listed(doubted)}. "
+                "If it is a product, rename its column, or list all products in columns.value."
+            )
+        )
 
 
 def _note_unused(table: Table, names: Sequence[str], hint: bool) -> None:
